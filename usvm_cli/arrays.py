@@ -1,0 +1,16 @@
+"""Names for the kinds of array that the package passes around."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[Any]  # float64, or float32 inside a kernel tile
+Ints: TypeAlias = NDArray[Any]
+Mask: TypeAlias = NDArray[np.bool_]
+Precision: TypeAlias = type[np.float32] | type[np.float64]
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Cut range(count) into consecutive slices of at most `size`."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

@@ -1,0 +1,356 @@
+"""Kernel values between points: the one routine behind training, certifying and predicting."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from usvm_cli import points as layout
+from usvm_cli.arrays import Floats, Ints, Precision, spans
+from usvm_cli.errors import InputError
+from usvm_cli.points import Points
+from usvm_cli.runtime.parallel import share
+from usvm_cli.settings import Settings
+
+_TILE_ROWS = 2048
+_TILE_COLUMNS = 128
+_PANEL = 64  # the widest that the sparse loop takes at once
+_PANEL_FITS_CACHE = 100  # features; up to here the sparse loop beats BLAS even on dense points
+_DENSE_ENTRIES = 2**24  # the largest dense copy of sparse points that is made to avoid Numba
+
+TileUser = Callable[[slice, slice, Floats], None]
+TileFiller = Callable[[Ints, Floats, Floats], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    """linear: <x, z>;  poly: (gamma <x, z> + coef0)^degree;  rbf: exp(-gamma |x - z|^2)"""
+
+    name: str = "linear"
+    gamma: float = 1.0
+    degree: int = 1
+    coef0: float = 0.0
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """From settings whose gamma has been resolved."""
+        if settings.kernel == "linear":
+            return cls()
+        assert settings.gamma is not None
+        if settings.kernel == "rbf":
+            return cls("rbf", settings.gamma)
+        return cls("poly", settings.gamma, settings.degree, settings.coef0)
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        names = {"linear": (), "rbf": ("gamma",), "poly": ("degree", "gamma", "coef0")}[self.name]
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def ignores_shifts(self) -> bool:
+        """Whether moving every point alike leaves the fitted scores as they are."""
+        return self.name != "poly"
+
+
+class Space:
+    """Points under a kernel.
+
+    They are moved near the origin where the kernel allows, since a large offset would cancel the
+    digits that matter. `compiled` says that the job is large enough to wait for Numba.
+    """
+
+    def __init__(
+        self, points: Points, kernel: Kernel, compiled: bool, origin: Floats | None = None
+    ) -> None:
+        self.kernel = kernel
+        self.count, self.width = points.shape
+        self.origin = _origin(points, kernel) if origin is None else origin
+        self.points = layout.shifted(points, self.origin)
+        self.compiled = compiled
+        self._operands: dict[tuple[Precision, bool], Any] = {}
+
+    def beside(self, points: Points, compiled: bool) -> Self:
+        """Other points with the same columns, ready to be compared with these."""
+        return type(self)(points, self.kernel, compiled, self.origin)
+
+    @cached_property
+    def squared_norms(self) -> Floats:
+        return layout.squared_norms(self.points)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """sizes[i] * sizes[j] bounds every magnitude met in computing kernel value (i, j)."""
+        kernel = self.kernel
+        with np.errstate(over="ignore"):
+            if kernel.name == "rbf":
+                return np.sqrt(1 + 2 * kernel.gamma * self.squared_norms)
+            return (kernel.gamma * self.squared_norms + kernel.coef0) ** (kernel.degree / 2)
+
+    @cached_property
+    def _largest_size(self) -> float:
+        return float(self.sizes.max(initial=0))
+
+    @cached_property
+    def row_lengths(self) -> Ints:
+        if isinstance(self.points, np.ndarray):
+            return np.full(self.count, self.width)
+        return np.diff(self.points.indptr)
+
+    @cached_property
+    def is_costly(self) -> bool:
+        """Whether fetching a kernel value from memory is much faster than computing it."""
+        return bool(self.row_lengths.mean() > 40)
+
+    @cached_property
+    def suits_float32(self) -> bool:
+        limit = {"linear": 0, "poly": 1e14, "rbf": 100}[self.kernel.name]
+        in_range = 1e-20 < self.squared_norms.max(initial=0) < 1e20
+        return in_range and 1e-8 < self._largest_size < limit
+
+    def check_range(self) -> None:
+        """Refuse points whose kernel values float64 cannot hold."""
+        if not self._largest_size < 1e75:
+            lower = {"linear": "", "poly": ", or lower --gamma or --degree"}.get(
+                self.kernel.name, ", or lower --gamma"
+            )
+            raise InputError(
+                f"the {self.kernel.name} kernel overflows on these rows; "
+                f"train with --scale standard{lower}."
+            )
+
+    def rounding(
+        self, rows: Ints, precision: Precision, mass: float, near_mass: Floats | None = None
+    ) -> Floats:
+        """The most that rounding can put the score of each of `rows` off, in the worst case.
+
+        `mass` is the sum of |weight| * size over the points that make the score. RBF values err
+        in proportion to themselves, so `near_mass`, K @ (|weight| * size), tightens the bound.
+        """
+        products = self.row_lengths[rows] * (mass if near_mass is None else near_mass)
+        return (
+            np.finfo(precision).epsneg
+            * self.kernel.degree
+            * self.sizes[rows]
+            * (products + 12 * mass)
+        )
+
+    def normal(self, weights: Floats) -> Floats:
+        """w for the linear kernel, from one weight a point."""
+        used = np.flatnonzero(weights)
+        if 4 * len(used) < self.count:
+            return weights[used] @ self.points[used]
+        return weights @ self.points
+
+    def projections(self, w: Floats, rows: Ints) -> Floats:
+        if 4 * len(rows) < self.count:
+            return self.points[rows] @ w
+        return (self.points @ w)[rows]
+
+    def scores(self, weights: Floats, rows: Ints) -> Floats:
+        """K[rows] @ weights in float64."""
+        if self.kernel.name == "linear":
+            return self.projections(self.normal(weights), rows)
+        wanted = np.zeros(self.count, dtype=bool)
+        wanted[rows] = True
+        weighted, scores = weights != 0, np.zeros(self.count)
+
+        def add(down: Ints, across: Ints) -> None:
+            def use(these: slice, those: slice, tile: Floats) -> None:
+                scores[down[these]] += tile @ weights[across[those]]
+
+            self.each_tile(down, self, across, np.float64, use)
+
+        both = np.flatnonzero(wanted & weighted)
+        scores[both] = self._symmetric_scores(both, weights[both])
+        add(both, np.flatnonzero(weighted & ~wanted))
+        add(np.flatnonzero(wanted & ~weighted), np.flatnonzero(weighted))
+        return scores[rows]
+
+    def _symmetric_scores(self, points: Ints, weights: Floats) -> Floats:
+        """K[points, points] @ weights, from the lower half of the matrix."""
+
+        def stripes(starts: range) -> Floats:
+            scores = np.zeros(len(points))
+            for start in starts:
+                across = slice(start, start + _TILE_COLUMNS)
+                below, beside = weights[start:].copy(), scores[across]
+                below[:_TILE_COLUMNS] = 0  # the square on the diagonal counts once
+
+                def use(down: slice, _: slice, tile: Floats) -> None:
+                    scores[start:][down] += tile @ weights[across]  # noqa: B023
+                    beside[:] += below[down] @ tile  # noqa: B023
+
+                self.each_tile(points[start:], self, points[across], np.float64, use)
+            return scores
+
+        starts = range(0, len(points), _TILE_COLUMNS)
+        parts = [starts[first::16] for first in range(min(16, len(starts)))]
+        return sum(share(stripes, parts), np.zeros(len(points)))
+
+    def gram(self, points: Ints, precision: Precision, out: Floats | None = None) -> Floats:
+        """K[points, points]. Where entries are costly, the upper half is copied from the lower."""
+        gram = np.empty((len(points), len(points)), precision) if out is None else out
+
+        def stripe(across: slice) -> None:
+            first = across.start if self.is_costly else 0
+
+            def keep(down: slice, _: slice, tile: Floats) -> None:
+                if self.is_costly:
+                    gram[across, first:][:, down] = tile.T
+                gram[first:, across][down] = tile
+
+            self.each_tile(points[first:], self, points[across], precision, keep)
+
+        share(stripe, spans(len(points), _TILE_COLUMNS))
+        return gram
+
+    def each_tile(
+        self, rows: Ints, other: Self, columns: Ints, precision: Precision, use: TileUser
+    ) -> None:
+        """Hand `use`, in tiles, the kernel values of these `rows` and the `columns` of `other`.
+
+        Threads take different rows. It is fastest with the longer list as the rows.
+        """
+        if not len(rows) or not len(columns):
+            return
+        loops = self._needs_loops(other) or other._needs_loops(self)
+        products = self._sparse_products if loops else self._dense_products
+        stripes = [
+            (across, products(other, columns[across], precision))
+            for across in spans(len(columns), _TILE_COLUMNS if loops else 4 * _TILE_COLUMNS)
+        ]
+        cancels = self.kernel.name == "rbf" and self._largest_size * other._largest_size > 1e7
+
+        def work(down: slice) -> None:
+            for across, fill in stripes:
+                shape = (down.stop - down.start, across.stop - across.start)
+                flat = _scratch("tile", shape[0] * shape[1] + _PANEL, precision)
+                tile = flat[:-_PANEL].reshape(shape)
+                fill(rows[down], tile, flat)
+                if cancels:
+                    self._measure_near_pairs(tile, rows[down], other, columns[across])
+                self._finish(flat[:-_PANEL], loops or other.compiled)
+                use(down, across, tile)
+
+        # An even number of equal pieces keeps two threads, or more, busy to the end.
+        pieces = 2 * -(-len(rows) // (2 * _TILE_ROWS if loops else _TILE_ROWS // 2))
+        alone = loops and len(columns) <= _TILE_COLUMNS and len(rows) <= _TILE_ROWS
+        share(work, spans(len(rows), len(rows) if alone else max(-(-len(rows) // pieces), 256)))
+
+    def _needs_loops(self, other: Self) -> bool:
+        if isinstance(self.points, np.ndarray):
+            return self.compiled and self.width <= _PANEL_FITS_CACHE
+        return self.compiled or other.compiled or self.count * self.width > _DENSE_ENTRIES
+
+    @property
+    def _scale(self) -> float:
+        return self.kernel.gamma * (2 if self.kernel.name == "rbf" else 1)
+
+    def _operand(self, precision: Precision, loops: bool) -> Any:
+        """The points as a product takes them, with each one's share of what the kernel adds."""
+        if (precision, loops) not in self._operands:
+            if self.kernel.name == "rbf":
+                numbers = (-self.kernel.gamma * self.squared_norms).astype(precision)
+            else:
+                numbers = np.full(self.count, self.kernel.coef0 / 2, precision)
+            if loops:
+                starts, features, values = self.sparse_arrays
+                values = values.astype(precision, copy=False)
+                operand: tuple[Any, ...] = (starts, features, values, numbers)
+            else:
+                operand = (layout.as_dense(self.points).astype(precision, copy=False), numbers)
+            self._operands[precision, loops] = operand
+        return self._operands[precision, loops]
+
+    @cached_property
+    def sparse_arrays(self) -> tuple[Ints, Ints, Floats]:
+        """Row starts, columns and values, in the only types that the loops are compiled for."""
+        rows = layout.as_sparse(self.points)
+        columns = np.require(rows.indices, np.int32, ["C", "W"]).view(np.uint32)
+        return rows.indptr.astype(np.uint64), columns, np.require(rows.data, np.float64, ["C", "W"])
+
+    @cached_property
+    def _panel_lines(self) -> int:
+        return min(self.width, _PANEL * int(self.row_lengths.max(initial=0)))
+
+    def _dense_products(self, other: Self, columns: Ints, precision: Precision) -> TileFiller:
+        left, left_numbers = self._operand(precision, loops=False)
+        points, numbers = other._operand(precision, loops=False)
+        right, right_numbers = points[columns], numbers[columns]
+        right *= precision(self._scale)
+
+        def fill(rows: Ints, tile: Floats, _: Floats) -> None:
+            np.matmul(left[rows], right.T, out=tile)
+            tile += left_numbers[rows, None]
+            tile += right_numbers
+
+        return fill
+
+    def _sparse_products(self, other: Self, columns: Ints, precision: Precision) -> TileFiller:
+        from usvm_cli.compiled.tiles import RESERVED_LINES, sparse_products
+
+        left, right = self._operand(precision, loops=True), other._operand(precision, loops=True)
+        scale, lines = precision(self._scale), other._panel_lines + RESERVED_LINES
+
+        def fill(rows: Ints, _: Floats, flat: Floats) -> None:
+            line_of = _scratch("lines", self.width, np.uint32)
+            panel = _scratch("panel", lines * _PANEL, precision)
+            sparse_products(left, rows, right, columns, scale, line_of, panel, flat)
+
+        return fill
+
+    def _measure_near_pairs(self, tile: Floats, rows: Ints, other: Self, columns: Ints) -> None:
+        """Far from the origin, |x|^2 + |z|^2 - 2<x, z> keeps no digits: subtract the points."""
+        doubt = np.outer(self.sizes[rows], other.rounding(columns, np.float64, 1))
+        down, across = np.nonzero(tile > -50 - doubt)
+        for part in spans(len(down), max(1, 2**18 // int(self.row_lengths.max() + 1))):
+            i, j = down[part], across[part]
+            left, right = self.points[rows[i]], other.points[columns[j]]
+            differences = layout.as_sparse(left) - layout.as_sparse(right)
+            tile[i, j] = -self.kernel.gamma * layout.squared_norms(differences)
+
+    def _finish(self, values: Floats, compiled: bool) -> None:
+        if self.kernel.name == "poly":
+            _raise_to(values, self.kernel.degree)
+        elif self.kernel.name == "rbf" and compiled:
+            from usvm_cli.compiled.tiles import exponentiate
+
+            exponentiate(values)
+        elif self.kernel.name == "rbf":
+            np.exp(values, out=values)
+
+
+def _origin(points: Points, kernel: Kernel) -> Floats:
+    """The mean, in the columns where it dwarfs the spread; 0 in the others."""
+    if not kernel.ignores_shifts or not points.shape[0]:
+        return np.zeros(points.shape[1])
+    sample = points[:: max(1, points.shape[0] // 1000)]
+    with np.errstate(over="ignore", invalid="ignore"):  # check_range refuses such points
+        means = layout.column_means(sample)
+        return np.where(layout.is_offset(means, layout.column_variances(sample, means)), means, 0.0)
+
+
+def _raise_to(values: Floats, degree: int) -> None:
+    """By squaring, which is many times faster than NumPy's power."""
+    base = values.copy() if degree.bit_count() > 1 else values
+    for bit in f"{degree:b}"[1:]:
+        values *= values
+        if bit == "1":
+            values *= base
+
+
+_buffers = threading.local()
+
+
+def _scratch(name: str, size: int, kind: type) -> np.ndarray:
+    """This thread's buffer of that name, aligned to a cache line. It is all zeros when new."""
+    length = size * np.dtype(kind).itemsize
+    buffer = getattr(_buffers, name, None)
+    if buffer is None or len(buffer) < length:
+        buffer = np.zeros(length + 64, np.uint8)
+        buffer = buffer[-buffer.ctypes.data % 64 :]
+        setattr(_buffers, name, buffer)
+    return buffer[:length].view(kind)

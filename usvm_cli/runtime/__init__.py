@@ -1,0 +1,1 @@
+"""The machine that a job runs on: its threads, its memory and its clock."""
