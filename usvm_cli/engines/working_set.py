@@ -1,0 +1,235 @@
+"""The engine for kernels: solve a block of the worst violators, update the scores, repeat."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from usvm_cli.arrays import Floats, Ints, Precision
+from usvm_cli.cache import KernelCache
+from usvm_cli.certificate import urges
+from usvm_cli.compiled.smo import run_smo
+from usvm_cli.engines.block import Block
+from usvm_cli.problem import HingeProblem, Solution
+from usvm_cli.runtime.monitor import Monitor
+
+_LARGEST_BLOCK = 2048
+
+
+def solve(
+    problem: HingeProblem, tolerance: float, start: Floats, cache: KernelCache, monitor: Monitor
+) -> Iterator[Solution]:
+    """Stop first where LIBSVM would, at a KKT violation within the tolerance; then go tighter."""
+    descent = _Descent(problem, start, cache.narrowed(problem.points), monitor)
+    goal = min(tolerance, 0.1)
+    while goal > 1e-15:
+        reached = descent.reach(goal, tolerance)
+        yield descent.solution()
+        if not reached or monitor.expired:
+            return
+        goal = min(goal, descent.violation) / 4
+
+
+def _solve_block(block: Block, goal: float, monitor: Monitor) -> bool:
+    """SMO, with Newton steps where it crawls, within bounds on the work. Say if it crawled."""
+    size = len(block.beta)
+    edges = np.searchsorted(block.threshold, np.arange(len(block.slack) + 2))
+    state = (block.gram, block.pull, block.beta, block.lower, block.upper, edges, block.slack)
+    scratch = np.empty((3, size))
+    if run_smo(*state, goal, 2 * size + 500, scratch) <= goal:
+        return False
+    for attempt in range(12):
+        steps = 2 * size + 1000 + len(block.free) ** 3 // (25 * size)  # as dear as Newton's method
+        if run_smo(*state, goal, min(steps, 200_000_000 // size), scratch) <= goal:
+            return attempt > 0
+        if monitor.expired:
+            break
+        block.take_newton_steps(block.free, block.slack > 0)
+    return True
+
+
+class _Descent:
+    """The multipliers on their way to the optimum, and the pull on each (target - score).
+
+    Terms that do not want to move are set aside. Their pulls are brought up to date only when the
+    active terms have converged.
+    """
+
+    def __init__(
+        self, problem: HingeProblem, start: Floats, cache: KernelCache, monitor: Monitor
+    ) -> None:
+        self.problem, self.cache, self.monitor = problem, cache, monitor
+        self.precision: Precision = np.float32 if problem.space.suits_float32 else np.float64
+        self.near = cache  # the cache for the active points
+        self.terms = np.arange(len(problem))
+        self.beta, self.pull = problem.sign * start, problem.target.copy()
+        self.lower, self.upper = problem.bounds
+        self.slack = problem.slack(start)
+        self.sizes = problem.space.sizes[problem.row]
+        self.travel = float(start @ self.sizes)  # rounding errors grow with it
+        self.violation = self.first_violation = np.inf
+        self.block_size = int(np.clip(len(problem) // 8, 256, 1024))
+        self.free = self.terms[:0]  # of the last block, in the order that they joined it
+        self.random = np.random.default_rng(0)
+        # Each entry: some terms, and the beta for which their pulls are right.
+        self.aside: list[tuple[Ints, Floats]] = [(self.terms, np.zeros(len(problem)))]
+        self._recall()
+
+    def reach(self, goal: float, gap_goal: float) -> bool:
+        """Go on until the KKT violation is within `goal`; False after a stall or the deadline."""
+        patience = 40 + 10 * len(self.terms) // self.block_size
+        best, gained, idle_rounds, gap_checks = np.inf, 0.0, 0, 4
+        while not self.monitor.expired:
+            rise, fall = self._violations()
+            noise = self._noise()
+            if noise > max(goal, self.violation / 10) or (noise and idle_rounds > patience / 2):
+                self._move_to_float64()
+            elif self.violation > goal - noise / 2:
+                self.monitor.report_descent(self.first_violation, self.violation, goal)
+                gained += self._improve(self._choose(rise, fall), goal - noise / 2)
+                self._set_aside(np.maximum(rise, fall))
+                idle_rounds += 1
+                if self.violation < 0.7 * best or gained > 1e-3 * (self.problem.target @ self.beta):
+                    best, gained, idle_rounds = self.violation, 0.0, 0
+                elif idle_rounds > patience:
+                    self._recall()
+                    break
+            elif gap_checks and (gap := self._rough_gap(rise, fall)) > 0.9 * gap_goal:
+                # Far cheaper to learn now than after the recall and the certificate.
+                goal, gap_checks = self.violation * max(0.7 * gap_goal / gap, 0.1), gap_checks - 1
+            elif self.aside:
+                self._recall()
+                best, gap_checks = np.inf, 0
+            else:
+                return True
+        return False
+
+    def solution(self) -> Solution:
+        return Solution(np.abs(self.beta), self.problem.target - self.pull, self._bounded_scores)
+
+    def _bounded_scores(self) -> tuple[Floats, Floats]:
+        problem, alpha = self.problem, np.abs(self.beta)
+        scores, mass, near_mass = problem.target - self.pull, self.travel, None
+        if self.precision is np.float32 and self.cache.keep(np.unique(problem.row[alpha > 0])):
+            # Summing the kept rows afresh sheds the errors of the way here.
+            scores, mass = (
+                self._scores(self.beta, self.terms, self.cache),
+                float(alpha @ self.sizes),
+            )
+            if problem.space.kernel.name == "rbf":
+                near_mass = self._scores(alpha * self.sizes, self.terms, self.cache)
+        return scores, problem.space.rounding(problem.row, self.precision, mass, near_mass)
+
+    def _violations(self) -> tuple[Floats, Floats]:
+        pull, beta = self.pull[self.active], self.beta[self.active]
+        rise, fall = urges(pull, beta, self.active_lower, self.active_upper, self.edges, self.slack)
+        self.violation = max(float(rise.max()), 0.0)
+        if self.first_violation == np.inf:
+            self.first_violation = self.violation
+        return rise, fall
+
+    def _noise(self) -> float:
+        """The likely error of a float32 score."""
+        if self.precision is np.float64:
+            return 0.0
+        return 6e-8 * float(np.linalg.norm(self.beta * self.sizes**2))
+
+    def _rough_gap(self, rise: Floats, fall: Floats) -> float:
+        """The active terms' share of the relative gap, were the thresholds midway."""
+        beta, half = self.beta[self.active], self.violation / 2
+        gap = (self.active_upper - beta) @ np.maximum(rise - half, 0)
+        gap += (beta - self.active_lower) @ np.maximum(fall - half, 0)
+        return float(gap / (gap + abs(self.beta @ (self.problem.target + self.pull)) / 2 + 1e-300))
+
+    def _choose(self, rise: Floats, fall: Floats) -> Ints:
+        """The newest free terms, and the worst violators on each side of each threshold."""
+        if len(self.active) <= 1.5 * self.block_size:
+            return self.active
+        self.free = self.free[-(self.block_size // 2) :]
+        quota = max((self.block_size - len(self.free)) // (2 * (len(self.edges) - 1)), 1)
+        chosen = [self.free]
+        for want in (rise, fall):
+            for first, stop in pairwise(self.edges.tolist()):
+                violators = first + np.flatnonzero(want[first:stop] > 0)
+                if len(violators) > quota:
+                    # The very worst are much alike, and one step cures many. Chance mixes them.
+                    keys = want[violators] * (1 - 0.15 * self.random.random(len(violators)))
+                    keys[want[violators].argmax()] = np.inf
+                    violators = violators[np.argpartition(keys, -quota)[-quota:]]
+                chosen.append(self.active[violators])
+        return np.unique(np.concatenate(chosen))
+
+    def _improve(self, terms: Ints, goal: float) -> float:
+        """Solve for `terms` and update the active pulls; return the dual's gain."""
+        before, pull = self.beta[terms], self.pull[terms]
+        block = Block(
+            self.near.block(self.problem.row[terms], self.precision),
+            pull.copy(),
+            before.copy(),
+            self.lower[terms],
+            self.upper[terms],
+            self.problem.threshold[terms],
+            self.slack,
+        )
+        depth = 1e-4 if len(terms) == len(self.active) else 0.07
+        hard = _solve_block(block, max(0.8 * goal, depth * self.violation), self.monitor)
+
+        free = np.zeros(len(self.terms), dtype=bool)
+        free[terms[block.free]] = True
+        older = self.free[free[self.free]]
+        free[older] = False
+        self.free = np.concatenate([older, np.flatnonzero(free)])
+        if len(self.free) > self.block_size * (0.33 if hard else 0.75):
+            self.block_size = min(2 * self.block_size, _LARGEST_BLOCK)
+
+        change = np.zeros(len(self.terms))
+        change[terms] = moved = block.beta - before
+        self.beta[terms] = block.beta
+        self.travel += float(np.abs(moved) @ self.sizes[terms])
+        self.pull[self.active] -= self._scores(change, self.active, self.near)
+        return float(moved @ (pull + block.pull)) / 2
+
+    def _scores(self, beta: Floats, terms: Ints, cache: KernelCache) -> Floats:
+        """What `beta` adds to the scores of `terms`."""
+        moved = np.flatnonzero(beta != 0)
+        rows, inverse = np.unique(self.problem.row[moved], return_inverse=True)
+        points, place = self.active_points if terms is self.active else self._points(terms)
+        weights = np.bincount(inverse, beta[moved], len(rows))
+        return cache.scores(rows, weights, points, self.precision)[place]
+
+    def _points(self, terms: Ints) -> tuple[Ints, Ints]:
+        """The distinct points of `terms`, and each term's place among them."""
+        rows, used = self.problem.row[terms], np.zeros(self.problem.space.count, dtype=bool)
+        used[rows] = True
+        return np.flatnonzero(used), (np.cumsum(used) - 1)[rows]
+
+    def _activate(self, active: Ints) -> None:
+        self.active, self.active_points = active, self._points(active)
+        self.active_lower, self.active_upper = self.lower[active], self.upper[active]
+        self.edges = np.searchsorted(active, self.problem.edges)
+
+    def _set_aside(self, want: Floats) -> None:
+        if len(self.active) < 2048:
+            return
+        beta = self.beta[self.active]
+        settled = (want < 0) & ((beta == self.active_lower) | (beta == self.active_upper))
+        if len(settled) / 4 < np.count_nonzero(settled) < len(settled):
+            self.aside.append((self.active[settled], self.beta.copy()))
+            self._activate(self.active[~settled])
+            if self.near is self.cache:
+                self.near = self.cache.narrowed(self.active_points[0])
+
+    def _recall(self) -> None:
+        """Bring back the terms that were set aside."""
+        self.near = self.cache
+        self._activate(self.terms)
+        for terms, beta_then in self.aside:
+            self.pull[terms] -= self._scores(self.beta - beta_then, terms, self.cache)
+        self.aside = []
+
+    def _move_to_float64(self) -> None:
+        self.precision = np.float64
+        self.pull, self.travel = self.problem.target.copy(), float(np.abs(self.beta) @ self.sizes)
+        self.pull[self.active] -= self._scores(self.beta, self.active, self.cache)
+        if self.aside:
+            self.aside = [(np.concatenate([terms for terms, _ in self.aside]), 0 * self.beta)]

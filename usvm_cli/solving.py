@@ -1,0 +1,116 @@
+"""Run engines on one problem until the certificate holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from usvm_cli import engines
+from usvm_cli.arrays import Floats
+from usvm_cli.cache import KernelCache
+from usvm_cli.certificate import Certificate, assess, certify
+from usvm_cli.errors import NotCertifiedError
+from usvm_cli.problem import HingeProblem, Solution
+from usvm_cli.runtime.monitor import Monitor
+
+_TRIES_AFTER_CERTIFIED = 6
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Result:
+    alpha: Floats
+    scores: Floats  # one a term
+    certificate: Certificate
+    solver: str
+
+
+@dataclass(frozen=True, slots=True)
+class Solver:
+    """A choice of engine, and what it works with."""
+
+    name: str
+    cache: KernelCache
+    monitor: Monitor
+    trial: bool = False  # a trial's model is never written, so float32 scores may judge it
+
+    def certified(self, problem: HingeProblem, tolerance: float, start: Floats | None) -> Result:
+        result = self.best_effort(problem, tolerance, start)
+        if not result.certificate.holds(tolerance):
+            raise self.failure(result, tolerance)
+        return result
+
+    def best_effort(self, problem: HingeProblem, tolerance: float, start: Floats | None) -> Result:
+        """Move on to the next engine rather than give up, and go round again while that helps."""
+        start = np.zeros(len(problem)) if start is None else start
+        plan = engines.plan(problem, self.name)
+        best: Result | None = None
+        while plan and not self.monitor.expired:
+            before = best
+            for engine in plan:
+                result = self._run(engine, problem, tolerance, start)
+                if result is not None and (best is None or _distance(result) < _distance(best)):
+                    best = result
+                    start = (
+                        best.alpha if _distance(best) < 1 and best.certificate.dual > 0 else start
+                    )
+                if self.monitor.expired or (best and _is_close(best, engine, tolerance, plan)):
+                    plan = []
+                    break
+            helped = best is not None and (
+                before is None or _distance(best) < 0.7 * _distance(before)
+            )
+            plan = [engine for engine in plan if engine.resumes and helped][-1:]
+        zeros = np.zeros(len(problem))
+        return best or Result(zeros, zeros, assess(problem, zeros, zeros), self.name)
+
+    def _run(
+        self, engine: engines.Engine, problem: HingeProblem, tolerance: float, start: Floats
+    ) -> Result | None:
+        best, tries = None, _TRIES_AFTER_CERTIFIED
+        with np.errstate(all="ignore"):  # the certificate judges whatever comes of an overflow
+            for solution in engine.solve(problem, tolerance, start, self.cache, self.monitor):
+                result = self._judge(problem, solution, engine.name)
+                certificate = result.certificate
+                if certificate.holds(tolerance * engine.gap_share) and (
+                    certificate.kkt_violation <= tolerance or not engine.settles_kkt
+                ):
+                    return result
+                if best is None or _distance(result) < _distance(best):
+                    best = result
+                tries -= best.certificate.holds(tolerance)
+                if not tries:
+                    break
+        return best
+
+    def _judge(self, problem: HingeProblem, solution: Solution, solver: str) -> Result:
+        alpha, scores = solution.alpha, solution.rough_scores
+        if scores is not None and self.monitor.expired:
+            raise self.failure(Result(alpha, scores, assess(problem, alpha, scores), solver), None)
+        if scores is not None and self.trial:
+            return Result(alpha, scores, assess(problem, alpha, scores), solver)
+        certificate, scores = certify(problem, solution)
+        return Result(alpha, scores, certificate, solver)
+
+    def failure(self, result: Result, tolerance: float | None) -> NotCertifiedError:
+        reached = f"a relative duality gap of {min(_distance(result), 1):.2g}"
+        if self.monitor.expired:
+            return NotCertifiedError(
+                f"the time limit passed at {reached}, with nothing certified. "
+                "Try a longer --time-limit, a larger --tolerance, a lower --cost or --scale standard."
+            )
+        other = "" if self.name == "auto" else "--solver auto, "
+        return NotCertifiedError(
+            f"the solver stalled at {reached}, above the tolerance of {tolerance:g}. "
+            f"Try {other}--scale standard, a lower --cost or a larger --tolerance."
+        )
+
+
+def _distance(result: Result) -> float:
+    return result.certificate.gap if result.certificate.holds(np.inf) else np.inf
+
+
+def _is_close(
+    result: Result, engine: engines.Engine, tolerance: float, plan: list[engines.Engine]
+) -> bool:
+    """A linear engine that stalls just inside the tolerance hands on, if another is there."""
+    last = engine is plan[-1]
+    return result.certificate.holds(tolerance * (1 if last else max(engine.gap_share, 0.1)))
