@@ -1,0 +1,49 @@
+"""From multipliers to the weights that a model predicts with (the paper's equation 13)."""
+
+import numpy as np
+from scipy import sparse
+
+from usvm_cli import points as layout
+from usvm_cli.arrays import Floats
+from usvm_cli.dataset import Dataset
+from usvm_cli.kernels import Space
+from usvm_cli.machine import Machine
+from usvm_cli.points import Points
+
+
+def predicting_weights(
+    data: Dataset, space: Space, machines: list[Machine]
+) -> tuple[Points, sparse.csr_array | None]:
+    """A model's vectors and coefficients.
+
+    The linear kernel gets one w a machine, unless thousands of them over many features would
+    dwarf the support vectors.
+    """
+    few = len(machines) * space.width <= max(2e6, 2 * data.points.size, space.width)
+    if space.kernel.name == "linear" and few:
+        return np.array([_normal(space, machine) for machine in machines]), None
+    supports = [machine.multipliers.support() for machine in machines]
+    used = np.concatenate([rows for rows, _ in supports])
+    table = np.unique(used)
+    table = table[np.argsort(data.class_of[table], kind="stable")]
+    place = np.zeros(len(data), dtype=np.int64)
+    place[table] = np.arange(len(table))
+    values = np.concatenate([weights for _, weights in supports])
+    counts = np.array([len(rows) for rows, _ in supports])
+    coefficients = layout.from_rows(values, place[used], counts, len(table))
+    coefficients.sort_indices()
+    return data.points[table], coefficients
+
+
+def score_offset(space: Space, machine: Machine) -> float:
+    """How much greater a model's scores are than those of training, whose points are shifted."""
+    if space.kernel.name != "linear" or not space.origin.any():
+        return 0.0
+    return float(_normal(space, machine) @ space.origin)
+
+
+def _normal(space: Space, machine: Machine) -> Floats:
+    multipliers = machine.multipliers
+    return space.normal(
+        np.bincount(multipliers.row, multipliers.sign * multipliers.alpha, space.count)
+    )

@@ -1,0 +1,96 @@
+"""Which settings go together, and with which data."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from usvm_cli.errors import InputError
+from usvm_cli.settings import Settings, flag
+
+LINEAR_ENGINES = ("interior-point", "coordinate")
+_UNIVERSUM_SOURCES = ("universum", "universum_label", "make_universum")
+
+
+class Shape(NamedTuple):
+    """What matters here about the data."""
+
+    classes: int
+    has_universum: bool
+
+
+def takes_universum(settings: Settings, classes: int) -> bool:
+    return settings.model == "usvm" or (settings.model != "svm" and classes <= 2)
+
+
+def refuse_impossible(settings: Settings, shape: Shape | None = None) -> None:
+    """Without `shape`, only what is impossible on any data is refused."""
+    many = shape is not None and shape.classes > 2
+    faults = {
+        "K-SVCR needs --delta below 1; --model usvm allows any width": (
+            settings.model == "ksvcr" and settings.epsilon >= 1
+        ),
+        f"--solver {settings.solver} is for the linear kernel; use auto or working-set": (
+            settings.solver in LINEAR_ENGINES and settings.kernel != "linear"
+        ),
+        "--three-way and --probability each decide the label; choose one": (
+            settings.three_way and settings.probability
+        ),
+        "--three-way needs a model with a universum: usvm, ksvcr or svorm": (
+            settings.three_way and settings.model == "svm"
+        ),
+        "--three-way needs two classes and a universum; name it with --universum-label or -U": (
+            settings.three_way and shape is not None and (many or not shape.has_universum)
+        ),
+        "--three-way needs a --universum-cost above 0": (
+            settings.three_way and settings.universum_cost == 0
+        ),
+        "--probability is for two classes, and the data have more": settings.probability and many,
+        "SVORM on three or more ranks needs a --universum-cost above 0: it is the inner ranks' cost": (
+            settings.model == "svorm" and many and settings.universum_cost == 0
+        ),
+    }
+    for message, applies in faults.items():
+        if applies:
+            raise InputError(message + ".")
+
+
+def refuse_idle(
+    typed: Collection[str], candidates: Sequence[tuple[Settings, Shape | None]]
+) -> None:
+    """Refuse a typed flag that takes effect in none of the `candidates`."""
+    for name in sorted(typed, key=lambda name: (name not in _UNIVERSUM_SOURCES, name)):
+        reasons = [why_idle(name, *candidate) for candidate in candidates]
+        if all(reasons):
+            raise InputError(f"{flag(name)} would have no effect: {reasons[0]}.")
+
+
+def why_idle(name: str, settings: Settings, shape: Shape | None = None) -> str | None:
+    """Why a setting makes no difference, if it makes none."""
+    model = settings.model
+    many = shape is not None and shape.classes > 2
+    two = shape is not None and not many
+    lone = shape is not None and not shape.has_universum and (two or model == "usvm")
+    tube = ("universum_cost", "epsilon")
+    rules = [
+        (("gamma",), settings.kernel == "linear", "the kernel is linear; add -t rbf or -t poly"),
+        (("degree", "coef0"), settings.kernel != "poly", "it belongs to --kernel poly"),
+        (("cost", "class_weight"), settings.hard_margin, "--hard-margin makes the cost infinite"),
+        (("thresholds",), model != "svorm", "it belongs to --model svorm"),
+        (("thresholds",), lone, "two ranks have one threshold"),
+        (("vote",), model != "ksvcr", "it belongs to --model ksvcr"),
+        (("vote",), two, "two classes need no vote; see --three-way"),
+        (("universum_size",), not settings.make_universum, "it belongs to --make-universum"),
+        ((*_UNIVERSUM_SOURCES, *tube), model == "svm", "--model svm takes no universum; use usvm"),
+        (
+            _UNIVERSUM_SOURCES,
+            many and not takes_universum(settings, 3),
+            f"on three or more classes {model} takes no universum; use --model usvm",
+        ),
+        (("epsilon",), model == "svorm", "SVORM learns the width of its tube"),
+        (
+            ("universum_cost",),
+            many and model == "svorm" and settings.hard_margin,
+            "--hard-margin makes every rank's cost infinite",
+        ),
+        (tube, lone, "there is no universum; give one with -U"),
+    ]
+    return next((why for names, applies, why in rules if applies and name in names), None)

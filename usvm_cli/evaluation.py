@@ -1,0 +1,86 @@
+"""A model's answers held against the labels that came with the rows."""
+
+from typing import Any
+
+import numpy as np
+
+from usvm_cli import metrics
+from usvm_cli.arrays import Floats, Ints
+from usvm_cli.dataset import Dataset, list_labels, plain_label
+from usvm_cli.decision import Decision
+from usvm_cli.model import Model
+
+
+class Tally:
+    """Gathers batches, keeping no more than two labels and a score a row.
+
+    Rows without a label are not scored, nor are the universum's unless the model is three-way.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._rows = model, 0
+        self._kept: list[tuple[Ints, Ints, Floats]] = []
+        self._strange_labels = np.empty(0)
+        self._uses_features = self._shares_features = self._uses_zero = False
+
+    def add(self, data: Dataset, decision: Decision) -> None:
+        model, answers = self._model, self._model.answers
+        self._rows += len(data)
+        self._uses_features |= len(data.features) > 0
+        self._shares_features |= bool(np.isin(data.features, model.features).any())
+        self._uses_zero |= 0 in data.features[:1]
+        scored = data.labelled & (
+            model.settings.three_way | (data.labels != model.settings.universum_label)
+        )
+        labels, order = data.labels[scored], np.argsort(answers)
+        places = order[np.minimum(np.searchsorted(answers[order], labels), len(answers) - 1)]
+        known = answers[places] == labels
+        self._strange_labels = np.union1d(self._strange_labels, labels[~known])[:1000]
+        truth = np.where(known, places, len(answers)).astype(np.int16)
+        scores = decision.scores[scored] if len(model.classes) == 2 else np.empty(0)
+        self._kept.append((truth, decision.classes[scored].astype(np.int16), scores))
+
+    def evaluate(self) -> tuple[dict[str, Any], list[str]]:
+        """The metrics, None where no row could be scored; and signs that the rows are foreign."""
+        model, size = self._model, len(self._model.answers)
+        truth, *decided = map(np.concatenate, zip(*self._kept, strict=True))
+        decision, known = Decision(*decided), truth < size
+        judges = [metrics.accuracy, metrics.balanced_accuracy] + [metrics.auc] * (
+            len(model.classes) == 2
+        )
+        figures: dict[str, Any] = {
+            "rows": self._rows,
+            "scored_rows": len(truth) if known.any() else 0,
+            **dict.fromkeys(judge.__name__ for judge in judges + [metrics.mae] * model.is_ordinal),
+            "labels": list(map(plain_label, model.answers)),
+            "confusion": None,
+        }
+        if known.any():
+            values = {judge.__name__: judge(truth, decision) for judge in judges}
+            figures |= {name: value for name, value in values.items() if not np.isnan(value)}
+            figures["confusion"] = metrics.confusion(truth, decision.classes, size + 1)[
+                :-1, :-1
+            ].tolist()
+            if model.is_ordinal:
+                figures["mae"] = metrics.mae(
+                    truth[known], Decision(decision.classes[known], decision.scores)
+                )
+        return figures, self._warnings(known)
+
+    def _warnings(self, known: np.ndarray) -> list[str]:
+        model, warnings = self._model, []
+        if not known.all():
+            fate = "they count as errors" if known.any() else "nothing is scored"
+            warnings.append(
+                f"{np.count_nonzero(~known):,} of {len(known):,} rows have labels that the model never saw "
+                f"({list_labels(self._strange_labels)}; it knows {list_labels(model.answers)}), so {fate}."
+            )
+        if self._uses_features and not self._shares_features:
+            warnings.append(
+                "the rows have no feature in common with the model, so they cannot belong to it."
+            )
+        elif self._uses_zero and 0 not in model.features[:1]:
+            warnings.append(
+                "the rows use index 0 and the training rows did not; check that both count alike."
+            )
+        return warnings

@@ -1,0 +1,60 @@
+"""One solved hinge problem, as a model keeps it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from usvm_cli.arrays import Floats, Ints
+from usvm_cli.certificate import Certificate
+from usvm_cli.problem import HingeProblem
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Multipliers:
+    """The multipliers that are not 0, each with the row, sign and threshold of its term."""
+
+    row: Ints
+    sign: Ints
+    threshold: Ints
+    alpha: Floats
+
+    @classmethod
+    def of(cls, problem: HingeProblem, alpha: Floats) -> Self:
+        used = np.flatnonzero(alpha != 0)
+        sign = problem.sign[used].astype(np.int8)
+        return cls(problem.row[used], sign, problem.threshold[used].astype(np.int32), alpha[used])
+
+    def terms_in(self, problem: HingeProblem) -> Ints:
+        """The place of each multiplier among the terms of `problem`, or -1."""
+
+        def keys(row: Ints, sign: Ints, threshold: Ints) -> Ints:
+            return (2 * threshold.astype(np.int64) + (sign > 0) << 40) + row
+
+        theirs = keys(problem.row, problem.sign, problem.threshold)
+        order = np.argsort(theirs, kind="stable")
+        ours = keys(self.row, self.sign, self.threshold)
+        places = order[np.minimum(np.searchsorted(theirs[order], ours), len(order) - 1)]
+        return np.where(theirs[places] == ours, places, -1)
+
+    def support(self) -> tuple[Ints, Floats]:
+        """The rows that make up w, and their coefficients."""
+        rows, inverse = np.unique(self.row, return_inverse=True)
+        weights = np.bincount(inverse, self.sign * self.alpha, len(rows))
+        return rows[weights != 0], weights[weights != 0]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Machine:
+    classes: tuple[int, ...]  # places in the model's classes
+    universum_cost: float
+    multipliers: Multipliers
+    certificate: Certificate  # holds the thresholds
+    solver: str
+    margin_rows: Ints | None = (
+        None  # of a hard margin: all that touch it, whatever their multipliers
+    )
+
+    @property
+    def thresholds(self) -> Floats:
+        return self.certificate.thresholds

@@ -1,0 +1,124 @@
+"""Applying a model to rows."""
+
+import sys
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from usvm_cli import points as layout
+from usvm_cli.arrays import Floats, Ints, Precision, spans
+from usvm_cli.dataset import Dataset
+from usvm_cli.decision import Decision
+from usvm_cli.errors import InputError
+from usvm_cli.kernels import Space
+from usvm_cli.model import Model
+
+_NUMBA_NANOSECONDS = 1.5e9  # of NumPy's work; beyond it, loading the compiled loops repays itself
+
+
+class Predictor:
+    """Takes rows in any number of batches. A row's class never depends on the other rows."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._nanoseconds = 0.0
+        self._parts: dict[tuple[int, int], tuple[Ints, Floats]] = {}
+
+    def decide(self, data: Dataset, exact: bool = True) -> Decision:
+        """Unless `exact`, scores that cannot change a class may be only as good as float32."""
+        model = self.model
+        size = max(256, 2**21 // len(model.machines))
+        if model.coefficients is not None:
+            self._nanoseconds += (
+                len(data) * len(self._vectors.sizes) * (2 + 0.022 * len(model.features))
+            )
+            size = min(size, 16384, max(4096, 2**22 * len(data) // (data.points.size + 1)))
+        decisions = [
+            model.rule.decide(self._scores(data.part(rows), exact))
+            for rows in spans(len(data), size) or [slice(0, 0)]
+        ]
+        return Decision(*map(np.concatenate, zip(*decisions, strict=True)))
+
+    def scores(self, data: Dataset) -> Floats:
+        """One column a machine, before any threshold is taken off."""
+        return self._scores(data, exact=True)
+
+    def _scores(self, data: Dataset, exact: bool) -> Floats:
+        with np.errstate(all="ignore"):
+            linear = self.model.coefficients is None
+            scores = self._linear_scores(data) if linear else self._kernel_scores(data, exact)
+        if not np.isfinite(scores).all():
+            raise InputError(f"the {self.model.kernel.name} kernel overflows on these rows.")
+        return scores
+
+    def _linear_scores(self, data: Dataset) -> Floats:
+        model = self.model
+        w, offsets = model.unscaled_normals
+        known = np.isin(data.features, model.features)
+        weights = np.zeros((len(data.features), len(w)))
+        weights[known] = w.T[np.searchsorted(model.features, data.features[known])]
+        return data.points @ weights + offsets
+
+    @cached_property
+    def _vectors(self) -> Space:
+        kernel = self.model.kernel
+        origin = np.zeros(len(self.model.features)) if kernel.name == "linear" else None
+        return Space(layout.arranged(self.model.vectors), kernel, False, origin)
+
+    def _kernel_scores(self, data: Dataset, exact: bool) -> Floats:
+        model, vectors = self.model, self._vectors
+        vectors.compiled = (
+            self._nanoseconds > _NUMBA_NANOSECONDS or "usvm_cli.compiled" in sys.modules
+        )
+        points = data.over(model.features)
+        space = vectors.beside(
+            model.scaling.apply(points) if model.scaling else points, vectors.compiled
+        )
+        space.check_range()
+        fading = np.ones((len(data), 1))
+        unseen = np.setdiff1d(data.features, model.features, assume_unique=True)
+        if model.kernel.name == "rbf" and len(unseen):  # they add to every distance alike
+            fading = np.exp(-model.kernel.gamma * layout.squared_norms(data.over(unseen)))[:, None]
+        rows = np.arange(len(data))
+        if exact or not (space.suits_float32 and vectors.suits_float32):
+            return self._expand(space, rows, np.float64) * fading
+        scores = self._expand(space, rows, np.float32) * fading
+        error = np.outer(space.rounding(rows, np.float32, 1.0), self._masses)
+        doubtful = np.flatnonzero(model.rule.in_doubt(scores, error))
+        scores[doubtful] = self._expand(space, doubtful, np.float64) * fading[doubtful]
+        return scores
+
+    @cached_property
+    def _masses(self) -> Floats:
+        assert self.model.coefficients is not None
+        return abs(self.model.coefficients) @ self._vectors.sizes
+
+    def _expand(self, space: Space, rows: Ints, precision: Precision) -> Floats:
+        scores = np.zeros((len(self.model.machines), len(rows)))
+
+        def add(down: slice, across: slice, tile: Floats) -> None:
+            machines, weights = self._coefficients(across)
+            if len(scores) == 1 and space.compiled:
+                from usvm_cli.compiled.tiles import add_dots
+
+                add_dots(tile, weights[0], scores[0, down])
+            else:
+                scores[machines, down] += weights @ tile.astype(np.float64, copy=False).T
+
+        space.each_tile(rows, self._vectors, np.arange(self._vectors.count), precision, add)
+        return scores.T
+
+    def _coefficients(self, vectors: slice) -> tuple[Ints, Floats]:
+        """The machines that use these vectors, which are in order of class, and their weights."""
+        key = (vectors.start, vectors.stop)
+        if key not in self._parts:
+            weights = self._by_vector[:, vectors].toarray(order="C")
+            machines = np.flatnonzero(weights.any(axis=1))
+            self._parts[key] = machines, weights[machines]
+        return self._parts[key]
+
+    @cached_property
+    def _by_vector(self) -> sparse.csc_array:
+        assert self.model.coefficients is not None
+        return self.model.coefficients.tocsc()

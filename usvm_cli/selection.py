@@ -1,0 +1,74 @@
+"""The automatic universum cost."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from usvm_cli.arrays import Floats, Ints
+from usvm_cli.combinations import Shape
+from usvm_cli.dataset import Dataset
+from usvm_cli.fitting import Fitter, Trial
+from usvm_cli.formulations import Rows, uses_universum_cost
+from usvm_cli.metrics import logistic_losses
+from usvm_cli.settings import Settings
+from usvm_cli.validation import class_sizes, run_units, stratified_folds, units_of
+
+SHARES = (0.0, 0.3, 1.0, 3.0, 10.0)
+_CAUTIOUS_SHARE = 0.3
+_FOLDS = 5
+_ONE_FOLD_FROM = 4000  # labelled rows
+_TEMPERATURES = np.geomspace(1 / 16, 64, 41)
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    share: float
+    error_without: float  # of the held-out rows
+    error_with: float  # at the best share above 0, even if that lost to none
+
+
+def candidates(data: Dataset, settings: Settings, shape: Shape) -> list[Trial]:
+    """What the universum cost could be: one trial if a rule settles it, or those to choose among."""
+    if not uses_universum_cost(settings, shape):
+        return [Trial(settings.but(universum_cost=0.0))]
+    if settings.universum_cost != "auto":
+        return [Trial(settings)]
+    # A middle class that is to be recognised needs its full cost, or the thresholds meet.
+    if settings.three_way or (settings.model == "svorm" and shape.classes > 2):
+        return [Trial(settings.but(universum_cost=settings.cost))]
+    if shape.classes > 2 or class_sizes(data).min() < _FOLDS:
+        return [Trial(settings, _CAUTIOUS_SHARE)]
+    return [Trial(settings, share) for share in SHARES]
+
+
+def folds_for(data: Dataset, settings: Settings) -> list[Ints]:
+    folds = stratified_folds(data, _FOLDS, settings)
+    return folds[:1] if class_sizes(data).sum() >= _ONE_FOLD_FROM else folds
+
+
+def choose(data: Dataset, trials: list[Trial], folds: list[Ints], fitter: Fitter) -> Choice:
+    """The share whose held-out loss is least, with half a standard error in the plain SVM's favour."""
+    job = fitter.job.named("choosing the universum cost")
+    outcomes = run_units(data, units_of(trials, folds), job, fitter)
+    rows = np.concatenate(folds)
+    weights = Rows(data, data.row_weights, trials[0].settings).weights[rows]
+    weights /= weights.mean()
+    margins = (2 * data.class_of[rows] - 1) * np.array(
+        [
+            np.concatenate([decision.scores for decision in folded])
+            for folded in zip(*outcomes, strict=True)
+        ]
+    )
+    losses = np.array([_tempered_losses(row, weights) for row in margins])
+    excess = losses - losses[0]
+    doubt = excess.mean(axis=1) + excess.std(axis=1) / np.sqrt(len(rows)) / 2
+    rival = 1 + int(doubt[1:].argmin())
+    errors = ((margins <= 0) * weights).mean(axis=1)
+    return Choice(
+        SHARES[rival] if doubt[rival] < 0 else 0.0, float(errors[0]), float(errors[rival])
+    )
+
+
+def _tempered_losses(margins: Floats, weights: Floats) -> Floats:
+    """Counts of errors are too noisy to choose by, and the scale of the margins should not matter."""
+    return min((weights * logistic_losses(scale * margins) for scale in _TEMPERATURES), key=np.sum)

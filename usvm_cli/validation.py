@@ -1,0 +1,84 @@
+"""Cross-validation: trials fitted on some rows and applied to the others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from usvm_cli.arrays import Ints
+from usvm_cli.dataset import Dataset, spell_label
+from usvm_cli.decision import Decision, Rule
+from usvm_cli.errors import InputError
+from usvm_cli.fitting import Fitter, Trial
+from usvm_cli.preparation import depends_on_rows
+from usvm_cli.runtime.job import Job
+from usvm_cli.runtime.parallel import share
+from usvm_cli.settings import Settings
+
+
+def class_sizes(data: Dataset) -> Ints:
+    used = data.labelled & (data.row_weights > 0)
+    return np.bincount(data.class_of[used], minlength=len(data.classes))
+
+
+def stratified_folds(data: Dataset, count: int, settings: Settings) -> list[Ints]:
+    """The rows that each fold holds out. The universum stays in, unless it is a class to recognise."""
+    sizes = class_sizes(data)
+    if sizes.min() < 2:
+        raise InputError(
+            f"class {spell_label(data.classes[sizes.argmin()])} has only one row, so it cannot be "
+            "both trained on and held out; add rows of it, or leave it out."
+        )
+    if count > sizes.sum():
+        raise InputError(f"--folds {count} is more than the {sizes.sum()} labelled rows.")
+    random, used = np.random.default_rng(settings.seed), data.row_weights > 0
+    rows = random.permutation(np.flatnonzero(data.labelled & used))
+    rows = rows[np.argsort(data.class_of[rows], kind="stable")]
+    universum = np.flatnonzero(~data.labelled & used)
+    if settings.three_way and len(universum) > 1:
+        rows = np.append(rows, random.permutation(universum))
+    return [np.sort(rows[fold::count]) for fold in range(count)]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Unit:
+    """One fold and one kernel, with its whole path of costs."""
+
+    trials: Sequence[Trial]  # alike in their geometry
+    held_out: Ints
+    fits: int  # in the search of this geometry, so that a unit runs alike wherever it runs
+
+    def run(self, data: Dataset, job: Job, shared: Fitter | None = None) -> list[Decision]:
+        """What each trial says of the held-out rows."""
+        weights = data.row_weights.copy()
+        weights[self.held_out] = 0
+        fitter = shared or Fitter(data, self.trials[0].settings, weights, job, self.fits)
+        return [
+            Rule(trial.settings, machines).decide(fitter.scores(machines, self.held_out))
+            for trial, machines in zip(self.trials, fitter.fit(self.trials, weights), strict=True)
+        ]
+
+
+def units_of(trials: Sequence[Trial], folds: list[Ints]) -> list[Unit]:
+    return [Unit(trials, held_out, len(trials) * len(folds)) for held_out in folds]
+
+
+def run_units(
+    data: Dataset, units: list[Unit], job: Job, fitter: Fitter | None = None
+) -> list[list[Decision]]:
+    """Run the folds of one geometry here. They share one kernel cache unless their points differ."""
+    settings, finished = units[0].trials[0].settings, 0
+    if depends_on_rows(settings):
+        fitter = None
+    elif fitter is None:
+        fitter = Fitter(data, settings, data.row_weights, job, units[0].fits)
+
+    def run(unit: Unit) -> list[Decision]:
+        nonlocal finished
+        decisions = unit.run(data, job, fitter)
+        finished += 1
+        job.monitor.report(finished / len(units))
+        return decisions
+
+    together = fitter is not None and fitter.space.compiled and fitter.cache.settle()
+    return share(run, units) if together else [run(unit) for unit in units]
