@@ -1,0 +1,120 @@
+"""A model in LIBSVM's own format, and its scaling as a range file for svm-scale."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+import numpy as np
+from scipy import sparse
+
+from usvm_cli import points as layout
+from usvm_cli.errors import InputError
+from usvm_cli.files import streams
+from usvm_cli.model import Model
+
+_LARGEST_INT = 2**31 - 1
+_MOST_SCALED_FEATURES = 10**7
+
+
+def range_path(path: str) -> str:
+    return f"{path}.range"
+
+
+def write(model: Model, path: str) -> None:
+    _refuse_inexpressible(model, path)
+    texts = {path: _model_lines(model)} | (
+        {range_path(path): _range_lines(model)} if model.scaling else {}
+    )
+    with ExitStack() as stack:  # neither file appears unless both are written
+        for name, lines in texts.items():
+            stream = stack.enter_context(streams.writing(name))
+            stream.writelines(f"{line}\n".encode() for line in lines)
+            stream.flush()
+
+
+def _refuse_inexpressible(model: Model, path: str) -> None:
+    settings, top = model.settings, model.features.max(initial=0)
+    faults = {
+        "it has no neutral answer; train without --three-way": settings.three_way,
+        "it has no ranks or ordered thresholds; train with --model svm": model.is_ordinal,
+        "it votes only by sign; train with --vote sign": (
+            settings.model == "ksvcr" and settings.vote == "tube" and len(model.classes) > 2
+        ),
+        "its labels are 32-bit whole numbers; relabel the classes": (
+            (model.classes % 1).any()
+            or abs(model.classes).max() > _LARGEST_INT
+            or model.provenance.class_names
+        ),
+        "its feature indices stop at 2^31 - 1; renumber the features": top > _LARGEST_INT,
+        "svm-scale counts features from 1 and lists every one; renumber them, or train without --scale": (
+            model.scaling and (0 in model.features[:1] or top > _MOST_SCALED_FEATURES)
+        ),
+        "its scaling is a second file, so name a file with -o": model.scaling
+        and path == streams.STANDARD,
+    }
+    for fault, applies in faults.items():
+        if applies:
+            raise InputError(f"LIBSVM's format cannot express this model: {fault}.")
+
+
+def _model_lines(model: Model) -> Iterator[str]:
+    """LIBSVM's decision value favours the lesser class, so it is -f."""
+    kernel, classes, sigmoid = model.kernel, len(model.classes), model.sigmoid
+    middles = np.array([machine.thresholds.mean() for machine in model.machines])
+    if sigmoid is not None:  # the label follows the probability
+        middles -= sigmoid.offset / sigmoid.slope
+    owners, vectors, coefficients = _blocks(model)
+    yield "svm_type c_svc"
+    yield f"kernel_type {'polynomial' if kernel.name == 'poly' else kernel.name}"
+    yield from (f"{name} {value!r}" for name, value in kernel.parameters.items())
+    yield f"nr_class {classes}"
+    yield f"total_sv {len(owners)}"
+    yield f"rho {_words(-middles)}"
+    yield f"label {_words(model.classes.astype(int))}"
+    if sigmoid is not None:
+        yield from (f"probA {-sigmoid.slope!r}", "probB 0")
+    yield f"nr_sv {_words(np.bincount(owners, minlength=classes))}"
+    yield "SV"
+    table = layout.as_sparse(model.vectors).sorted_indices()
+    for vector, own in zip(vectors.tolist(), coefficients, strict=True):
+        entries = layout.entries_of(table, slice(vector, vector + 1))
+        pairs = zip(
+            model.features[table.indices[entries]].tolist(),
+            table.data[entries].tolist(),
+            strict=True,
+        )
+        yield " ".join([_words(own), *(f"{index}:{value!r}" for index, value in pairs)])
+
+
+def _blocks(model: Model) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each line's class, vector and coefficients.
+
+    LIBSVM files a vector under one class, with a coefficient against each other class. A vector
+    that serves pairs with no class in common, as a universum row does, is written more than once.
+    """
+    count, classes = len(model.machines), len(model.classes)
+    entries = (
+        sparse.eye_array(count) if model.coefficients is None else model.coefficients
+    ).tocoo()
+    lesser, greater = np.array([machine.classes for machine in model.machines])[entries.row].T
+    # A class's own rows weigh in its favour, so the sign keeps each of them under one class.
+    owner, rival = np.where(entries.data > 0, (greater, lesser), (lesser, greater))
+    size = model.vectors.shape[0]
+    keys, line = np.unique(owner * size + entries.col, return_inverse=True)
+    coefficients = np.zeros((len(keys), classes - 1))
+    coefficients[line, rival - (rival > owner)] = -entries.data
+    return keys // size, keys % size, coefficients
+
+
+def _range_lines(model: Model) -> Iterator[str]:
+    """svm-scale maps each range onto [-1, 1], and would drop a feature that is not listed."""
+    assert model.scaling
+    top = int(model.features.max(initial=0))
+    shift, reach = np.zeros(top + 1), np.ones(top + 1)
+    shift[model.features], reach[model.features] = model.scaling.shift, 1 / model.scaling.factor
+    yield from ("x", "-1 1")
+    for index in range(1, top + 1):
+        yield f"{index} {_words(shift[index] + np.array([-1, 1]) * reach[index])}"
+
+
+def _words(numbers: np.ndarray) -> str:
+    return " ".join(map(repr, numbers.tolist()))

@@ -1,0 +1,46 @@
+"""The lines that `usvm predict` writes."""
+
+import json
+
+import msgspec
+import numpy as np
+
+from usvm_cli.dataset import spell_label
+from usvm_cli.decision import Decision
+from usvm_cli.errors import InputError
+from usvm_cli.model import Model
+
+COLUMNS = ("scores", "distances", "probabilities")  # in this order, after the label
+
+
+def check_columns(model: Model, columns: list[str]) -> None:
+    if "probabilities" in columns and model.sigmoid is None:
+        raise InputError("--probabilities needs a model that was trained with --probability.")
+    if "distances" in columns and len(model.classes) > 2:
+        raise InputError("--distances needs one boundary, so two classes; use --scores.")
+    if "distances" in columns and not model.norm:
+        raise InputError("--distances needs a boundary, and this model's w is 0.")
+
+
+def text(model: Model, decision: Decision, columns: list[str]) -> bytes:
+    names = model.provenance.class_names
+    words = [_word(str(name)) for name in names] if names else map(spell_label, model.answers)
+    labels = np.array([word.encode() for word in words], dtype=object)[decision.classes].tolist()
+    if columns:
+        scores, values = decision.scores, []
+        if "scores" in columns:
+            values.append(scores)
+        if "distances" in columns:
+            values.append(scores / model.norm)
+        if "probabilities" in columns and model.sigmoid:
+            values.append(model.sigmoid.probabilities(scores))
+        # JSON spells every float exactly, and far faster than Python does.
+        numbers = msgspec.json.encode((np.column_stack(values) + 0.0).tolist())[2:-2]
+        rows = numbers.replace(b",", b" ").split(b"] [")
+        labels = list(map(b" ".join, zip(labels, rows, strict=True)))
+    return b"\n".join(labels) + b"\n"
+
+
+def _word(name: str) -> str:
+    """A class name from Python must not break the line or drive the terminal."""
+    return name if name.isprintable() and name else json.dumps(name)

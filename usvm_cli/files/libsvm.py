@@ -1,0 +1,213 @@
+"""Reading LIBSVM text: `label index:value index:value ...`, one row a line."""
+
+import re
+import struct
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from usvm_cli.arrays import Floats, Ints
+from usvm_cli.dataset import Dataset, from_indices
+from usvm_cli.errors import InputError
+from usvm_cli.files import streams
+from usvm_cli.files.diagnosis import LARGEST_INDEX, LARGEST_LABEL, fault_in
+from usvm_cli.runtime import memory
+from usvm_cli.runtime.parallel import share
+
+LONGEST_LINE = 64 * 2**20
+_CHUNK = 2**19  # characters; its temporaries fit the CPU's cache
+_CHUNKS_AT_ONCE = 8
+_COMMENT = re.compile(r"#[^\n]*")
+_QUERY_ID = re.compile(r"(?<![^ \t\n])qid:[0-9]+(?![^ \t\n])")
+_ODD_SPACE = re.compile(r"[^\S\n]|\ufeff")  # joining two files leaves a byte order mark inside
+_ALPHABET = b"0123456789.eE+-: \t\n"
+_decode_numbers = msgspec.json.Decoder(list[float]).decode
+
+Progress = Callable[[float], None]
+
+
+class _Rows(NamedTuple):
+    values: Floats
+    indices: Ints
+    counts: Ints
+    labels: Floats  # NaN for a row without one
+
+
+class _MalformedError(Exception):
+    """The text is refused; `fault_in` can say where and why."""
+
+
+def read(path: str, need_labels: bool = False, progress: Progress | None = None) -> Dataset:
+    # A bytearray grows in place, where joining a list of arrays would need the memory twice.
+    values, indices, counts, labels = (bytearray() for _ in range(4))
+    index_type: np.dtype = np.dtype(np.int32)
+    for batch in _parsed(path, need_labels, progress):
+        for rows in batch:
+            if rows.indices.itemsize > index_type.itemsize:
+                indices = bytearray(np.frombuffer(indices, index_type).astype(np.int64).data)
+                index_type = rows.indices.dtype
+            rows = rows._replace(indices=rows.indices.astype(index_type, copy=False))
+            for buffer, part in zip((values, indices, counts, labels), rows, strict=True):
+                buffer += part.data
+        memory.require(
+            2 * (len(values) + len(indices)) + 50 * len(labels),
+            f"{streams.display(path)}, which has over {len(labels) // 8:,} rows,",
+            "train on fewer rows",
+        )
+    return from_indices(
+        np.frombuffer(values),
+        np.frombuffer(indices, index_type),
+        np.frombuffer(counts, np.int64),
+        np.frombuffer(labels),
+    )
+
+
+def read_batches(path: str, progress: Progress | None = None) -> Iterator[Dataset]:
+    """The same rows as `read`, a few megabytes at a time."""
+    for batch in _parsed(path, False, progress):
+        yield from_indices(*map(np.concatenate, zip(*batch, strict=True)))
+
+
+def _parsed(path: str, need_labels: bool, progress: Progress | None) -> Iterator[list[_Rows]]:
+    def parse(numbered: tuple[int, str]) -> _Rows | InputError:
+        first_line, text = numbered
+        text = _without_extras(text)
+        try:
+            return _parse(text, need_labels)
+        except _MalformedError:
+            offset, fault = fault_in(text, need_labels)
+            return InputError(f"{streams.display(path)}, line {first_line + offset}: {fault}")
+
+    chunks, empty = _chunks(path, progress), True
+    while texts := list(islice(chunks, _CHUNKS_AT_ONCE)):
+        batch = []
+        for rows in share(parse, texts):
+            if isinstance(rows, InputError):  # returned, so that the first fault is the one named
+                raise rows
+            batch += [rows] * bool(len(rows.labels))
+        if batch:
+            empty = False
+            yield batch
+    if empty:
+        raise InputError(f"{streams.display(path)} is empty: it has no rows.")
+
+
+def _chunks(path: str, progress: Progress | None) -> Iterator[tuple[int, str]]:
+    """Whole lines, with the number of the first."""
+    line = 1
+    with streams.reading(path) as stream:
+        while text := stream.read(_CHUNK):
+            rest = stream.readline(LONGEST_LINE)
+            if len(rest) == LONGEST_LINE:
+                raise InputError(
+                    f"{streams.display(path)}, line {line + text.count(chr(10))}: the line is over "
+                    f"{LONGEST_LINE // 2**20} MB long, which is the limit; is this LIBSVM text?"
+                )
+            text += rest
+            if progress:
+                progress(streams.fraction_read(stream))
+            yield line, text
+            line += text.count("\n")
+
+
+def _without_extras(text: str) -> str:
+    if "#" in text:
+        text = _COMMENT.sub("", text)
+    if not text.isascii() or "\f" in text:
+        text = _ODD_SPACE.sub(" ", text)
+    return _QUERY_ID.sub("", text) if "q" in text else text
+
+
+def _parse(text: str, need_labels: bool) -> _Rows:
+    """Find the words with array operations, read the indices, and leave the numbers as JSON."""
+    raw = bytearray(f" {text}\n", "utf-8")
+    if raw.translate(None, _ALPHABET):
+        raise _MalformedError
+    chars = np.frombuffer(raw, np.uint8)
+    colons, newlines = chars == ord(":"), np.flatnonzero(chars == ord("\n"))
+    gaps = (chars <= ord(" ")) | colons
+    befores, lasts = np.flatnonzero(gaps[1:] != gaps[:-1]).reshape(-1, 2).T.copy()
+    is_index, is_value = colons[1:].take(lasts), colons.take(befores)
+    index_words, number_words = np.flatnonzero(is_index), np.flatnonzero(~is_index)
+    firsts = np.unique(np.append(0, np.searchsorted(befores, newlines)))[
+        :-1
+    ]  # each row's first word
+    has_label = ~is_index[firsts]
+    pairs = np.count_nonzero(colons)
+    if (
+        len(index_words) != pairs
+        or np.count_nonzero(is_value & ~is_index) != pairs
+        or len(number_words) != pairs + np.count_nonzero(has_label)
+        or (need_labels and not has_label.all())
+    ):
+        raise _MalformedError
+
+    indices = _take_indices(chars, befores.take(index_words), lasts.take(index_words))
+    numbers = _numbers(raw, befores.take(number_words), lasts.take(number_words))
+    are_values = is_value.take(number_words)
+    labels = np.full(len(firsts), np.nan)
+    labels[has_label] = numbers[~are_values] + 0.0
+    if not np.isfinite(numbers).all() or (np.abs(labels) > LARGEST_LABEL).any():
+        raise _MalformedError
+    counts = np.diff(firsts, append=len(befores)) // 2
+    return _tidied(_Rows(numbers[are_values], indices, counts, labels))
+
+
+def _take_indices(chars: np.ndarray, befores: Ints, lasts: Ints) -> Ints:
+    """Read whole numbers from their last digit back, and blank them and their colons out."""
+    lengths = lasts - befores
+    longest = int(lengths.max(initial=0))
+    if longest > len(str(LARGEST_INDEX)):
+        raise _MalformedError
+    kind = np.uint32 if longest < 10 else np.uint64
+    indices: Ints = np.zeros(len(lasts), kind)
+    chars[1:][lasts] = ord(" ")
+    for place in range(longest):
+        at = np.maximum(lasts - place, befores)
+        digits = (chars.take(at) - np.uint8(ord("0"))) * (lengths > place)
+        if digits.max() > 9:
+            raise _MalformedError
+        indices += digits * kind(10**place)
+        chars[at] = ord(" ")
+    if longest >= 10 and indices.max() > LARGEST_INDEX:
+        raise _MalformedError
+    return indices.view(np.int32 if longest < 10 else np.int64)
+
+
+def _numbers(raw: bytearray, befores: Ints, lasts: Ints) -> Floats:
+    """`raw` holds only numbers and spaces."""
+    if not len(lasts):
+        return np.empty(0)
+    chars = np.frombuffer(raw, np.uint8)
+    plus = befores[chars[1:].take(befores) == ord("+")] + 1
+    chars[plus[chars[plus + 1] >= ord(".")]] = ord(" ")
+    chars[1:][lasts] = ord(",")
+    chars[0], chars[lasts[-1] + 1] = ord("["), ord("]")
+    try:
+        numbers = _decode_numbers(raw)
+    except msgspec.DecodeError:  # JSON has no ".5", "5." or "05"
+        try:
+            numbers = list(map(float, bytes(raw[1 : lasts[-1] + 1]).split(b",")))
+        except ValueError:
+            raise _MalformedError from None
+    return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))
+
+
+def _tidied(rows: _Rows) -> _Rows:
+    """With each row's indices in order, and no zeros."""
+    values, indices, counts, labels = rows
+    row = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+    same_row = row[1:] == row[:-1]
+    if (same_row & (indices[1:] <= indices[:-1])).any():
+        order = np.lexsort((indices, row))
+        values, indices = values[order], indices[order]
+        if (same_row & (indices[1:] == indices[:-1])).any():
+            raise _MalformedError
+    if not values.all():
+        kept = values != 0
+        values, indices = values[kept], indices[kept]
+        counts = np.bincount(row[kept], minlength=len(counts))
+    return _Rows(values, indices, counts, labels)

@@ -1,0 +1,112 @@
+"""The model file's fields. docs/model.schema.json is generated from them."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from usvm_cli.settings import Settings
+
+FORMAT = "usvm-model"
+VERSION = 1
+
+_Index = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+_Place = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+_Row = Annotated[int, Meta(ge=1, le=2**40)]
+_Size = Annotated[float, Meta(ge=0)]
+_Positive = Annotated[float, Meta(gt=0)]
+
+
+class _Strict(
+    msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True, gc=False
+):
+    pass
+
+
+class Training(_Strict, kw_only=True):
+    """What the model was trained on. The optional fields come only from Python."""
+
+    fingerprint: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
+    labelled_rows: _Row
+    universum_rows: _Index
+    row_weights: list[_Size] | None = None
+    columns: _Index | None = None
+    column_names: list[str] | None = None
+    class_names: list[str | bool] | None = None
+
+
+class Scaling(_Strict):
+    """A feature's value x becomes (x - shift) * factor. One entry for each of `features`."""
+
+    shift: list[float]
+    factor: list[_Positive]
+
+
+class Probability(_Strict):
+    """The greater class has probability 1 / (1 + exp(-(slope * f + offset)))."""
+
+    slope: _Positive
+    offset: float
+
+
+class Certificate(_Strict):
+    """What training measured. `usvm dual-check` computes all of it again."""
+
+    solver: str
+    primal: float
+    dual: float
+    gap: _Size
+    kkt_violation: _Size
+    squared_norm: _Size
+    threshold_intervals: list[tuple[float, float]]
+
+
+class Multipliers(_Strict, kw_only=True):
+    """Those above 0. Rows count from 1 through the data, the universum files and generated rows."""
+
+    rows: list[_Row]
+    signs: list[Literal[-1, 1]]
+    thresholds: list[_Place] | None = None
+    alpha: list[float]
+
+
+class Machine(_Strict, kw_only=True):
+    """Has `b` or else several `thresholds`, and `w` or else `support` and `coefficients`."""
+
+    classes: list[float]
+    universum_cost: _Size
+    certificate: Certificate
+    b: float | None = None
+    thresholds: list[float] | None = None
+    w: list[float] | None = None
+    support: list[_Place] | None = None
+    coefficients: list[float] | None = None
+    multipliers: Multipliers
+    margin_rows: list[_Row] | None = None
+
+
+class Vector(_Strict):
+    """A scaled training row, under the feature indices of its file."""
+
+    indices: list[_Index]
+    values: list[float]
+
+
+class Header(msgspec.Struct):
+    format: str
+    version: int
+
+
+class ModelFile(_Strict):
+    """A model written by usvm."""
+
+    format: Literal["usvm-model"]
+    version: Literal[1]
+    settings: Settings
+    classes: list[float]
+    training: Training
+    features: list[_Index]
+    scaling: Scaling | None
+    probability: Probability | None
+    machines: list[Machine]
+    support_vectors: list[Vector] | None
