@@ -1,0 +1,50 @@
+"""Write the files in this folder from the data sets that ship inside scikit-learn."""
+
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_digits, load_iris
+
+FOLDER = Path(__file__).parent
+SEED = 0
+
+
+def write(name, rows, labels=None):
+    lines = []
+    for place, row in enumerate(rows):
+        words = [] if labels is None else [str(labels[place])]
+        words += [f"{index}:{value:g}" for index, value in enumerate(row, start=1) if value]
+        lines.append(" ".join(words) + "\n")
+    (FOLDER / name).write_text("".join(lines))
+
+
+def streaky_digits(seed):
+    """3s and 8s as a scanner with a streak down each pixel column would see them, and blank scans."""
+    random, digits = np.random.default_rng(seed), load_digits()
+
+    def scan(images):
+        return (images + random.integers(0, 17, (len(images), 1, 8))).reshape(len(images), -1)
+
+    chosen = np.isin(digits.target, (3, 8))
+    rows, labels = scan(digits.images[chosen]), digits.target[chosen]
+    train = np.zeros(len(labels), dtype=bool)
+    for digit in (3, 8):
+        train[random.choice(np.flatnonzero(labels == digit), 10, replace=False)] = True
+    return (rows[train], labels[train]), (rows[~train], labels[~train]), scan(np.zeros((200, 8, 8)))
+
+
+def main():
+    train, test, blanks = streaky_digits(SEED)
+    write("digits.txt", *train)
+    write("digits-test.txt", *test)
+    write("blanks.txt", blanks)
+
+    iris = load_iris()
+    species, petals = iris.target + 1, iris.data[:, 2:]
+    write("iris.txt", iris.data, species)
+    write("petals.txt", petals[species != 2], species[species != 2])
+    write("petals-between.txt", petals[species == 2])
+
+
+if __name__ == "__main__":
+    main()

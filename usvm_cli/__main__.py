@@ -1,0 +1,3 @@
+from usvm_cli.cli.process import main
+
+main()

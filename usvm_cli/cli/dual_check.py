@@ -1,0 +1,163 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from usvm_cli.cli.options import FILE, check_outputs, reporting, training_inputs
+from usvm_cli.cli.report import Report, table
+from usvm_cli.cli.request import Request
+from usvm_cli.errors import InputError
+from usvm_cli.settings import Settings, flag
+
+if TYPE_CHECKING:
+    from usvm_cli.audit import Audit, MachineAudit
+
+
+@click.command("dual-check")
+@reporting
+@training_inputs()
+@click.option(
+    "--model-file",
+    type=FILE,
+    metavar="MODEL",
+    help="The model to audit; without it, one is trained first.",
+)
+def dual_check(request: Request, model_file: str | None, report: Report) -> None:
+    """Audit a model against DATA, trusting no figure that it stores.
+
+    The verdict rests on the data, feasibility, the weights and the gap, against this command's
+    own --tolerance.
+
+    \b
+    Example:
+      usvm dual-check digits.txt -U blanks.txt --model-file model.json
+    """
+    from usvm_cli import training
+    from usvm_cli.audit import audit
+    from usvm_cli.files import model_reader, sources
+    from usvm_cli.runtime.job import Job
+
+    check_outputs([], [*request.inputs, *filter(None, [model_file])], report)
+    with Job.running(request.resources, report.progress) as job:
+        if model_file is None:
+            data = request.read(report, [request.settings])
+            model = training.train(data, request.settings, job).model
+        else:
+            model = model_reader.read(model_file)
+            _refuse_other_settings(request, model.settings)
+            data = sources.read_for(model, request.data, request.universum)
+        found = audit(model, data, request.settings.tolerance, job.monitor.named("auditing"))
+    figures = _figures(found)
+    report.result(figures, _lines(found, figures))
+    if not found.passed:
+        failed = [check.name for check in found.checks if not check.passed]
+        report.fail(f"the model does not pass on {', '.join(failed)}.")
+
+
+def _refuse_other_settings(request: Request, stored: Settings) -> None:
+    for name in sorted(request.typed.intersection(Settings.__struct_fields__) - {"tolerance"}):
+        if getattr(request.settings, name) != getattr(stored, name):
+            raise InputError(
+                f"{flag(name)} would have no effect: a stored model brings its own settings."
+            )
+
+
+def _figures(found: Audit) -> dict[str, Any]:
+    from usvm_cli.certificate import totals
+
+    certificates = [machine.certificate for machine in found.machines]
+    intervals = [
+        [0.0 - highest, 0.0 - lowest]
+        for one in certificates
+        for lowest, highest in zip(one.lowest, one.highest, strict=True)
+    ]
+    seconds = [machine.primal for machine in found.machines if machine.primal is not None]
+    independent = None
+    if seconds and len(seconds) == len(found.machines):
+        independent = {
+            "solver": seconds[0].solver,
+            "primal": sum(one.objective for one in seconds),
+            "distance": max(one.distance for one in seconds),
+        }
+    return {
+        "passed": found.passed,
+        "checks": [check._asdict() for check in found.checks],
+        **totals(certificates),
+        "bias_interval": intervals[0] if len(intervals) == 1 else intervals or None,
+        "recovered_bias": [
+            {
+                "machine": place,
+                "threshold": one.threshold,
+                "kind": one.kind,
+                "multipliers": one.multipliers,
+                "range": [-one.greatest, -one.least],
+            }
+            for place, machine in enumerate(found.machines)
+            for one in machine.recoveries
+        ],
+        "independent": independent,
+    }
+
+
+def _lines(found: Audit, figures: dict[str, Any]) -> Iterator[str]:
+    def shown(value: float | str) -> str:
+        return value if isinstance(value, str) else f"{value:.2g}"
+
+    rows = [
+        (one.name, shown(one.value), shown(one.limit), "ok" if one.passed else "FAILED")
+        for one in found.checks
+    ]
+    yield from table([("check", "value", "limit", "verdict"), *rows])
+    yield ""
+    if not found.machines:
+        yield "The model was not trained on these rows, so nothing else can be checked."
+        yield "Give the same DATA and the same -U files, in the same order."
+        return
+    facts = [
+        ("primal objective", f"{figures['primal']:.10g}"),
+        ("dual objective", f"{figures['dual']:.10g}"),
+        ("KKT violation", f"{figures['kkt_violation']:.2g}"),
+    ]
+    if len(found.machines) == 1:
+        facts += _threshold_facts(found.machines[0])
+    else:
+        facts.append(("machines", f"{len(found.machines):,}; --json has each one's b"))
+    facts.append(("independent primal", _second_opinion(figures)))
+    yield from table(facts, left=2)
+    yield ""
+    yield "Passed." if found.passed else "Not passed."
+
+
+def _threshold_facts(machine: MachineAudit) -> Iterator[tuple[str, str]]:
+    certificate = machine.certificate
+    single = len(certificate.thresholds) == 1
+
+    def span(least: float, greatest: float) -> str:
+        return (
+            f"[{0.0 - greatest:.7g}, {0.0 - least:.7g}]"
+            if single
+            else f"[{least:.7g}, {greatest:.7g}]"
+        )
+
+    for place, theta in enumerate(certificate.thresholds):
+        name, value = ("b", 0.0 - theta) if single else (f"threshold {place + 1}", theta)
+        interval = span(certificate.lowest[place], certificate.highest[place])
+        yield name, f"{value:.7g}; optimal in {interval}"
+        recoveries = [one for one in machine.recoveries if one.threshold == place]
+        for one in recoveries:
+            yield f"  from {one.multipliers:,} free {one.kind}", span(one.least, one.greatest)
+        if not recoveries:
+            yield "  from free multipliers", "there are none, so equation 14 does not apply"
+
+
+def _second_opinion(figures: dict[str, Any]) -> str:
+    other = figures["independent"]
+    if other is None:
+        return "not solved: the problem is too large for a general QP solver"
+    solver, primal = other["solver"], other["primal"]
+    excess = primal / figures["primal"] - 1
+    if not excess <= 1e-3:
+        return f"not solved: {solver} got no lower than {primal:.10g}"
+    return f"{primal:.10g} by {solver} ({excess:+.1e}); its w is {other['distance']:.1e} away"

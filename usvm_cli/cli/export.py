@@ -1,0 +1,43 @@
+import click
+
+from usvm_cli.cli.options import FILE, check_outputs, reporting
+from usvm_cli.cli.report import Report
+
+
+@click.command()
+@reporting
+@click.argument("model_path", metavar="MODEL", type=FILE)
+@click.option(
+    "--format",
+    type=click.Choice(["libsvm"]),
+    default="libsvm",
+    expose_value=False,
+    show_default=True,
+    help="The format to write.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=FILE,
+    metavar="FILE",
+    required=True,
+    help="Where to write it. Any scaling goes to FILE.range.",
+)
+def export(model_path: str, output: str, report: Report) -> None:
+    """Write MODEL in a form that LIBSVM's svm-predict applies.
+
+    \b
+    Example:
+      usvm export model.json --format libsvm -o model.libsvm
+    """
+    from usvm_cli.files import export as exporter
+    from usvm_cli.files import model_reader
+
+    model = model_reader.read(model_path)
+    ranges = exporter.range_path(output) if model.scaling else None
+    check_outputs([output, ranges], [model_path], report)
+    exporter.write(model, output)
+    lines = [f"Written to {output}."]
+    if ranges:
+        lines.append(f"Scale the rows first: svm-scale -r {ranges} DATA > SCALED")
+    report.result({"model_file": output, "range_file": ranges}, lines)

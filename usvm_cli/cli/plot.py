@@ -1,0 +1,43 @@
+import click
+
+from usvm_cli.cli.options import FILE, check_outputs, reporting, universum_option
+from usvm_cli.cli.report import Report
+
+
+@click.command()
+@reporting
+@click.argument("model_path", metavar="MODEL", type=FILE)
+@click.argument("data", type=FILE)
+@universum_option
+@click.option(
+    "-o", "--output", type=FILE, metavar="PICTURE", required=True, help="A .png, .svg or .pdf file."
+)
+def plot(
+    model_path: str, data: str, universum: tuple[str, ...], output: str, report: Report
+) -> None:
+    """Draw MODEL over DATA.
+
+    With two features, it draws the points, the boundary, the margins and the support vectors.
+    With more, it draws a histogram of each class's projections.
+
+    \b
+    Example:
+      usvm plot model.json digits.txt -U blanks.txt -o model.png
+    """
+    from usvm_cli.evaluation import Tally
+    from usvm_cli.files import model_reader, pictures, sources
+    from usvm_cli.prediction import Predictor
+    from usvm_cli.runtime import parallel
+
+    pictures.check(output)
+    check_outputs([output], [model_path, data, *universum], report)
+    from usvm_cli.plots.models import draw_models
+
+    with parallel.threads(None):
+        model = model_reader.read(model_path)
+        rows = sources.read_for(model, data, universum)
+        tally = Tally(model)
+        tally.add(rows, Predictor(model).decide(rows, exact=False))
+        report.warn(tally.evaluate()[1])
+        pictures.write(draw_models([model], rows), output)
+    report.result({"picture": output}, [f"Drawn to {output}."])

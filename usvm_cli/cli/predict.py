@@ -1,0 +1,118 @@
+from contextlib import ExitStack
+from typing import Any
+
+import click
+
+from usvm_cli import settings
+from usvm_cli.cli.options import FILE, check_outputs, reporting, setting
+from usvm_cli.cli.report import Report, counted
+from usvm_cli.errors import InputError
+
+
+@click.command()
+@reporting
+@click.argument("model_path", metavar="MODEL", type=FILE)
+@click.argument("data", type=FILE)
+@click.option(
+    "-o", "--output", type=FILE, metavar="FILE", help="Write the labels here, not to stdout."
+)
+@click.option(
+    "--scores",
+    is_flag=True,
+    help="Add f(x) for two classes, the score for ranks, or else one value a class.",
+)
+@click.option(
+    "--distances", is_flag=True, help="Add the signed distance from the boundary (two classes)."
+)
+@click.option("--probabilities", is_flag=True, help="Add each class's probability.")
+@click.option(
+    "--min-accuracy",
+    type=float,
+    metavar="X",
+    help="Exit with 1 if the accuracy is below X (0 to 1).",
+)
+@setting("threads")
+def predict(
+    model_path: str,
+    data: str,
+    output: str | None,
+    min_accuracy: float | None,
+    threads: str | None,
+    report: Report,
+    **columns: bool,
+) -> None:
+    """Apply MODEL to DATA, and print one label a row.
+
+    When the rows have labels, the metrics go to stderr.
+
+    \b
+    Example:
+      usvm predict model.json test.txt --scores --min-accuracy 0.9
+    """
+    from usvm_cli.evaluation import Tally
+    from usvm_cli.files import labels, libsvm, model_reader, streams
+    from usvm_cli.prediction import Predictor
+    from usvm_cli.runtime import parallel
+
+    wanted = [name for name in labels.COLUMNS if columns[name]]
+    if min_accuracy is not None and not 0 <= min_accuracy <= 1:
+        raise InputError(f'--min-accuracy must be a number from 0 to 1, not "{min_accuracy:g}".')
+    if wanted and report.as_json and output is None:
+        raise InputError(
+            f"--{wanted[0]} would have no effect: with --json, labels go only to -o FILE."
+        )
+    check_outputs([output], [model_path, data], report)
+    to_file = output not in (None, streams.STANDARD)
+
+    with parallel.threads(settings.parse("threads", threads, "--threads")), ExitStack() as stack:
+        with report.timing("read"):
+            model = model_reader.read(model_path)
+        labels.check_columns(model, wanted)
+        predictor, tally = Predictor(model), Tally(model)
+        stream = stack.enter_context(streams.writing(output)) if output and to_file else None
+        batches = libsvm.read_batches(
+            data, lambda fraction: report.progress("predicting", fraction)
+        )
+        while True:
+            with report.timing("read"):
+                batch = next(batches, None)
+            if batch is None:
+                break
+            with report.timing("predict"):
+                decision = predictor.decide(batch, exact=bool(wanted))
+            tally.add(batch, decision)
+            if stream:
+                stream.write(labels.text(model, decision, wanted))
+            elif (
+                not report.as_json
+                and not report.write(labels.text(model, decision, wanted))
+                and min_accuracy is None
+            ):
+                return
+        figures, warnings = tally.evaluate()
+        report.warn(warnings)
+        if min_accuracy is not None and figures["accuracy"] is None:
+            raise InputError(
+                f"--min-accuracy needs rows that bear the model's labels, and {streams.display(data)} has none."
+            )
+
+    if report.as_json:
+        report.result(figures | {"warnings": warnings, "seconds": report.seconds}, [])
+    elif figures["accuracy"] is not None:
+        report.notice(_metrics_line(figures))
+    if min_accuracy is not None and figures["accuracy"] < min_accuracy:
+        report.fail(
+            f"the accuracy, {figures['accuracy']:.6g}, is below --min-accuracy {min_accuracy:g}."
+        )
+
+
+def _metrics_line(figures: dict[str, Any]) -> str:
+    scored = figures["scored_rows"]
+    parts = [
+        f"Accuracy {figures['accuracy']:.2%} ({round(figures['accuracy'] * scored):,} of {counted(scored, 'row')})",
+        f"balanced {figures['balanced_accuracy']:.2%}",
+    ]
+    for name, title in (("auc", "AUC"), ("mae", "mean rank error")):
+        if figures.get(name) is not None:
+            parts.append(f"{title} {figures[name]:.4f}")
+    return ", ".join(parts) + "."

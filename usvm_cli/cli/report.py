@@ -1,0 +1,113 @@
+"""Results go to stdout; notices and progress go to stderr."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+import msgspec
+
+from usvm_cli.errors import InputError
+
+_LONG_WORK = 1.0  # seconds
+
+
+class Report:
+    def __init__(self, as_json: bool, quiet: bool) -> None:
+        self.as_json, self.quiet = as_json, quiet
+        self.stdout_is_taken = False  # by an output file named -
+        self.seconds: dict[str, float] = {}
+        self._bar: Any = None
+        self._started, self._lock = time.perf_counter(), threading.Lock()
+
+    def notice(self, message: str) -> None:
+        self.close()
+        if not self.quiet:
+            click.echo(message, err=True)
+
+    def warn(self, messages: Iterable[str]) -> None:
+        for message in messages:
+            self.notice(f"Warning: {message}")
+
+    def result(self, figures: dict[str, Any], lines: Iterable[str]) -> None:
+        """The figures as JSON, or else the lines."""
+        self.close()
+        if self.as_json:
+            self.write(
+                msgspec.json.format(msgspec.json.encode(figures, enc_hook=_plain), indent=0) + b"\n"
+            )
+        elif self.stdout_is_taken:
+            self.notice("\n".join(lines))
+        elif not self.quiet:
+            self.write("".join(f"{line}\n" for line in lines).encode(errors="surrogateescape"))
+
+    def write(self, text: bytes) -> bool:
+        """Say whether anyone is still reading. If not, the exit status must still be right."""
+        if sys.stdout.isatty():
+            self.close()
+        try:
+            sys.stdout.buffer.write(text)
+            sys.stdout.buffer.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return False
+        except OSError as error:
+            raise InputError(f"cannot write standard output: {error.strerror}.") from None
+        return True
+
+    def fail(self, message: str) -> None:
+        """A check or a gate did not pass."""
+        click.echo(f"Failed: {message}", err=True)
+        click.get_current_context().exit(1)
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds[stage] = self.seconds.get(stage, 0.0) + time.perf_counter() - started
+
+    def progress(self, task: str, fraction: float) -> None:
+        if (
+            self.quiet
+            or time.perf_counter() - self._started < _LONG_WORK
+            or not sys.stderr.isatty()
+        ):
+            return
+        with self._lock:
+            if self._bar is None:
+                from tqdm import tqdm
+
+                layout = "{desc}: {percentage:3.0f}% |{bar:30}| {elapsed}"
+                self._bar = tqdm(desc=task, total=1.0, leave=False, bar_format=layout, miniters=0)
+            if task != self._bar.desc:
+                self._bar.desc, self._bar.n = task, 0.0
+            self._bar.update(max(fraction - self._bar.n, 0))
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
+
+def table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
+    """Aligned columns: the first `left` of them to the left, the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            cell.ljust(width) if place < left else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist()  # NumPy's arrays and scalars

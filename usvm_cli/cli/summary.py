@@ -1,0 +1,111 @@
+"""A trained model, in figures and in words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from usvm_cli.certificate import totals
+from usvm_cli.cli.report import counted, table
+from usvm_cli.dataset import list_labels, plain_label
+from usvm_cli.model import Model
+from usvm_cli.training import Trained
+
+_LISTED = 20
+
+
+def figures(trained: Trained) -> dict[str, Any]:
+    model, first = trained.model, trained.model.machines[0]
+    found: dict[str, Any] = {
+        "model": model.settings.model,
+        "solver": "+".join(sorted({machine.solver for machine in model.machines})),
+        "classes": list(map(plain_label, model.classes)),
+        "rows": model.provenance.labelled_rows,
+        "universum_rows": trained.universum_rows,
+        "universum_cost": model.universum_cost,
+        "universum_choice": trained.choice,
+        "universum_in_tube": trained.share_in_tube,
+        "machines": len(model.machines),
+        "n_support": len(model.support_rows),
+        **totals([machine.certificate for machine in model.machines]),
+        "settings": model.settings,
+    }
+    if len(model.machines) == 1:
+        found["margin"] = 1 / model.norm if model.norm else None
+        if len(first.thresholds) == 1:
+            found["b"] = 0.0 - first.thresholds[0]
+            found["bias_interval"] = [
+                0.0 - first.certificate.highest[0],
+                0.0 - first.certificate.lowest[0],
+            ]
+        else:
+            found["thresholds"] = first.thresholds
+    if model.settings.hard_margin:
+        found["support_rows"] = model.support_rows + 1
+        if (normal := _unit_normal(model)) is not None:
+            found |= {"features": model.features, "unit_normal": normal}
+    return found
+
+
+def lines(trained: Trained) -> list[str]:
+    return [trained.model.description, *table(list(_facts(trained)), left=2)]
+
+
+def _unit_normal(model: Model) -> np.ndarray | None:
+    linear = len(model.machines) == 1 and model.coefficients is None
+    return model.vectors[0] / model.norm if linear and model.norm else None
+
+
+def _facts(trained: Trained) -> Iterator[tuple[str, str]]:
+    model, found = trained.model, figures(trained)
+    settings = model.settings
+    yield "data", f"{counted(found['rows'], 'row')}, {counted(len(model.features), 'feature')}"
+    machines = f" ({found['machines']:,} machines)" * (found["machines"] > 1)
+    yield "ranks" if model.is_ordinal else "classes", list_labels(model.classes) + machines
+    yield from _universum_facts(trained)
+    rows = f": rows {_listed(found['support_rows'], 'd')}" if settings.hard_margin else ""
+    yield "support vectors", f"{found['n_support']:,}{rows}"
+    if "margin" in found and (settings.kernel == "linear" or settings.hard_margin):
+        yield "margin", f"{found['margin']:.6g}" if found["margin"] else "none: w is 0"
+    if "unit_normal" in found:
+        pairs = [
+            f"{index}:{value:.6g}"
+            for index, value in zip(model.features, found["unit_normal"], strict=True)
+        ]
+        yield "unit normal", _listed(pairs, "")
+    if "thresholds" in found:
+        yield "thresholds", _listed(found["thresholds"], ".5g")
+    yield "objectives", f"primal {found['primal']:.8g}, dual {found['dual']:.8g}"
+    yield (
+        "certified",
+        f"gap {found['gap']:.1e} (tolerance {settings.tolerance:g}), "
+        f"KKT violation {found['kkt_violation']:.1e}, by {found['solver']}",
+    )
+
+
+def _universum_facts(trained: Trained) -> Iterator[tuple[str, str]]:
+    model, choice = trained.model, trained.choice
+    settings, cost = model.settings, f"cost {trained.model.universum_cost:.4g}"
+    cost = f"mean {cost}" if settings.universum_cost == "auto" else cost
+    width = f", {'delta' if settings.model == 'ksvcr' else 'epsilon'} {settings.epsilon:g}"
+    width *= settings.model != "svorm"
+    if trained.universum_rows:
+        yield "universum", f"{counted(trained.universum_rows, 'row')}, {cost}{width}"
+    elif model.universum_cost:
+        yield "inner ranks" if model.is_ordinal else "other classes", cost + width
+    elif settings.model != "svm" and not model.is_ordinal:
+        yield "universum", "none, so this is the plain SVM"
+    if choice is not None:
+        yield (
+            "held-out error",
+            f"{choice.error_with:.2%} with the universum, {choice.error_without:.2%} without",
+        )
+        if choice.share == 0:
+            yield "", "the universum did not help beyond chance, so this is the plain SVM"
+    if trained.share_in_tube is not None:
+        yield "inside the tube", f"{trained.share_in_tube:.1%} of the universum"
+
+
+def _listed(values: Any, form: str) -> str:
+    more = f" and {len(values) - _LISTED:,} more (see --json)" if len(values) > _LISTED else ""
+    return ", ".join(format(value, form) for value in values[:_LISTED]) + more

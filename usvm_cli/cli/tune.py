@@ -1,0 +1,202 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+from msgspec.structs import asdict
+
+from usvm_cli import settings
+from usvm_cli.cli.options import FILE, check_outputs, folds_option, reporting, training_inputs
+from usvm_cli.cli.report import Report, counted, table
+from usvm_cli.cli.request import Request
+from usvm_cli.combinations import refuse_idle
+from usvm_cli.errors import InputError
+
+if TYPE_CHECKING:
+    from usvm_cli.dataset import Dataset
+    from usvm_cli.tuning import Candidate, Grid, Search
+
+_METRICS = ("accuracy", "balanced_accuracy", "f1", "auc", "mae")
+_NO_UNIVERSUM = "none"
+# These would change which rows are scored, or change nothing that is scored.
+_NOT_SEARCHABLE = (
+    "universum_label",
+    "three_way",
+    "probability",
+    "seed",
+    *settings.Resources.__struct_fields__,
+)
+_SHOWN = 5
+
+
+@click.command()
+@reporting
+@training_inputs()
+@click.option(
+    "--grid",
+    "axes",
+    metavar="KEY=V1,V2,...",
+    multiple=True,
+    help="Values to try for a setting, or files (and none) for universum. Repeatable.  [default: one that suits the kernel and the data]",
+)
+@folds_option
+@click.option(
+    "--metric",
+    metavar="|".join(_METRICS),
+    default="accuracy",
+    show_default=True,
+    help="What to judge by; mae is the rank error.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=FILE,
+    metavar="MODEL",
+    default="model.json",
+    show_default=True,
+    help="Where to write the refitted model.",
+)
+@click.option(
+    "--plot",
+    "picture",
+    type=FILE,
+    metavar="PICTURE",
+    help="Draw a heat map to a PNG, SVG or PDF file.",
+)
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Run the search on this Dask scheduler's workers."
+)
+def tune(
+    request: Request,
+    axes: tuple[str, ...],
+    folds: int | None,
+    metric: str,
+    output: str,
+    picture: str | None,
+    scheduler: str | None,
+    report: Report,
+) -> None:
+    """Search settings by cross-validation, and save the best model.
+
+    \b
+    Example:
+      usvm tune digits.txt -t rbf --grid cost=1,10 --grid universum=threes.txt,sixes.txt
+    """
+    from usvm_cli import training, tuning
+    from usvm_cli.cli import summary
+    from usvm_cli.files import model_writer, pictures
+    from usvm_cli.runtime.job import Job
+
+    grid, metric = _parse_grid(axes, request), _parse_metric(metric)
+    pictures.check(picture)
+    check_outputs([output, picture], [*request.inputs, *grid.get("universum", [])], report)
+    with Job.running(request.resources, report.progress) as job, ExitStack() as stack:
+        run: tuning.Runner = tuning.run_here
+        if scheduler:
+            from usvm_cli import cluster
+
+            run = stack.enter_context(cluster.connected(scheduler))
+            report.notice(f"Searching on the workers of {scheduler}.")
+        datasets = _read(request, grid, report)
+        with report.timing("fit"):
+            grid = grid or tuning.default_grid(datasets[None], request.settings, request.given)
+            search = tuning.search(datasets, request.settings, grid, folds or 5, metric, job, run)
+            best = search.ranking[0]
+            trained = training.train(
+                datasets[best.universum], best.trial.settings, job, best.trial.share
+            )
+        with report.timing("write"):
+            if picture:
+                from usvm_cli.plots.search import draw_search
+
+                pictures.write(draw_search(search), picture)
+            model_writer.write(trained.model, output)
+
+    def described(candidate: Candidate) -> dict[str, Any]:
+        return {
+            "settings": candidate.description,
+            "score": candidate.score,
+            "deviation": candidate.deviation,
+        }
+
+    figures = {
+        "best": best.point | asdict(trained.model.settings),
+        "score": best.score,
+        "metric": metric,
+        "plain": described(search.best_plain),
+        "trials": list(map(described, search.ranking)),
+        "refit": summary.figures(trained),
+        "seconds": report.seconds,
+    }
+    ending = f"Searched and fitted in {report.seconds['fit']:.2f} s, and written to {output}."
+    report.result(figures, [*_ranking(search, folds or 5), "", *summary.lines(trained), ending])
+
+
+def _parse_metric(text: str) -> str:
+    metric = text.lower().replace("-", "_").replace("rank_error", "mae")
+    if metric not in _METRICS:
+        raise InputError(f'--metric must be one of {", ".join(_METRICS)}, not "{text}".')
+    return metric
+
+
+def _parse_grid(axes: tuple[str, ...], request: Request) -> Grid:
+    grid: Grid = {}
+    for axis in axes:
+        key, _, listed = axis.partition("=")
+        name, words = (
+            settings.canonical_name(key, ("universum",)),
+            [word.strip() for word in listed.split(",")],
+        )
+        if not all(words):
+            raise InputError(f'--grid takes KEY=V1,V2,..., not "{axis}".')
+        if name in _NOT_SEARCHABLE:
+            raise InputError(f"{name} cannot be searched; give it as {settings.flag(name)}.")
+        if name in request.typed:
+            raise InputError(f"{settings.flag(name)} would have no effect: --grid searches it.")
+        values = grid.setdefault(name, [])
+        for word in words:
+            value = word if name == "universum" else settings.parse(name, word, f"--grid {name}")
+            values += [value] * (value not in values)
+    return grid
+
+
+def _read(request: Request, grid: Grid, report: Report) -> dict[str | None, Dataset]:
+    """One data set for each universum of the grid, with the grid checked against them."""
+    from usvm_cli import training, tuning
+    from usvm_cli.files import sources
+
+    points = tuning.grid_points(grid)
+    candidates = [tuning.settings_at(point, request.settings) for point in points]
+    request = replace(request, typed=request.typed.union(grid))
+    if "universum" not in grid:
+        return {None: request.read(report, candidates)}
+    request.check(candidates)
+    data = replace(request, universum=()).read(report, candidates, check=False)
+    with report.timing("read"):
+        datasets = {
+            name: sources.add_universum(data, [name] * (name != _NO_UNIVERSUM))
+            for name in grid["universum"]
+        }
+    shapes = [
+        training.shape_of(datasets[point["universum"]], one)
+        for point, one in zip(points, candidates, strict=True)
+    ]
+    refuse_idle(request.typed, list(zip(candidates, shapes, strict=True)))
+    return datasets
+
+
+def _ranking(search: Search, folds: int) -> Iterator[str]:
+    shown = {str(rank): one for rank, one in enumerate(search.ranking[:_SHOWN], start=1)}
+    shown["best plain SVM"] = search.best_plain
+    keys = list({key: None for candidate in shown.values() for key in candidate.description})
+    rows = [["rank", *keys, search.metric, "deviation"]]
+    for rank, candidate in shown.items():
+        cells = [settings.spell(candidate.description.get(key, "-")) for key in keys]
+        rows.append([rank, *cells, f"{candidate.score:.4f}", f"{candidate.deviation:.4f}"])
+    yield f"{counted(len(search.ranking), 'candidate')}, each over {folds} folds:"
+    yield from table(rows)
+    if any(candidate.trial.share for candidate in shown.values()):
+        yield "A/u is the sum of the plain SVM's multipliers over the number of universum rows."

@@ -1,0 +1,12 @@
+"""scikit-learn estimators over the same code as the commands."""
+
+from importlib.util import find_spec
+
+from usvm_cli.errors import MissingExtraError
+
+if find_spec("sklearn") is None:
+    raise MissingExtraError("the Python interface", "scikit-learn", "sklearn")
+
+from usvm_cli.estimators.models import KSVCR, SVORM, USVM
+
+__all__ = ["KSVCR", "SVORM", "USVM"]

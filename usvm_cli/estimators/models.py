@@ -1,0 +1,70 @@
+"""The three estimators. docs/python.md describes their arguments and attributes."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from usvm_cli.arrays import Floats
+from usvm_cli.estimators.base import DEFAULTS, Estimator
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class _TubeEstimator(Estimator):
+    epsilon: float = DEFAULTS.epsilon
+    delta: float | None = None  # another spelling of epsilon
+
+    def _parameters(self) -> dict[str, Any]:
+        parameters = super()._parameters()
+        if (delta := parameters.pop("delta")) is not None:
+            if self.epsilon not in (DEFAULTS.epsilon, delta):
+                raise ValueError("epsilon and delta are one setting; give only one of them.")
+            parameters["epsilon"] = delta
+        return parameters
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class USVM(_TubeEstimator):
+    """The Universum SVM. Without a universum it is the plain SVM.
+
+    >>> model = USVM(kernel="rbf", cost=10).fit(X, y, universum=U)
+    """
+
+    _models: ClassVar = ("usvm", "svm")
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class KSVCR(_TubeEstimator):
+    """K-SVCR: one machine a pair of classes, with every other class as its universum."""
+
+    _models: ClassVar = ("ksvcr",)
+    vote: str = DEFAULTS.vote
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class SVORM(Estimator):
+    """The ordinal SVM: the classes, in sorted order, are ranks along one direction."""
+
+    _models: ClassVar = ("svorm",)
+    thresholds: str = DEFAULTS.thresholds
+
+    def project(self, X: Any) -> Floats:
+        """Each row's score, to be held against `thresholds_`."""
+        return self._apply(X, lambda predictor, rows: predictor.scores(rows)[:, 0])
+
+    def decision_function(self, X: Any) -> Floats:
+        """f(x) for two classes; for ranks, how far inside each rank's interval the score is."""
+        scores = super().decision_function(X)
+        if len(self.classes_) == 2:
+            return scores
+        ends = np.concatenate([[-np.inf], self.thresholds_, [np.inf]])
+        return np.minimum(scores[:, None] - ends[:-1], ends[1:] - scores[:, None])
+
+    @property
+    def thresholds_(self) -> Floats:
+        return self.model_.machines[0].thresholds
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on classes that have no order
+        return tags

@@ -1,0 +1,105 @@
+"""A model of two features, drawn in their plane."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import SubFigure
+
+from usvm_cli import points as layout
+from usvm_cli.arrays import Floats, Ints
+from usvm_cli.dataset import Dataset
+from usvm_cli.model import Model
+from usvm_cli.plots import style
+from usvm_cli.prediction import Predictor
+
+_RESOLUTION = 300
+_MARKERS = "os^Dv<>ph"
+
+
+def draw_plane(panel: SubFigure, model: Model, data: Dataset, support: Ints | None) -> None:
+    axes = panel.subplots()
+    features = np.union1d(model.features, data.features)
+    points = layout.as_dense(data.over(features))
+    _draw_points(axes, model, data, points, _support_vectors(model, points, support))
+    least, most = points.min(axis=0), points.max(axis=0)
+    border = np.where(most > least, 0.08 * (most - least), 1)
+    _draw_model(axes, model, features, least - border, most + border)
+    axes.set(xlabel=f"feature {features[0]}", ylabel=f"feature {features[1]}")
+    if len(model.classes) <= 20:
+        panel.legend(loc="outside lower center", ncols=4, frameon=False, fontsize="small")
+
+
+def _support_vectors(model: Model, points: Floats, support: Ints | None) -> Floats | None:
+    if support is not None:
+        return points[support]
+    if model.coefficients is None or len(model.features) != 2:
+        return None  # a linear model keeps only their row numbers
+    vectors, scaling = layout.as_dense(model.vectors), model.scaling
+    return vectors / scaling.factor + scaling.shift if scaling else vectors
+
+
+def _draw_points(
+    axes: Axes, model: Model, data: Dataset, points: Floats, support: Floats | None
+) -> None:
+    size = float(np.clip(4000 / len(points), 3, 24))
+    common: dict[str, Any] = {"s": size, "rasterized": len(points) > 5000, "zorder": 3}
+    for place, label in enumerate(model.classes):
+        marker, name = _MARKERS[place % len(_MARKERS)], style.class_name(model, place)
+        own = points[data.labels == label].T
+        axes.scatter(
+            *own,
+            color=style.colour(model, place),
+            marker=marker,
+            linewidths=0,
+            label=name,
+            **common,
+        )
+    others = data.labelled & ~np.isin(data.labels, model.classes)
+    for rows, name, marker in ((~data.labelled, "universum", "x"), (others, "other labels", "+")):
+        if rows.any():
+            axes.scatter(
+                *points[rows].T,
+                color=style.UNIVERSUM,
+                marker=marker,
+                linewidths=0.8,
+                label=name,
+                **common,
+            )
+    if support is not None:
+        ring: dict[str, Any] = common | {
+            "s": 4.5 * size,
+            "facecolors": "none",
+            "edgecolors": "black",
+            "linewidths": 0.6,
+        }
+        axes.scatter(*support.T, label="support vector", **ring)
+
+
+def _draw_model(axes: Axes, model: Model, features: Ints, least: Floats, most: Floats) -> None:
+    x, y = np.meshgrid(*np.linspace(least, most, _RESOLUTION).T)
+    grid = Dataset(np.column_stack([x.ravel(), y.ravel()]), features, np.full(x.size, np.nan))
+    decision = Predictor(model).decide(grid, exact=False)
+    classes = decision.classes.reshape(x.shape)
+    colours = [style.colour(model, place) for place in range(len(model.classes))] + ["white"]
+    shading = {
+        "cmap": ListedColormap(colours),
+        "vmin": -0.5,
+        "vmax": len(colours) - 0.5,
+        "alpha": 0.12,
+    }
+    axes.pcolormesh(x, y, classes, rasterized=True, **shading)  # type: ignore[arg-type]
+
+    def contour(values: Floats, at: list[float], look: dict[str, Any]) -> None:
+        if inside := [level for level in at if values.min() < level < values.max()]:
+            axes.contour(x, y, values, inside, **{f"{key}s": value for key, value in look.items()})
+
+    if len(model.machines) > 1:
+        for place in range(len(model.classes)):
+            contour((classes == place).astype(float), [0.5], style.BOUNDARY | {"linewidth": 1.0})
+        return
+    for name, at, look in style.levels(model):
+        contour(decision.scores.reshape(x.shape), at, look)
+        axes.plot([], [], label=name, **look)
+    axes.set(xlim=(least[0], most[0]), ylim=(least[1], most[1]))

@@ -1,0 +1,85 @@
+"""A model of many features, drawn as histograms of the rows' scores."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import SubFigure
+
+from usvm_cli.arrays import Floats, Mask
+from usvm_cli.dataset import Dataset
+from usvm_cli.model import Model
+from usvm_cli.plots import style
+from usvm_cli.prediction import Predictor
+
+_MOST_PANELS = 30
+
+
+def panel_grid(model: Model) -> tuple[int, int]:
+    count = 1 if len(model.machines) == 1 else min(len(model.classes), _MOST_PANELS)
+    columns = math.ceil(math.sqrt(count))
+    return math.ceil(count / columns), columns
+
+
+def draw_projections(panel: SubFigure, model: Model, data: Dataset) -> None:
+    grid = panel.subplots(*panel_grid(model), squeeze=False).ravel()
+    draw = _draw_one_machine if len(model.machines) == 1 else _draw_each_class
+    draw(list(grid), model, data)
+    panel.supylabel("share of the group's rows", fontsize="medium")
+    panel.legend(
+        *grid[0].get_legend_handles_labels(),
+        loc="outside lower center",
+        ncols=4,
+        frameon=False,
+        fontsize="small",
+    )
+
+
+def _draw_one_machine(grid: list[Axes], model: Model, data: Dataset) -> None:
+    (axes,) = grid
+    groups = [
+        (style.class_name(model, place), data.labels == label, style.colour(model, place))
+        for place, label in enumerate(model.classes)
+    ]
+    groups.append(("other labels", data.labelled & ~np.isin(data.labels, model.classes), "black"))
+    _histograms(axes, Predictor(model).decide(data, exact=False).scores, groups, data)
+    for name, at, look in style.levels(model):
+        for count, level in enumerate(at):
+            axes.axvline(level, label=None if count else name, **look)
+    axes.set_xlabel("score" if model.is_ordinal else "f(x)")
+
+
+def _draw_each_class(grid: list[Axes], model: Model, data: Dataset) -> None:
+    """A row's projection for a class is its least margin over the class's machines."""
+    data = data.rows(np.arange(0, len(data), 1 + len(data) * len(model.machines) // 10**7))
+    f = Predictor(model).scores(data) - [machine.thresholds[0] for machine in model.machines]
+    lesser, greater = np.array([machine.classes for machine in model.machines]).T
+    for place, axes in enumerate(grid):
+        if place >= len(model.classes):
+            axes.set_visible(False)
+            continue
+        lead = np.column_stack([f[:, greater == place], -f[:, lesser == place]]).min(axis=1)
+        own = data.labels == model.classes[place]
+        _histograms(
+            axes,
+            lead,
+            [("the class", own, "#d55e00"), ("the others", data.labelled & ~own, "#0072b2")],
+            data,
+        )
+        axes.axvline(0, label="boundary", **style.BOUNDARY)
+        axes.axvline(1, label="margin", **style.MARGIN)
+        axes.set_xlabel(f"least margin for {style.class_name(model, place)}", fontsize="small")
+
+
+def _histograms(
+    axes: Axes, scores: Floats, groups: list[tuple[str, Mask, Any]], data: Dataset
+) -> None:
+    bins = np.histogram_bin_edges(
+        np.append(scores, [scores.min() - 1e-3]), int(np.clip(2 * math.sqrt(len(scores)), 20, 80))
+    )
+    for name, rows, colour in [*groups, ("universum", ~data.labelled, style.UNIVERSUM)]:
+        if rows.any():
+            shares = np.histogram(scores[rows], bins)[0] / rows.sum()
+            axes.stairs(shares, bins, fill=True, color=colour, alpha=0.45, label=name)
+            axes.stairs(shares, bins, color=colour)

@@ -1,0 +1,65 @@
+"""The heat map of a search."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from usvm_cli.plots.style import as_text
+from usvm_cli.settings import spell
+from usvm_cli.tuning import Search
+
+
+def draw_search(search: Search) -> Figure:
+    """Over the two settings with the most values; each cell is the best over the others."""
+    cells = {
+        candidate: {key: spell(value) for key, value in candidate.description.items()}
+        for candidate in search.candidates
+        if candidate.requested
+    }
+    keys = list({key: None for cell in cells.values() for key in cell})
+    values = {key: list({cell.get(key, "-"): None for cell in cells.values()}) for key in keys} | {
+        "": ["-"]
+    }
+    across, down, *hidden = [*sorted(keys, key=lambda key: -len(values[key])), "", ""]
+    scores = np.full((len(values[down]), len(values[across])), np.nan)
+    for candidate in reversed(search.ranking):  # the best of each cell comes last
+        place = tuple(values[key].index(cells[candidate].get(key, "-")) for key in (down, across))
+        scores[place] = candidate.score
+
+    size = np.clip([2.8 + 0.85 * scores.shape[1], 1.9 + 0.55 * scores.shape[0]], (6, 2.5), 30)
+    figure = Figure(figsize=tuple(size), layout="constrained")
+    axes = figure.subplots()
+    image = axes.imshow(
+        scores,
+        cmap="viridis_r" if search.metric == "mae" else "viridis",
+        origin="lower",
+        aspect="auto",
+    )
+    for (row, column), score in np.ndenumerate(scores):
+        if not np.isnan(score) and scores.size <= 900:
+            light = np.dot(image.to_rgba(score)[:3], (0.3, 0.6, 0.1)) > 0.5
+            axes.text(
+                column,
+                row,
+                f"{score:.3f}",
+                ha="center",
+                va="center",
+                color="black" if light else "white",
+            )
+    axes.add_patch(
+        Rectangle(
+            (place[1] - 0.48, place[0] - 0.48), 0.96, 0.96, fill=False, edgecolor="red", linewidth=2
+        )
+    )
+    for axis, key in ((axes.xaxis, across), (axes.yaxis, down)):
+        labels = list(map(as_text, values[key])) if key else []
+        axis.set_ticks(range(len(labels)), labels)
+        axis.set_label_text(key)
+    others = [key for key in hidden if len(values[key]) > 1]
+    note = f", at the best {' and '.join(others)}" if others else ""
+    axes.set_title(
+        f"Cross-validated {search.metric}{note}\nbest plain SVM: {search.best_plain.score:.3f}",
+        fontsize="medium",
+    )
+    figure.colorbar(image, label=search.metric)
+    return figure

@@ -1,0 +1,58 @@
+"""What the pictures have in common."""
+
+from typing import Any
+
+from matplotlib import colormaps
+
+from usvm_cli.dataset import spell_label
+from usvm_cli.model import Model
+
+UNIVERSUM = "0.45"
+BOUNDARY: dict[str, Any] = {"color": "black", "linestyle": "solid", "linewidth": 1.6}
+MARGIN: dict[str, Any] = {"color": "0.25", "linestyle": "dashed", "linewidth": 1.0}
+TUBE: dict[str, Any] = {"color": "#2a8a4a", "linestyle": "dotted", "linewidth": 1.4}
+_PALETTE = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+)  # safe for colour-blind eyes
+
+
+def colour(model: Model, place: int) -> Any:
+    count = len(model.classes)
+    if model.is_ordinal:
+        return colormaps["viridis"](0.9 * place / (count - 1))
+    return _PALETTE[place] if count <= len(_PALETTE) else colormaps["turbo"](place / (count - 1))
+
+
+def class_name(model: Model, place: int) -> str:
+    names = model.provenance.class_names
+    name = as_text(str(names[place])) if names else spell_label(model.classes[place])
+    return f"{'rank' if model.is_ordinal else 'class'} {name}"
+
+
+def as_text(words: str) -> str:
+    """Matplotlib would read what is between dollar signs as a formula."""
+    return "".join(char if char.isprintable() else "?" for char in words).replace("$", r"\$")
+
+
+def levels(model: Model) -> list[tuple[str, list[float], dict[str, Any]]]:
+    """The lines of a model with one machine, as values of what `predict --scores` prints."""
+    machine, settings = model.machines[0], model.settings
+    theta = machine.thresholds - (0 if model.is_ordinal else machine.thresholds.mean())
+    margins = ("margin", sorted({theta[0] - 1, theta[-1] + 1}), MARGIN)
+    if model.is_ordinal:
+        return [
+            ("threshold", sorted(set(theta)), BOUNDARY),
+            ("margin", sorted({*(theta - 1), *(theta + 1)}), MARGIN),
+        ]
+    boundary = -model.sigmoid.offset / model.sigmoid.slope if model.sigmoid else 0.0
+    lines = [("boundary", [boundary], BOUNDARY), margins]
+    if len(theta) > 1:
+        lines.append(("thresholds", sorted(set(theta)), TUBE))
+    elif machine.universum_cost:
+        lines.append(("tube", sorted({-settings.epsilon, settings.epsilon}), TUBE))
+    return lines

@@ -1,0 +1,53 @@
+"""A second opinion on a small problem: its primal, solved by a general QP solver."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from usvm_cli.arrays import Floats
+from usvm_cli.certificate import primal_objective
+from usvm_cli.engines import backend
+from usvm_cli.engines.qp import primal_matrices
+from usvm_cli.points import Points
+from usvm_cli.problem import HingeProblem
+from usvm_cli.runtime.monitor import Monitor
+
+MOST_ENTRIES = 250_000  # of the constraint matrices, over all machines
+
+
+class PrimalCheck(NamedTuple):
+    solver: str
+    objective: float  # at the point that the solver returned; infinite if it returned none
+    distance: float  # between its w and the model's
+
+
+def is_small(problem: HingeProblem, machine_count: int) -> bool:
+    if problem.space.kernel.name == "linear":
+        entries = (problem.space.row_lengths[problem.row] + 10).sum()
+    else:
+        entries = len(problem) * len(problem.points)
+    return bool(machine_count * (entries + 1000) <= MOST_ENTRIES)
+
+
+def solve_primal(problem: HingeProblem, alpha: Floats, monitor: Monitor) -> PrimalCheck:
+    name = next((name for name in ("clarabel", "piqp") if name in backend.installed()), "osqp")
+    features = _features(problem)
+    answer = backend.call(name, primal_matrices(problem, features), False, monitor)
+    if answer is None or not np.isfinite(np.array(answer[0], dtype=float)).all():
+        return PrimalCheck(name, np.inf, np.inf)
+    width = features.shape[1]
+    w, theta = answer[0][:width], np.sort(answer[0][width : width + problem.threshold_count])
+    objective, _ = primal_objective(problem, problem.shortfalls(features @ w, theta), float(w @ w))
+    return PrimalCheck(
+        name, objective, float(np.linalg.norm(w - (problem.sign * alpha) @ features))
+    )
+
+
+def _features(problem: HingeProblem) -> Points:
+    """One row a term, whose inner products are the kernel's values."""
+    space = problem.space
+    if space.kernel.name == "linear":
+        return space.points[problem.row]
+    values, vectors = np.linalg.eigh(space.gram(problem.points, np.float64))
+    kept = values > 1e-15 * values[-1]
+    return (vectors[:, kept] * np.sqrt(values[kept]))[np.searchsorted(problem.points, problem.row)]
