@@ -58,7 +58,7 @@ class Audit:
         return all(check.passed for check in self.checks)
 
 
-def audit(model: Model, data: Dataset, tolerance: float, monitor: Monitor) -> Audit:
+def audit(model: Model, data: Dataset, tolerance: float, monitor: Monitor, second_opinion: bool = True) -> Audit:
     settings, provenance = model.settings, model.provenance
     data = usable(data, settings)
     found = data.fingerprint()
@@ -87,7 +87,9 @@ def audit(model: Model, data: Dataset, tolerance: float, monitor: Monitor) -> Au
         terms = machine.multipliers.terms_in(problem)
         strays += int((terms < 0).sum())
         alpha = np.bincount(terms[terms >= 0], machine.multipliers.alpha[terms >= 0], len(problem))
-        machines.append(_audit_machine(problem, machine, alpha, len(model.machines), monitor))
+        small = second_opinion and is_small(problem, len(model.machines))
+        primal = solve_primal(problem, alpha, monitor) if small else None
+        machines.append(MachineAudit(*_measure(problem, machine, alpha), primal))
         monitor.report((done + 1) / len(model.machines))
     certificates = [machine.certificate for machine in machines]
     infeasibility = np.inf if strays else max(c.infeasibility for c in certificates)
@@ -104,9 +106,7 @@ def audit(model: Model, data: Dataset, tolerance: float, monitor: Monitor) -> Au
     return Audit(checks, machines)
 
 
-def _audit_machine(
-    problem: HingeProblem, machine: Machine, alpha: Floats, machine_count: int, monitor: Monitor
-) -> MachineAudit:
+def _measure(problem: HingeProblem, machine: Machine, alpha: Floats) -> tuple[Certificate, list[Recovery]]:
     with np.errstate(all="ignore"):  # an edited model may hold anything
         scores, offset = problem.scores(alpha), score_offset(problem.space, machine)
         certificate = assess(problem, alpha, scores, machine.thresholds - offset).shifted(offset)
@@ -119,8 +119,7 @@ def _audit_machine(
         for kind, members in kinds.items()
         if len(values := implied[group][(free & members)[group]])
     ]
-    primal = solve_primal(problem, alpha, monitor) if is_small(problem, machine_count) else None
-    return MachineAudit(certificate, recoveries, primal)
+    return certificate, recoveries
 
 
 def _weight_error(model: Model, prepared: Prepared, space: Space) -> float:

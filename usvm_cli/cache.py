@@ -58,6 +58,12 @@ class KernelCache:
             self._row_of, self._used = self._column_of, count
         return self._used == len(self._table)
 
+    @property
+    def is_cheap(self) -> bool:
+        """Whether any block comes at about a nanosecond an entry."""
+        complete = any(cache and cache._used == len(cache._points) for cache in (self, self._parent))
+        return complete or not self.space.is_costly
+
     def is_untouched_by(self, point_count: int) -> bool:
         """Whether a problem over that many points works on a narrowed cache from the start."""
         return point_count <= _NARROW * len(self._points)

@@ -191,18 +191,21 @@ class Space:
         return sum(share(stripes, parts), np.zeros(len(points)))
 
     def gram(self, points: Ints, precision: Precision, out: Floats | None = None) -> Floats:
-        """K[points, points]. Where entries are costly, the upper half is copied from the lower."""
+        """K[points, points], of which the upper half is copied from the lower."""
         gram = np.empty((len(points), len(points)), precision) if out is None else out
 
         def stripe(across: slice) -> None:
-            first = across.start if self.is_costly else 0
-
             def keep(down: slice, _: slice, tile: Floats) -> None:
-                if self.is_costly:
-                    gram[across, first:][:, down] = tile.T
-                gram[first:, across][down] = tile
+                down = slice(across.start + down.start, across.start + down.stop)
+                if self.compiled:
+                    from usvm_cli.compiled.tiles import transpose_into
 
-            self.each_tile(points[first:], self, points[across], precision, keep)
+                    transpose_into(gram[across], down.start, tile)
+                else:
+                    gram[across, down] = tile.T
+                gram[down, across] = tile
+
+            self.each_tile(points[across.start :], self, points[across], precision, keep)
 
         share(stripe, spans(len(points), _TILE_COLUMNS))
         return gram

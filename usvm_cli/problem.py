@@ -118,6 +118,13 @@ class HingeProblem:
         return np.maximum(-self.prefix_sums(alpha)[:-1], 0)
 
 
+class Goal(NamedTuple):
+    """How near the optimum an engine should get."""
+
+    gap: float  # relative
+    violation: float  # of the KKT conditions; infinite for an engine that goes by the gap alone
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Solution:
     """An engine's multipliers, and the scores it knows for them."""

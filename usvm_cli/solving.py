@@ -9,7 +9,7 @@ from usvm_cli.arrays import Floats
 from usvm_cli.cache import KernelCache
 from usvm_cli.certificate import Certificate, assess, certify
 from usvm_cli.errors import NotCertifiedError
-from usvm_cli.problem import HingeProblem, Solution
+from usvm_cli.problem import Goal, HingeProblem, Solution
 from usvm_cli.runtime.monitor import Monitor
 
 _TRIES_AFTER_CERTIFIED = 6
@@ -34,49 +34,41 @@ class Solver:
 
     def certified(self, problem: HingeProblem, tolerance: float, start: Floats | None) -> Result:
         result = self.best_effort(problem, tolerance, start)
-        if not result.certificate.holds(tolerance):
+        # A trial that stalls near the optimum still tells a search what it needs.
+        if not result.certificate.holds(max(tolerance, 0.5) if self.trial else tolerance):
             raise self.failure(result, tolerance)
         return result
 
     def best_effort(self, problem: HingeProblem, tolerance: float, start: Floats | None) -> Result:
         """Move on to the next engine rather than give up, and go round again while that helps."""
-        start = np.zeros(len(problem)) if start is None else start
-        plan = engines.plan(problem, self.name)
-        best: Result | None = None
-        while plan and not self.monitor.expired:
-            before = best
-            for engine in plan:
-                result = self._run(engine, problem, tolerance, start)
-                if result is not None and (best is None or _distance(result) < _distance(best)):
-                    best = result
-                    start = (
-                        best.alpha if _distance(best) < 1 and best.certificate.dual > 0 else start
-                    )
-                if self.monitor.expired or (best and _is_close(best, engine, tolerance, plan)):
-                    plan = []
-                    break
-            helped = best is not None and (
-                before is None or _distance(best) < 0.7 * _distance(before)
-            )
-            plan = [engine for engine in plan if engine.resumes and helped][-1:]
         zeros = np.zeros(len(problem))
+        start = zeros if start is None else start
+        plan, best = engines.plan(problem, self.name), None
+        while plan and not self.monitor.expired:
+            before = _distance(best)
+            for engine in plan:
+                goal = engine.goal(problem, tolerance, self.trial)
+                best = min(best, self._run(engine, problem, goal, tolerance, start), key=_distance)
+                if best and (self.monitor.expired or best.certificate.holds(max(goal.gap, tolerance / 10))):
+                    return best
+                if best and _distance(best) < 1 and best.certificate.dual > 0:
+                    start = best.alpha
+            helped = tolerance < _distance(best) < 0.7 * before
+            plan = [engine for engine in plan if engine.resumes and helped][-1:]
         return best or Result(zeros, zeros, assess(problem, zeros, zeros), self.name)
 
     def _run(
-        self, engine: engines.Engine, problem: HingeProblem, tolerance: float, start: Floats
+        self, engine: engines.Engine, problem: HingeProblem, goal: Goal, tolerance: float, start: Floats
     ) -> Result | None:
         best, tries = None, _TRIES_AFTER_CERTIFIED
         with np.errstate(all="ignore"):  # the certificate judges whatever comes of an overflow
-            for solution in engine.solve(problem, tolerance, start, self.cache, self.monitor):
+            for solution in engine.solve(problem, goal, start, self.cache, self.monitor):
                 result = self._judge(problem, solution, engine.name)
                 certificate = result.certificate
-                if certificate.holds(tolerance * engine.gap_share) and (
-                    certificate.kkt_violation <= tolerance or not engine.settles_kkt
-                ):
+                if certificate.holds(goal.gap) and certificate.kkt_violation <= goal.violation:
                     return result
-                if best is None or _distance(result) < _distance(best):
-                    best = result
-                tries -= best.certificate.holds(tolerance)
+                best = min(best, result, key=_distance)
+                tries -= _distance(best) <= tolerance
                 if not tries:
                     break
         return best
@@ -104,13 +96,8 @@ class Solver:
         )
 
 
-def _distance(result: Result) -> float:
-    return result.certificate.gap if result.certificate.holds(np.inf) else np.inf
-
-
-def _is_close(
-    result: Result, engine: engines.Engine, tolerance: float, plan: list[engines.Engine]
-) -> bool:
-    """A linear engine that stalls just inside the tolerance hands on, if another is there."""
-    last = engine is plan[-1]
-    return result.certificate.holds(tolerance * (1 if last else max(engine.gap_share, 0.1)))
+def _distance(result: Result | None) -> float:
+    """From the optimum, as far as the certificate can tell."""
+    if result is None or not result.certificate.holds(np.inf):
+        return np.inf
+    return result.certificate.gap

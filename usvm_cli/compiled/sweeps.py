@@ -3,16 +3,17 @@
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.compiled import summing_jit
+from usvm_cli.compiled import jit
 from usvm_cli.compiled.primitives import prefetch
 
 # A term is one row of a table, so that visiting it in random order costs one cache miss.
 BETA, LOWER, UPPER, TARGET, STEP, START, STOP, THRESHOLD = range(8)
 # What is carried from call to call.
 ACTIVE, BAR, GAP, WORK, SEED = range(5)
+_ONE = np.uint64(1)
 
 
-@summing_jit
+@jit
 def sweep(
     features: Ints,
     values: Floats,
@@ -45,16 +46,24 @@ def sweep(
             if place + 12 < active:
                 prefetch(terms, 8 * np.int64(order[place + 12]))
                 ahead = np.int64(terms[order[place + 5], START])
-                for line in range(6):
-                    prefetch(values, ahead + 8 * line)
-                for line in range(3):
-                    prefetch(features, ahead + 16 * line)
+                end = np.int64(terms[order[place + 5], STOP])
+                end = end if end < ahead + 64 else ahead + 64  # the CPU follows a longer row itself
+                for line in range(ahead, end + 7, 8):
+                    prefetch(values, line)
+                    prefetch(features, line)
             t = order[place]
             start, stop = np.uint64(terms[t, START]), np.uint64(terms[t, STOP])
             g = np.uint64(terms[t, THRESHOLD])
-            score = 0.0
-            for entry in range(start, stop):
-                score += w[features[entry]] * values[entry]
+            # Two sums halve the wait for each addition; vector gathers are slower than that.
+            even = odd = 0.0
+            entry = start
+            while entry + _ONE < stop:
+                even += w[features[entry]] * values[entry]
+                odd += w[features[entry + _ONE]] * values[entry + _ONE]
+                entry += _ONE + _ONE
+            if entry < stop:
+                even += w[features[entry]] * values[entry]
+            score = even + odd
             work += np.int64(stop - start) + 10
             pull, beta = terms[t, TARGET] + theta[g] - score, terms[t, BETA]
             room = (terms[t, UPPER] if pull > 0 else terms[t, LOWER]) - beta
@@ -83,7 +92,7 @@ def sweep(
             imbalance[k + 1] -= change
         for k in range(len(theta)):
             theta[k] -= rho * imbalance[k]
-        active, bar = kept, worst
+        active, bar = kept, worst / 10
         state[WORK] += work + 10
         if gap <= gap_goal or state[WORK] >= work_limit:
             state[ACTIVE], state[BAR], state[GAP] = active, bar, gap

@@ -1,5 +1,6 @@
 """The solvers, behind one signature, and the choice among them."""
 
+import math
 from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 from functools import partial
@@ -10,19 +11,26 @@ from usvm_cli.arrays import Floats
 from usvm_cli.cache import KernelCache
 from usvm_cli.engines import backend
 from usvm_cli.errors import InputError
-from usvm_cli.problem import HingeProblem, Solution
+from usvm_cli.problem import Goal, HingeProblem, Solution
 from usvm_cli.runtime.monitor import Monitor
 
-# Given the problem, the tolerance, feasible multipliers to start from, the caller's cache and a
+# Given the problem, a goal, feasible multipliers to start from, the caller's cache and a
 # monitor, an engine yields solutions that it hopes will pass, until it can do no better.
-Solve = Callable[[HingeProblem, float, Floats, KernelCache, Monitor], Iterator[Solution]]
+Solve = Callable[[HingeProblem, Goal, Floats, KernelCache, Monitor], Iterator[Solution]]
 
 
 class Engine(NamedTuple):
     name: str
-    gap_share: float  # of the tolerance: where its answers agree with other programs'
-    settles_kkt: bool  # whether it also goes on until the KKT violation is within the tolerance
     resumes: bool  # whether it gains from being run again on its own result
+
+    def goal(self, problem: HingeProblem, tolerance: float, trial: bool) -> Goal:
+        """Further than the certificate asks, to where the answers match other programs'."""
+        if self.name not in _OWN:  # one polishing step reaches it
+            return Goal(tolerance / 1000, tolerance)
+        if problem.space.kernel.name == "linear":
+            return Goal(tolerance / 10, math.inf)
+        # LIBSVM's rule. It is enough for a trial, unless a large cost leaves a wide gap.
+        return Goal(min(30 * tolerance, 0.5) if trial else tolerance, tolerance)
 
     @property
     def solve(self) -> Solve:
@@ -31,23 +39,20 @@ class Engine(NamedTuple):
         return partial(import_module(f"{__name__}.qp").solve, self.name)
 
 
-_OWN = {
-    "working-set": Engine("working-set", 1, settles_kkt=True, resumes=True),
-    "interior-point": Engine("interior-point", 0.1, settles_kkt=False, resumes=False),
-    "coordinate": Engine("coordinate", 0.1, settles_kkt=False, resumes=True),
-}
+_OWN = {"working-set": True, "interior-point": False, "coordinate": True}  # and whether each resumes
 _QP_TERMS = 650  # where one fit by OSQP takes a third as long as loading Numba
 _INTERIOR_POINT_WIDTH = 3000
+_MILD, _STIFF = 30, 10_000  # cost * |x|^2
 
 
 def named(name: str) -> Engine:
     if name in _OWN:
-        return _OWN[name]
+        return Engine(name, _OWN[name])
     if name != "osqp" and name not in backend.installed():
         known = ["auto", *_OWN, *backend.installed()]
         near = "".join(f' Did you mean "{match}"?' for match in get_close_matches(name, known, 1))
         raise InputError(f'no solver "{name}" is installed; there are {", ".join(known)}.{near}')
-    return Engine(name, 0.001, settles_kkt=True, resumes=False)
+    return Engine(name, resumes=False)
 
 
 def is_small_job(terms: float, fits: int) -> bool:
@@ -70,10 +75,13 @@ def plan(problem: HingeProblem, solver: str) -> list[Engine]:
 def _linear_plan(problem: HingeProblem) -> list[str]:
     space, count = problem.space, len(problem)
     width = space.width
-    if width > min(_INTERIOR_POINT_WIDTH, max(2 * count, 200)):
-        return ["coordinate", "working-set"]
     # Coordinate descent needs sweeps in proportion to cost * |x|^2.
     stiffness = float(problem.cost @ space.squared_norms[problem.row]) / count
-    if width <= 100 or count * width**2 < 5e7 or stiffness > 500:
+    if width > min(_INTERIOR_POINT_WIDTH, max(2 * count, 200)):
+        sparse = stiffness <= _MILD or count > 100 * space.row_lengths.mean()
+        return ["coordinate"] * bool(sparse) + ["working-set"]
+    if width <= 100 or count * width**2 < 5e7 or stiffness > _STIFF:
         return ["interior-point", "working-set"]
-    return ["coordinate", "interior-point", "working-set"]
+    # The working set takes a pass over the rows for every few hundred support vectors.
+    then = ["working-set"] * (count <= 200 * width) + ["interior-point", "working-set"]
+    return ["coordinate"] * (stiffness <= _MILD) + then

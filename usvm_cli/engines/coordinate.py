@@ -9,15 +9,16 @@ from usvm_cli.cache import KernelCache
 from usvm_cli.compiled import sweeps
 from usvm_cli.compiled.sweeps import ACTIVE, BAR, BETA, GAP, WORK
 from usvm_cli.engines.finishing import balanced
-from usvm_cli.problem import HingeProblem, Solution
+from usvm_cli.problem import Goal, HingeProblem, Solution
 from usvm_cli.runtime.monitor import Monitor
 
 _PATIENCE = 60  # sweeps of every term that may pass without the gap halving
 _MOST_WORK_A_CALL = 1e8
+_OVERSHOOT = 1.2  # over-relaxation; anything below 2 converges
 
 
 def solve(
-    problem: HingeProblem, tolerance: float, start: Floats, cache: KernelCache, monitor: Monitor
+    problem: HingeProblem, goal: Goal, start: Floats, cache: KernelCache, monitor: Monitor
 ) -> Iterator[Solution]:
     space, count = problem.space, len(problem)
     starts, features, values = space.sparse_arrays
@@ -26,7 +27,7 @@ def solve(
     terms = np.empty((count, 8))
     terms[:, BETA] = problem.sign * start
     terms[:, sweeps.LOWER], terms[:, sweeps.UPPER] = problem.bounds
-    terms[:, sweeps.TARGET], terms[:, sweeps.STEP] = problem.target, 1 / (norms + rho)
+    terms[:, sweeps.TARGET], terms[:, sweeps.STEP] = problem.target, _OVERSHOOT / (norms + rho)
     terms[:, sweeps.START], terms[:, sweeps.STOP] = starts[problem.row], starts[problem.row + 1]
     terms[:, sweeps.THRESHOLD] = problem.threshold
     order = np.arange(count, dtype=np.uint32)
@@ -45,21 +46,21 @@ def solve(
     def solution() -> Solution:
         return Solution(balanced(problem, np.abs(terms[:, BETA]), slack <= 0))
 
-    goal, best, best_at, bar = tolerance / 10, np.inf, 0.0, np.inf
+    aim, best, best_at, bar = goal.gap, np.inf, 0.0, np.inf
     while not monitor.expired and state[WORK] < best_at + patience:
-        # One sweep of every term measures the gap; then the active ones cut it to a tenth.
+        # One sweep of every term measures the gap; then the active ones cut it down.
         state[ACTIVE], state[BAR] = count, bar
         sweep(np.inf, 0)
         dual = max(problem.target @ terms[:, BETA] - w @ w / 2, 1e-300)
         gap = state[GAP] / (dual + state[GAP])
-        monitor.report_descent(1, gap, goal)
-        if gap <= goal:
+        monitor.report_descent(1, gap, aim)
+        if gap <= aim:
             yield solution()
-            goal = gap / 2
-            if goal < 1e-16:
+            aim = gap / 2
+            if aim < 1e-16:
                 return
         if state[GAP] < best / 2:
             best, best_at = state[GAP], state[WORK]
-        sweep(max(state[GAP] / 30, 0.4 * goal * dual), 10 * full_sweep)
+        sweep(max(state[GAP] / 30, 0.4 * aim * dual), 6 * full_sweep)
         bar = state[BAR]
     yield solution()

@@ -16,7 +16,7 @@ from usvm_cli.arrays import Floats, Ints, Mask
 from usvm_cli.cache import KernelCache
 from usvm_cli.engines.finishing import balanced, polished
 from usvm_cli.engines.mehrotra import minimise
-from usvm_cli.problem import HingeProblem, Solution
+from usvm_cli.problem import Goal, HingeProblem, Solution
 from usvm_cli.runtime import memory
 from usvm_cli.runtime.monitor import Monitor
 from usvm_cli.runtime.parallel import share
@@ -26,7 +26,7 @@ _POOLS = 4  # for each threshold, sign, kind of margin and side of it
 
 
 def solve(
-    problem: HingeProblem, tolerance: float, start: Floats, cache: KernelCache, monitor: Monitor
+    problem: HingeProblem, goal: Goal, start: Floats, cache: KernelCache, monitor: Monitor
 ) -> Iterator[Solution]:
     width = problem.space.width + problem.threshold_count
     memory.require(
@@ -34,7 +34,7 @@ def solve(
         f"--solver interior-point on {problem.space.width:,} features",
         "use --solver auto",
     )
-    alpha, theta, _ = _solve(problem, min(tolerance / 10, 1e-4), True, monitor)
+    alpha, theta, _ = _solve(problem, min(goal.gap, 1e-4), True, monitor)
     apart = np.diff(theta) > 1e-6
     yield from polished(problem, balanced(problem, alpha, apart), monitor)
 

@@ -48,8 +48,9 @@ def minimise(
     size that each multiplier is expected to have.
     """
     curvature = (np.arange(rows.shape[1]) < penalised).astype(float)
-    alpha, ones = weight / 2, np.ones(len(cost))
-    point = _Point(np.zeros(rows.shape[1]), alpha, 2 * ones, cost - alpha, weight / (cost - alpha))
+    # Each term's share of the gap. Half way between equal and by weight took the fewest steps.
+    alpha, weight = weight / 2, np.sqrt(weight * weight.mean())
+    point = _Point(np.zeros(rows.shape[1]), alpha, weight / alpha, cost - alpha, weight / (cost - alpha))
     earlier, weight, infeasible = [point, point], weight / (2 * weight.sum()), 1.0
     for _ in range(200):
         objective = curvature @ point.u**2 / 2 + cost @ point.loss
@@ -104,11 +105,7 @@ def _direction(
     gap = point.gap
     predicted = (1 - reach) * gap + reach**2 * (second_order[0].sum() + second_order[1].sum())
     centre = np.clip(predicted / gap, 1e-3, 1) ** 3 * gap * weight
-    # After a short predictor step, its full second-order term would mislead.
-    trust = min(1.0, 2 * reach)
-    return towards(
-        (centre - trust * second_order[0]) / alpha, (centre - trust * second_order[1]) / spare
-    )
+    return towards((centre - second_order[0]) / alpha, (centre - second_order[1]) / spare)
 
 
 def _weighted_gram(rows: Floats, weights: Floats) -> Floats:

@@ -13,7 +13,7 @@ from usvm_cli.engines import backend
 from usvm_cli.engines.finishing import balanced, polished
 from usvm_cli.errors import InputError
 from usvm_cli.points import Points
-from usvm_cli.problem import HingeProblem, Solution
+from usvm_cli.problem import Goal, HingeProblem, Solution
 from usvm_cli.runtime import memory
 from usvm_cli.runtime.monitor import Monitor
 
@@ -25,7 +25,7 @@ _QUICK_ENTRIES = 700**2
 def solve(
     name: str,
     problem: HingeProblem,
-    tolerance: float,
+    goal: Goal,
     start: Floats,
     cache: KernelCache,
     monitor: Monitor,

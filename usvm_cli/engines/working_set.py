@@ -10,24 +10,24 @@ from usvm_cli.cache import KernelCache
 from usvm_cli.certificate import urges
 from usvm_cli.compiled.smo import run_smo
 from usvm_cli.engines.block import Block
-from usvm_cli.problem import HingeProblem, Solution
+from usvm_cli.problem import Goal, HingeProblem, Solution
 from usvm_cli.runtime.monitor import Monitor
 
 _LARGEST_BLOCK = 2048
+_WHOLE = 1400  # terms; with cheap kernel values, one block of them all beats rounds of choosing
 
 
 def solve(
-    problem: HingeProblem, tolerance: float, start: Floats, cache: KernelCache, monitor: Monitor
+    problem: HingeProblem, goal: Goal, start: Floats, cache: KernelCache, monitor: Monitor
 ) -> Iterator[Solution]:
-    """Stop first where LIBSVM would, at a KKT violation within the tolerance; then go tighter."""
     descent = _Descent(problem, start, cache.narrowed(problem.points), monitor)
-    goal = min(tolerance, 0.1)
-    while goal > 1e-15:
-        reached = descent.reach(goal, tolerance)
+    violation = min(goal.violation, 100 * goal.gap, 0.1)
+    while violation > 1e-15:
+        reached = descent.reach(violation, goal.gap)
         yield descent.solution()
         if not reached or monitor.expired:
             return
-        goal = min(goal, descent.violation) / 4
+        violation = min(violation, descent.violation) / 4
 
 
 def _solve_block(block: Block, goal: float, monitor: Monitor) -> bool:
@@ -69,7 +69,9 @@ class _Descent:
         self.travel = float(start @ self.sizes)  # rounding errors grow with it
         self.violation = self.first_violation = np.inf
         self.block_size = int(np.clip(len(problem) // 8, 256, 1024))
+        self.whole_up_to = _WHOLE if cache.is_cheap else 0
         self.free = self.terms[:0]  # of the last block, in the order that they joined it
+        self.block_terms, self.gram = self.terms[:0], np.empty((0, 0))
         self.random = np.random.default_rng(0)
         # Each entry: some terms, and the beta for which their pulls are right.
         self.aside: list[tuple[Ints, Floats]] = [(self.terms, np.zeros(len(problem)))]
@@ -143,7 +145,7 @@ class _Descent:
 
     def _choose(self, rise: Floats, fall: Floats) -> Ints:
         """The newest free terms, and the worst violators on each side of each threshold."""
-        if len(self.active) <= 1.5 * self.block_size:
+        if len(self.active) <= max(1.5 * self.block_size, self.whole_up_to):
             return self.active
         self.free = self.free[-(self.block_size // 2) :]
         quota = max((self.block_size - len(self.free)) // (2 * (len(self.edges) - 1)), 1)
@@ -162,8 +164,13 @@ class _Descent:
     def _improve(self, terms: Ints, goal: float) -> float:
         """Solve for `terms` and update the active pulls; return the dual's gain."""
         before, pull = self.beta[terms], self.pull[terms]
+        gram = self.gram
+        if gram.dtype != self.precision or not np.array_equal(terms, self.block_terms):
+            self.gram = gram = gram[:0].copy()  # frees the last one first
+            self.gram = gram = self.near.block(self.problem.row[terms], self.precision)
+        self.block_terms = terms
         block = Block(
-            self.near.block(self.problem.row[terms], self.precision),
+            gram,
             pull.copy(),
             before.copy(),
             self.lower[terms],
@@ -171,6 +178,7 @@ class _Descent:
             self.problem.threshold[terms],
             self.slack,
         )
+        whole = len(terms) == len(self.active) and self.problem.space.kernel.name != 'linear'
         depth = 1e-4 if len(terms) == len(self.active) else 0.07
         hard = _solve_block(block, max(0.8 * goal, depth * self.violation), self.monitor)
 
@@ -186,7 +194,10 @@ class _Descent:
         change[terms] = moved = block.beta - before
         self.beta[terms] = block.beta
         self.travel += float(np.abs(moved) @ self.sizes[terms])
-        self.pull[self.active] -= self._scores(change, self.active, self.near)
+        if whole:
+            self.pull[terms] = block.pull
+        else:
+            self.pull[self.active] -= self._scores(change, self.active, self.near)
         return float(moved @ (pull + block.pull)) / 2
 
     def _scores(self, beta: Floats, terms: Ints, cache: KernelCache) -> Floats:

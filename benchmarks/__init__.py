@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy beside other programs. docs/performance.md has the results."""

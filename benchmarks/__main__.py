@@ -1,0 +1,28 @@
+import logging
+import warnings
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from benchmarks.library import Library
+
+SPEED = ("rbf", "kernels", "linear", "predict", "commands", "search")
+OTHERS = ("growth", "universum", "hard")
+
+
+@click.command()
+@click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--only", "groups", multiple=True, type=click.Choice(SPEED + OTHERS), help="Repeatable.  [default: the speed groups]")
+@click.option("--slow", is_flag=True, help="Also time LIBSVM where it needs minutes.")
+def main(folder, groups, slow):
+    """Print Markdown tables for the data sets in FOLDER, or for generated ones of like shapes."""
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
+    library = Library(folder, slow)
+    for group in groups or SPEED:
+        click.echo(f"\n## {group}\n")
+        import_module(f"benchmarks.{group}").run(library)
+
+
+main()

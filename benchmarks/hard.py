@@ -1,0 +1,74 @@
+"""A grid of hard problems, each trained, saved, loaded and audited as dual-check does."""
+
+import tempfile
+import time
+from collections import Counter
+from itertools import product
+
+import numpy as np
+
+from benchmarks import measuring as m
+from benchmarks.library import dense
+from usvm_cli.audit import audit
+from usvm_cli.dataset import Dataset
+from usvm_cli.errors import NotCertifiedError
+from usvm_cli.files import model_reader, model_writer
+from usvm_cli.runtime.job import Job
+from usvm_cli.runtime.monitor import Monitor
+from usvm_cli.settings import Resources, Settings
+from usvm_cli.training import train
+
+_TIME_LIMIT = 5
+_COSTS = (1e-4, 1e-1, 1e2, 1e5)
+_KERNELS = [
+    {"kernel": "linear"},
+    {"kernel": "poly", "degree": 2, "coef0": 1.0},
+    *({"kernel": "rbf", "gamma": gamma} for gamma in (1e-7, 1e-3, 1.0, 1e3)),
+]
+
+
+def run(library):
+    outcomes, slowest = Counter(), 0.0
+    m.header("Not certified", "Model", "Settings", "Outcome")
+    with tempfile.TemporaryDirectory() as folder:
+        for (name, model, data), kernel, cost in product(_problems(library), _KERNELS, _COSTS):
+            settings = Settings(model=model, cost=cost, universum_cost=cost / 3, **kernel)
+            started = time.perf_counter()
+            outcome = _outcome(data, settings, f"{folder}/model.json")
+            slowest = max(slowest, time.perf_counter() - started)
+            outcomes[outcome] += 1
+            if outcome != "certified":
+                m.row(name, model, f"{kernel}, cost {cost:g}", outcome)
+    print(f"\n{outcomes.total()} problems: {dict(outcomes)}; the slowest took {slowest:.1f} s.")
+
+
+def _problems(library):
+    """Unscaled rows. The last quarter is universum, and in some sets every row stands twice."""
+    random = np.random.default_rng(0)
+    for name, model, rows, copies in [
+        ("german.numer", "usvm", 1000, 1),
+        ("svmguide1", "ksvcr", 1500, 1),
+        ("heart_scale", "svorm", 120, 2),
+        ("german.numer", "svorm", 400, 2),
+        ("svmguide1", "usvm", 200, 1),
+        ("german.numer", "ksvcr", 150, 2),
+        ("ordinal/ESL", "svorm", 488, 1),
+        ("ordinal/ERA", "svorm", 600, 1),
+        ("ordinal/LEV", "ksvcr", 200, 1),
+    ]:
+        X, y = library.get(name)
+        chosen = np.repeat(random.permutation(len(y))[:rows], copies)
+        X, y = dense(X[chosen]), y[chosen]
+        if not name.startswith("ordinal"):
+            y[3 * len(y) // 4 :] = np.nan
+        yield f"{name}, {len(y)} rows", model, Dataset.of(X, np.arange(X.shape[1]) + 1, y)
+
+
+def _outcome(data, settings, path):
+    with Job.running(Resources(time_limit=_TIME_LIMIT)) as job:
+        try:
+            model_writer.write(train(data, settings, job).model, path)
+        except NotCertifiedError:
+            return "exit 3, time limit" if job.monitor.expired else "exit 3, stall"
+        found = audit(model_reader.read(path), data, settings.tolerance, Monitor(), second_opinion=False)
+    return "certified" if found.passed else "WRONG"
