@@ -12,8 +12,16 @@ OTHERS = ("growth", "universum", "hard")
 
 
 @click.command()
-@click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--only", "groups", multiple=True, type=click.Choice(SPEED + OTHERS), help="Repeatable.  [default: the speed groups]")
+@click.argument(
+    "folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+@click.option(
+    "--only",
+    "groups",
+    multiple=True,
+    type=click.Choice(SPEED + OTHERS),
+    help="Repeatable.  [default: the speed groups]",
+)
 @click.option("--slow", is_flag=True, help="Also time LIBSVM where it needs minutes.")
 def main(folder, groups, slow):
     """Print Markdown tables for the data sets in FOLDER, or for generated ones of like shapes."""

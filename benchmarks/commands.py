@@ -41,9 +41,37 @@ def _against_peers():
     m.header("Command", "usvm, s", "Peer", "Peer, s", "Ratio", "Same labels")
     small = "train small.txt -U universum.txt --universum-cost 1 --epsilon 1 -t rbf -g 0.05"
     _race("train, 200 rows", small, "scikit-learn script", sys.executable, "-c", _TRAIN)
-    _race("predict, 160 rows", "predict model.json small.txt", "scikit-learn script", sys.executable, "-c", _PREDICT)
-    _race("train, a9a", "train a9a -t rbf -g 0.05", "svm-train", "svm-train", "-q", "-g", "0.05", "-m", "4000", "a9a", "peer")
-    _race("predict, a9a.t", "predict model.json a9a.t", "svm-predict", "svm-predict", "-q", "a9a.t", "peer", "/dev/stdout")
+    _race(
+        "predict, 160 rows",
+        "predict model.json small.txt",
+        "scikit-learn script",
+        sys.executable,
+        "-c",
+        _PREDICT,
+    )
+    _race(
+        "train, a9a",
+        "train a9a -t rbf -g 0.05",
+        "svm-train",
+        "svm-train",
+        "-q",
+        "-g",
+        "0.05",
+        "-m",
+        "4000",
+        "a9a",
+        "peer",
+    )
+    _race(
+        "predict, a9a.t",
+        "predict model.json a9a.t",
+        "svm-predict",
+        "svm-predict",
+        "-q",
+        "a9a.t",
+        "peer",
+        "/dev/stdout",
+    )
 
 
 def _race(title, arguments, peer, *peer_command):
@@ -63,11 +91,17 @@ def _overheads(folder):
     cold, _ = m.timed(lambda: m.command(*train, NUMBA_CACHE_DIR=f"{folder}/empty"), runs=1)
     m.row("an empty Numba cache, training on a9a", cold - warm)
     figures = json.loads(printed)
-    m.row(f"writing that model, with {figures['n_support']:,} support vectors", figures["seconds"]["write"])
+    m.row(
+        f"writing that model, with {figures['n_support']:,} support vectors",
+        figures["seconds"]["write"],
+    )
     loaded = json.loads(m.command(m.USVM_COMMAND, "predict", "model.json", "small.txt", "--json"))
     m.row("loading it", loaded["seconds"]["read"])
     m.row("usvm --help", m.timed(lambda: m.command(m.USVM_COMMAND, "--help"))[0])
     for kernel in ("linear", "rbf"):
         small = (m.USVM_COMMAND, "train", "small.txt", "-U", "universum.txt", "-t", kernel)
         given = m.ours(lambda small=small: m.command(*small, "--universum-cost", "1"))[0]
-        m.row(f"the automatic universum cost, 200 rows, {kernel}", m.ours(lambda small=small: m.command(*small))[0] - given)
+        m.row(
+            f"the automatic universum cost, 200 rows, {kernel}",
+            m.ours(lambda small=small: m.command(*small))[0] - given,
+        )

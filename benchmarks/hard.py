@@ -70,5 +70,7 @@ def _outcome(data, settings, path):
             model_writer.write(train(data, settings, job).model, path)
         except NotCertifiedError:
             return "exit 3, time limit" if job.monitor.expired else "exit 3, stall"
-        found = audit(model_reader.read(path), data, settings.tolerance, Monitor(), second_opinion=False)
+        found = audit(
+            model_reader.read(path), data, settings.tolerance, Monitor(), second_opinion=False
+        )
     return "certified" if found.passed else "WRONG"

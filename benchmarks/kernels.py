@@ -36,7 +36,14 @@ def _svm(library, title, name, cost, with_libsvm, **kernel):
         peers.append((*m.timed(lambda: m.libsvm(C=cost, **kernel).fit(X, y)), "LIBSVM", test))
     peer_seconds, peer, peer_name, rows = min(peers, key=lambda one: one[0])
     same = np.mean(model.predict(test) == peer.predict(rows))
-    m.row(title, seconds, peer_name, peer_seconds, m.times(peer_seconds / seconds), f"{same:.2%} of labels")
+    m.row(
+        title,
+        seconds,
+        peer_name,
+        peer_seconds,
+        m.times(peer_seconds / seconds),
+        f"{same:.2%} of labels",
+    )
 
 
 def _ksvcr(library, name, gamma):
@@ -55,7 +62,14 @@ def _ksvcr(library, name, gamma):
         worst = max(worst, abs(model.model_.machines[place].certificate.dual / dual - 1))
     estimate = spent * len(pairs) / _SAMPLED_MACHINES
     peer_name = f"oneDAL, from {_SAMPLED_MACHINES} of {len(pairs)} machines"
-    m.row(f"K-SVCR, {name}", seconds, peer_name, estimate, m.times(estimate / seconds), f"duals within {worst:.2%}")
+    m.row(
+        f"K-SVCR, {name}",
+        seconds,
+        peer_name,
+        estimate,
+        m.times(estimate / seconds),
+        f"duals within {worst:.2%}",
+    )
 
 
 def _svorm(library, name):
@@ -65,4 +79,11 @@ def _svorm(library, name):
     seconds, model = m.ours(lambda: SVORM(kernel="rbf", gamma=gamma).fit(X, y))
     peer_seconds, peer = m.timed(lambda: SVOR(gamma=gamma, constraints="explicit").fit(X, y))
     same = np.mean(model.predict(X[:1000]) == peer.predict(X[:1000]))
-    m.row(f"SVORM, {name}", seconds, "skordinal", peer_seconds, m.times(peer_seconds / seconds), f"{same:.2%} of labels")
+    m.row(
+        f"SVORM, {name}",
+        seconds,
+        "skordinal",
+        peer_seconds,
+        m.times(peer_seconds / seconds),
+        f"{same:.2%} of labels",
+    )

@@ -32,8 +32,12 @@ class Library:
         if self.folder is None:
             return _stand_in(name)
         if name.startswith("mnist"):
-            stored = np.load(self.folder / f"mnist_{'test' if name.endswith('.t') else 'train'}.npz")
-            return np.round(stored["X"].reshape(len(stored["y"]), -1) / 255, 4), stored["y"].astype(float)
+            stored = np.load(
+                self.folder / f"mnist_{'test' if name.endswith('.t') else 'train'}.npz"
+            )
+            return np.round(stored["X"].reshape(len(stored["y"]), -1) / 255, 4), stored["y"].astype(
+                float
+            )
         X, y = load_svmlight_file(str(self.folder / f"{name}.gz"))
         if name.endswith(".t"):
             X.resize(len(y), self.get(name[:-2])[0].shape[1])
@@ -58,7 +62,11 @@ def _stand_in(name):
     ordinal = base.startswith("ordinal")
     scores = X @ random.normal(size=(features, 1 if ordinal else classes))
     scores = (scores - scores.mean(axis=0)) / scores.std() + 0.2 * random.normal(size=scores.shape)
-    y = np.argsort(np.argsort(scores[:, 0])) * classes // len(scores) if ordinal else scores.argmax(axis=1)
+    y = (
+        np.argsort(np.argsort(scores[:, 0])) * classes // len(scores)
+        if ordinal
+        else scores.argmax(axis=1)
+    )
     part = slice(rows, None) if name.endswith(".t") else slice(rows)
     return X[part], y[part].astype(float)
 
@@ -83,7 +91,9 @@ def text(rows, words, seed=0):
     random = np.random.default_rng(seed)
     frequency = 1 / np.arange(10, words + 10)
     columns = random.choice(words, 50 * rows, p=frequency / frequency.sum())
-    X = sparse.csr_matrix((np.log(columns + 10.0), (np.arange(len(columns)) // 50, columns)), (rows, words))
+    X = sparse.csr_matrix(
+        (np.log(columns + 10.0), (np.arange(len(columns)) // 50, columns)), (rows, words)
+    )
     X = sparse.csr_matrix(X.multiply(1 / sparse.linalg.norm(X, axis=1)[:, None]))
     return X, np.sign(X @ random.normal(size=words) + 0.3 * random.normal(size=rows))
 
@@ -93,6 +103,10 @@ def write(path, X, y):
     X = sparse.csr_matrix(X)
     with open(path, "w") as stream:
         for label, start, stop in zip(y, X.indptr, X.indptr[1:], strict=False):
-            pairs = zip((X.indices[start:stop] + 1).tolist(), X.data[start:stop].tolist(), strict=True)
-            stream.write(f"{label:g} {' '.join(f'{index}:{value:.6g}' for index, value in pairs)}\n")
+            pairs = zip(
+                (X.indices[start:stop] + 1).tolist(), X.data[start:stop].tolist(), strict=True
+            )
+            stream.write(
+                f"{label:g} {' '.join(f'{index}:{value:.6g}' for index, value in pairs)}\n"
+            )
     return str(path)

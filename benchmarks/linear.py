@@ -11,7 +11,15 @@ from usvm_cli import USVM
 
 
 def run(library):
-    titles = ("Data", "usvm, s", "Above the optimum", "Faster peer", "Peer, s", "Above the optimum", "Ratio")
+    titles = (
+        "Data",
+        "usvm, s",
+        "Above the optimum",
+        "Faster peer",
+        "Peer, s",
+        "Above the optimum",
+        "Ratio",
+    )
     m.header(*titles)
     _compare("500,000 x 54, generated", *gaussian(500_000, 54), 1e-3)
     _compare("MNIST, 5 against 8", *library.digits(5, 8), 1e-3)
@@ -43,10 +51,20 @@ def _compare(name, X, y, accuracy):
     patience = max(12 * seconds, 1)  # a peer that is still too far off after so long is given up
     results = [_race("LIBLINEAR", _liblinear(X, y), excess, accuracy, patience)]
     if X.shape[1] < 2000:
-        results.append(_race("ReHLine", _rehline(dense(X), y), excess, accuracy, min(patience, results[0][1])))
+        results.append(
+            _race("ReHLine", _rehline(dense(X), y), excess, accuracy, min(patience, results[0][1]))
+        )
     late, peer_seconds, peer_excess, peer = min(results)
     ratio = peer_seconds / seconds
-    m.row(name, seconds, f"{excess(model.coef_[0]):.0e}", peer, peer_seconds, f"{peer_excess:.0e}", "over " * late + m.times(ratio))
+    m.row(
+        name,
+        seconds,
+        f"{excess(model.coef_[0]):.0e}",
+        peer,
+        peer_seconds,
+        f"{peer_excess:.0e}",
+        "over " * late + m.times(ratio),
+    )
     return ratio
 
 
@@ -55,7 +73,12 @@ def _race(name, fit, excess, accuracy, patience):
     for effort in range(24):
         seconds, w = m.timed(lambda effort=effort: fit(effort), runs=1)
         if excess(w) <= accuracy:
-            return False, min(seconds, m.timed(lambda effort=effort: fit(effort), 2, 0.5)[0]), excess(w), name
+            return (
+                False,
+                min(seconds, m.timed(lambda effort=effort: fit(effort), 2, 0.5)[0]),
+                excess(w),
+                name,
+            )
         if seconds > patience:
             break
     return True, seconds, excess(w), name
@@ -67,7 +90,11 @@ def _liblinear(X, y):
 
     def fit(effort):
         limits = {"tol": 2 / 2**effort, "max_iter": 100 * 2**effort}
-        return LinearSVC(loss="hinge", intercept_scaling=size, random_state=0, **limits).fit(X, y).coef_[0]
+        return (
+            LinearSVC(loss="hinge", intercept_scaling=size, random_state=0, **limits)
+            .fit(X, y)
+            .coef_[0]
+        )
 
     return fit
 
@@ -76,7 +103,9 @@ def _rehline(X, y):
     X = np.column_stack([X, np.ones(len(y))])
 
     def fit(effort):
-        model = ReHLine(U=-y[None], V=np.ones((1, len(y))), tol=0.1 / 2**effort, max_iter=50 * 2**effort)
+        model = ReHLine(
+            U=-y[None], V=np.ones((1, len(y))), tol=0.1 / 2**effort, max_iter=50 * 2**effort
+        )
         model.fit(X)
         return model.coef_[:-1]
 

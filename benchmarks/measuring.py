@@ -33,7 +33,9 @@ def ours(work):
 
 
 def command(*words, **environment):
-    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, env=os.environ | environment)
+    done = subprocess.run(
+        list(map(str, words)), capture_output=True, text=True, env=os.environ | environment
+    )
     if done.returncode:
         raise RuntimeError(f"{words} ended with {done.returncode}: {done.stderr}")
     return done.stdout
@@ -58,7 +60,9 @@ def dual_objective(peer, X, **kernel):
     """Of a fitted two-class SVC, in float64."""
     beta, vectors = dense(peer.dual_coef_).ravel().astype(float), X[peer.support_]
     parts = (
-        beta[start : start + 2000] @ pairwise_kernels(vectors[start : start + 2000], vectors, **kernel) @ beta
+        beta[start : start + 2000]
+        @ pairwise_kernels(vectors[start : start + 2000], vectors, **kernel)
+        @ beta
         for start in range(0, len(beta), 2000)
     )
     return np.abs(beta).sum() - sum(parts) / 2
@@ -77,7 +81,12 @@ def header(*titles):
 
 
 def row(*cells):
-    print("|", " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
+    print(
+        "|",
+        " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells),
+        "|",
+        flush=True,
+    )
 
 
 def times(ratio):

@@ -24,7 +24,11 @@ def run(library):
     print()
     m.header("Reading", "MB", "usvm, s", "scikit-learn, s", "Ratio")
     with tempfile.TemporaryDirectory() as folder:
-        sources = {"a9a": library.get("a9a"), "MNIST": (X, y), "dense, six digits": gaussian(10_000, 54)}
+        sources = {
+            "a9a": library.get("a9a"),
+            "MNIST": (X, y),
+            "dense, six digits": gaussian(10_000, 54),
+        }
         for name, (rows, labels) in sources.items():
             _read(name, Path(write(Path(folder) / "rows.txt", rows, labels)))
 
@@ -38,7 +42,15 @@ def _predict(name, X, y, test, gamma, cost):
     slow = m.libsvm(C=cost, gamma=gamma).fit(X, y)
     slow_seconds = 5 * m.timed(lambda: slow.predict(test[:2000]), runs=1)[0]
     same = f"{np.mean(labels == fast_labels):.2%}"
-    m.row(name, seconds, fast_seconds, m.times(fast_seconds / seconds), slow_seconds, m.times(slow_seconds / seconds), same)
+    m.row(
+        name,
+        seconds,
+        fast_seconds,
+        m.times(fast_seconds / seconds),
+        slow_seconds,
+        m.times(slow_seconds / seconds),
+        same,
+    )
 
 
 def _read(name, path):
@@ -49,4 +61,6 @@ def _read(name, path):
     peer_seconds, (X, y) = m.timed(lambda: load_svmlight_file(str(path)))
     assert np.array_equal(y, data.labels)
     assert np.isclose(X.sum(), data.points.sum())
-    m.row(name, path.stat().st_size // 2**20, seconds, peer_seconds, m.times(peer_seconds / seconds))
+    m.row(
+        name, path.stat().st_size // 2**20, seconds, peer_seconds, m.times(peer_seconds / seconds)
+    )

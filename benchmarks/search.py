@@ -14,7 +14,15 @@ _COSTS = [0.1, 1.0, 10.0, 100.0]
 
 
 def run(library):
-    m.header("Search: 3 gammas, 4 costs, 5 folds", "usvm, s", "oneDAL, s", "Ratio", "LIBSVM, s", "Ratio", "Largest score difference")
+    m.header(
+        "Search: 3 gammas, 4 costs, 5 folds",
+        "usvm, s",
+        "oneDAL, s",
+        "Ratio",
+        "LIBSVM, s",
+        "Ratio",
+        "Largest score difference",
+    )
     X, y = library.digits(5, 8)
     _compare("MNIST 5 against 8, 3,000 rows", X[:3000], y[:3000], [0.005, 0.02, 0.08], library.slow)
     rows, labels = library.get("a9a")
@@ -33,17 +41,40 @@ def _compare(name, X, y, gammas, with_libsvm):
 
     def search():
         with Job.running(Resources()) as job:
-            data = Dataset.of(X if isinstance(X, np.ndarray) else X.toarray(), np.arange(X.shape[1]) + 1, y)
-            return data, tuning.search({None: data}, settings, {"cost": _COSTS, "gamma": gammas}, 5, "accuracy", job)
+            data = Dataset.of(
+                X if isinstance(X, np.ndarray) else X.toarray(), np.arange(X.shape[1]) + 1, y
+            )
+            return data, tuning.search(
+                {None: data}, settings, {"cost": _COSTS, "gamma": gammas}, 5, "accuracy", job
+            )
 
     seconds, (data, found) = m.ours(search)
-    splits = [(np.setdiff1d(np.arange(len(y)), fold), fold) for fold in stratified_folds(data, 5, settings)]
+    splits = [
+        (np.setdiff1d(np.arange(len(y)), fold), fold)
+        for fold in stratified_folds(data, 5, settings)
+    ]
 
     def peer(estimator, rows, jobs):
-        grid = GridSearchCV(estimator, {"C": _COSTS, "gamma": gammas}, cv=splits, refit=False, n_jobs=jobs)
+        grid = GridSearchCV(
+            estimator, {"C": _COSTS, "gamma": gammas}, cv=splits, refit=False, n_jobs=jobs
+        )
         return m.timed(lambda: grid.fit(rows, y), runs=1)
 
     fast, grid = peer(m.onedal(), m.single(X), None)
-    slow = peer(m.libsvm(), X if isinstance(X, np.ndarray) else X.toarray(), None)[0] if with_libsvm else None
-    difference = np.abs(grid.cv_results_["mean_test_score"] - [one.score for one in found.candidates]).max()
-    m.row(name, seconds, fast, m.times(fast / seconds), slow or "-", m.times(slow / seconds) if slow else "-", f"{difference:.4f}")
+    slow = (
+        peer(m.libsvm(), X if isinstance(X, np.ndarray) else X.toarray(), None)[0]
+        if with_libsvm
+        else None
+    )
+    difference = np.abs(
+        grid.cv_results_["mean_test_score"] - [one.score for one in found.candidates]
+    ).max()
+    m.row(
+        name,
+        seconds,
+        fast,
+        m.times(fast / seconds),
+        slow or "-",
+        m.times(slow / seconds) if slow else "-",
+        f"{difference:.4f}",
+    )

@@ -19,7 +19,7 @@ def write(name, rows, labels=None):
 
 
 def streaky_digits(seed):
-    """3s and 8s as a scanner with a streak down each pixel column would see them, and blank scans."""
+    """3s and 8s from a scanner that streaks each pixel column, and blank scans."""
     random, digits = np.random.default_rng(seed), load_digits()
 
     def scan(images):

@@ -58,7 +58,9 @@ class Audit:
         return all(check.passed for check in self.checks)
 
 
-def audit(model: Model, data: Dataset, tolerance: float, monitor: Monitor, second_opinion: bool = True) -> Audit:
+def audit(
+    model: Model, data: Dataset, tolerance: float, monitor: Monitor, second_opinion: bool = True
+) -> Audit:
     settings, provenance = model.settings, model.provenance
     data = usable(data, settings)
     found = data.fingerprint()
@@ -106,7 +108,9 @@ def audit(model: Model, data: Dataset, tolerance: float, monitor: Monitor, secon
     return Audit(checks, machines)
 
 
-def _measure(problem: HingeProblem, machine: Machine, alpha: Floats) -> tuple[Certificate, list[Recovery]]:
+def _measure(
+    problem: HingeProblem, machine: Machine, alpha: Floats
+) -> tuple[Certificate, list[Recovery]]:
     with np.errstate(all="ignore"):  # an edited model may hold anything
         scores, offset = problem.scores(alpha), score_offset(problem.space, machine)
         certificate = assess(problem, alpha, scores, machine.thresholds - offset).shifted(offset)

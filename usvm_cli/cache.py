@@ -8,7 +8,7 @@ from usvm_cli.arrays import Floats, Ints, Precision, spans
 from usvm_cli.kernels import Space
 from usvm_cli.runtime.parallel import core_count, share
 
-_SMALL = 8192  # points; up to here many fits gain from keeping even cheap entries
+_SMALL = 8192  # points; a larger matrix of cheap entries needs more fits to repay it
 _MANY_FITS = 8
 _NARROW = 0.3  # the share of a row's length below which a shorter copy repays itself
 
@@ -40,7 +40,8 @@ class KernelCache:
 
     def _worthwhile(self) -> bool:
         space = self.space
-        reused = self._fits >= _MANY_FITS and space.count <= _SMALL
+        whole = 4 * len(self._points) ** 2 <= self._budget
+        reused = whole and self._fits >= _MANY_FITS * (1 if space.count <= _SMALL else 3)
         return space.compiled and space.suits_float32 and (space.is_costly or reused)
 
     def narrowed(self, points: Ints) -> KernelCache:
@@ -61,7 +62,9 @@ class KernelCache:
     @property
     def is_cheap(self) -> bool:
         """Whether any block comes at about a nanosecond an entry."""
-        complete = any(cache and cache._used == len(cache._points) for cache in (self, self._parent))
+        complete = any(
+            cache and cache._used == len(cache._points) for cache in (self, self._parent)
+        )
         return complete or not self.space.is_costly
 
     def is_untouched_by(self, point_count: int) -> bool:

@@ -10,6 +10,9 @@ from usvm_cli.arrays import Floats, Ints
 from usvm_cli.problem import ZERO, HingeProblem, Solution
 from usvm_cli.thresholds import optimal_intervals
 
+_FEW_SUPPORT_VECTORS = 2000
+_OBJECTIVE_ERROR = 1e-6  # relative; what the other rough scores may be expected to leave
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Certificate:
@@ -63,15 +66,23 @@ def certify(problem: HingeProblem, solution: Solution) -> tuple[Certificate, Flo
         return assess(problem, alpha, scores), scores
     scores, error = solution.bounded_scores()
     certificate, weights = assess(problem, alpha, scores), problem.weights(alpha)
-    leeway = 1.05  # takes in the near misses at once, in case the thresholds move
+    rough, first_error = scores.copy(), error.copy()
+    # The objectives rest on every support vector's score, so a few are all computed again.
+    all_support, leeway = np.count_nonzero(alpha) <= _FEW_SUPPORT_VECTORS, 1.05
     while True:
         shortfall = problem.shortfalls(scores, certificate.thresholds)
-        clear = np.where(alpha == 0, -shortfall, np.where(alpha == problem.cost, shortfall, 0))
+        at_cost = (alpha == problem.cost) & (not all_support)
+        clear = np.where(alpha == 0, -shortfall, np.where(at_cost, shortfall, 0))
         doubtful = np.flatnonzero((clear < leeway * error) & (error > 0))
         if not len(doubtful):
             return certificate, scores
         scores[doubtful], error[doubtful] = problem.space.scores(weights, problem.row[doubtful]), 0
+        # The first pass took in the near misses too, in case the thresholds would move.
         certificate, leeway = assess(problem, alpha, scores), 1.0
+        seen = np.abs(scores - rough)[error < first_error].mean()
+        all_support |= (
+            3 * seen * np.linalg.norm(alpha[error > 0]) > _OBJECTIVE_ERROR * certificate.primal
+        )
 
 
 def assess(

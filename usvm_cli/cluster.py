@@ -41,7 +41,8 @@ def connected(address: str) -> Iterator[Runner]:
             client.wait_for_workers(1, timeout=_PATIENCE)
         except TimeoutError:
             raise InputError(
-                f"the scheduler at {address} has no workers; start some with `dask worker {address}`."
+                f"the scheduler at {address} has no workers; "
+                f"start some with `dask worker {address}`."
             ) from None
         yield partial(_run, client)
 

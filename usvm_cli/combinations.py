@@ -44,7 +44,7 @@ def refuse_impossible(settings: Settings, shape: Shape | None = None) -> None:
             settings.three_way and settings.universum_cost == 0
         ),
         "--probability is for two classes, and the data have more": settings.probability and many,
-        "SVORM on three or more ranks needs a --universum-cost above 0: it is the inner ranks' cost": (
+        "SVORM on three or more ranks needs a --universum-cost above 0, for the inner ranks": (
             settings.model == "svorm" and many and settings.universum_cost == 0
         ),
     }

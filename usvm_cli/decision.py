@@ -12,7 +12,7 @@ from usvm_cli.settings import Settings
 
 
 class Sigmoid(NamedTuple):
-    """The greater class has probability 1 / (1 + exp(-(slope * f + offset))). The slope is above 0."""
+    """The greater class has probability 1 / (1 + exp(-(slope * f + offset))); slope > 0."""
 
     slope: float
     offset: float

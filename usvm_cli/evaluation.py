@@ -72,8 +72,9 @@ class Tally:
         if not known.all():
             fate = "they count as errors" if known.any() else "nothing is scored"
             warnings.append(
-                f"{np.count_nonzero(~known):,} of {len(known):,} rows have labels that the model never saw "
-                f"({list_labels(self._strange_labels)}; it knows {list_labels(model.answers)}), so {fate}."
+                f"{np.count_nonzero(~known):,} of {len(known):,} rows have labels that the model "
+                f"never saw ({list_labels(self._strange_labels)}; it knows "
+                f"{list_labels(model.answers)}), so {fate}."
             )
         if self._uses_features and not self._shares_features:
             warnings.append(

@@ -45,7 +45,7 @@ class Fitter:
     def __init__(
         self, data: Dataset, settings: Settings, weights: Floats, job: Job, fits: int = 1
     ) -> None:
-        """`fits` is about how many models will be fitted, which decides what is worth setting up."""
+        """`fits`, about how many models will be fitted, decides what is worth setting up."""
         self.job, self._given = job, data
         prepared = prepare(data, settings, weights)
         self.data, self._scaling = prepared.data, prepared.scaling
@@ -164,7 +164,8 @@ class _Path:
         if trial.share == 0:
             return plain
         size = rows.weights[neutral_rows(rows, settings, self._classes)].sum()
-        return self._fit(rows, settings, float(trial.share * plain.multipliers.alpha.sum() / size))
+        cost = trial.share * plain.multipliers.alpha.sum() / size
+        return self._fit(rows, settings, float(f"{cost:.3g}"))  # as printed, so it can be typed
 
     def _fit(self, rows: Rows, settings: Settings, universum_cost: float) -> Machine:
         terms = formulate(rows, settings, self._classes, universum_cost)

@@ -70,7 +70,7 @@ def _require_separable(problem: HingeProblem, solver: Solver) -> None:
                 f"the data are not separable with the {space.kernel.name} kernel. "
                 f"{_WAY_OUT}, or try another kernel."
             )
-        if not certificate.holds(0.1):
+        if not certificate.holds(0.01):
             break
     cause = "the time limit passed" if solver.monitor.expired else "the search ended"
     raise NotCertifiedError(

@@ -62,7 +62,7 @@ class Model:
 
     @property
     def answers(self) -> Floats:
-        """The labels that the model can give: the classes, and last a three-way model's neutral one."""
+        """The labels that it can give: the classes, and last a three-way model's neutral one."""
         if not self.settings.three_way:
             return self.classes
         return np.append(self.classes, self.settings.universum_label or 0.0)
@@ -84,7 +84,7 @@ class Model:
 
     @cached_property
     def unscaled_normals(self) -> tuple[Floats, Floats]:
-        """For the linear kernel: machine m scores a row of a file as normals[m] @ x + offsets[m]."""
+        """For the linear kernel: machine m scores an unscaled x as normals[m] @ x + offsets[m]."""
         w = as_dense(
             self.vectors if self.coefficients is None else self.coefficients @ self.vectors
         )

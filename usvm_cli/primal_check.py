@@ -8,7 +8,6 @@ from usvm_cli.arrays import Floats
 from usvm_cli.certificate import primal_objective
 from usvm_cli.engines import backend
 from usvm_cli.engines.qp import primal_matrices
-from usvm_cli.points import Points
 from usvm_cli.problem import HingeProblem
 from usvm_cli.runtime.monitor import Monitor
 
@@ -31,7 +30,8 @@ def is_small(problem: HingeProblem, machine_count: int) -> bool:
 
 def solve_primal(problem: HingeProblem, alpha: Floats, monitor: Monitor) -> PrimalCheck:
     name = next((name for name in ("clarabel", "piqp") if name in backend.installed()), "osqp")
-    features = _features(problem)
+    problem = problem.made_linear()
+    features = problem.space.points[problem.row]
     answer = backend.call(name, primal_matrices(problem, features), False, monitor)
     if answer is None or not np.isfinite(np.array(answer[0], dtype=float)).all():
         return PrimalCheck(name, np.inf, np.inf)
@@ -41,13 +41,3 @@ def solve_primal(problem: HingeProblem, alpha: Floats, monitor: Monitor) -> Prim
     return PrimalCheck(
         name, objective, float(np.linalg.norm(w - (problem.sign * alpha) @ features))
     )
-
-
-def _features(problem: HingeProblem) -> Points:
-    """One row a term, whose inner products are the kernel's values."""
-    space = problem.space
-    if space.kernel.name == "linear":
-        return space.points[problem.row]
-    values, vectors = np.linalg.eigh(space.gram(problem.points, np.float64))
-    kept = values > 1e-15 * values[-1]
-    return (vectors[:, kept] * np.sqrt(values[kept]))[np.searchsorted(problem.points, problem.row)]

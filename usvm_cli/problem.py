@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Mask
-from usvm_cli.kernels import Space
+from usvm_cli.kernels import Kernel, Space
 
 ZERO = 1e-9  # a sum counts as 0 within this share of the magnitudes added
 
@@ -64,6 +64,19 @@ class HingeProblem:
     def only(self, terms: Mask) -> Self:
         vectors = ("row", "sign", "margin", "cost", "threshold")
         return replace(self, **{name: getattr(self, name)[terms] for name in vectors})
+
+    def made_linear(self) -> Self:
+        """The same problem over explicit features, as many as the kernel matrix's rank."""
+        if self.space.kernel.name == "linear":
+            return self
+        from scipy.linalg.lapack import dpstrf
+
+        gram = self.space.gram(self.points, np.float64)
+        size = np.sqrt(gram.diagonal() + 1e-300)  # so that the rank is judged point by point
+        factor, order, rank, _ = dpstrf(gram / size / size[:, None], tol=1e-15, lower=True)
+        features = np.tril(factor[:, : max(rank, 1)])[np.argsort(order)] * size[:, None]
+        space = Space(features, Kernel(), self.space.compiled)
+        return replace(self, space=space, row=np.searchsorted(self.points, self.row))
 
     @property
     def threshold_count(self) -> int:

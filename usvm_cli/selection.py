@@ -28,7 +28,7 @@ class Choice:
 
 
 def candidates(data: Dataset, settings: Settings, shape: Shape) -> list[Trial]:
-    """What the universum cost could be: one trial if a rule settles it, or those to choose among."""
+    """The universum costs to choose among: one trial if a rule settles it."""
     if not uses_universum_cost(settings, shape):
         return [Trial(settings.but(universum_cost=0.0))]
     if settings.universum_cost != "auto":
@@ -47,7 +47,7 @@ def folds_for(data: Dataset, settings: Settings) -> list[Ints]:
 
 
 def choose(data: Dataset, trials: list[Trial], folds: list[Ints], fitter: Fitter) -> Choice:
-    """The share whose held-out loss is least, with half a standard error in the plain SVM's favour."""
+    """The share of least held-out loss, with half a standard error in the plain SVM's favour."""
     job = fitter.job.named("choosing the universum cost")
     outcomes = run_units(data, units_of(trials, folds), job, fitter)
     rows = np.concatenate(folds)
@@ -70,5 +70,5 @@ def choose(data: Dataset, trials: list[Trial], folds: list[Ints], fitter: Fitter
 
 
 def _tempered_losses(margins: Floats, weights: Floats) -> Floats:
-    """Counts of errors are too noisy to choose by, and the scale of the margins should not matter."""
+    """Counts of errors are too noisy to choose by, and the margins' scale should not matter."""
     return min((weights * logistic_losses(scale * margins) for scale in _TEMPERATURES), key=np.sum)

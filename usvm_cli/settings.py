@@ -212,7 +212,7 @@ def canonical_name(key: str, others: tuple[str, ...] = ()) -> str:
 
 
 def parse(name: str, value: Any, spelt: str | None = None) -> Any:
-    """Check one setting's value, given as text or as a Python object. `spelt` names it in errors."""
+    """Check one setting's value, text or a Python object. `spelt` names it in errors."""
     declared = DECLARED[name]
     try:
         plain = _class_weights(value) if name == "class_weight" else _plain(value)

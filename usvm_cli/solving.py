@@ -49,7 +49,9 @@ class Solver:
             for engine in plan:
                 goal = engine.goal(problem, tolerance, self.trial)
                 best = min(best, self._run(engine, problem, goal, tolerance, start), key=_distance)
-                if best and (self.monitor.expired or best.certificate.holds(max(goal.gap, tolerance / 10))):
+                if best and (
+                    self.monitor.expired or best.certificate.holds(max(goal.gap, tolerance / 10))
+                ):
                     return best
                 if best and _distance(best) < 1 and best.certificate.dual > 0:
                     start = best.alpha
@@ -58,7 +60,12 @@ class Solver:
         return best or Result(zeros, zeros, assess(problem, zeros, zeros), self.name)
 
     def _run(
-        self, engine: engines.Engine, problem: HingeProblem, goal: Goal, tolerance: float, start: Floats
+        self,
+        engine: engines.Engine,
+        problem: HingeProblem,
+        goal: Goal,
+        tolerance: float,
+        start: Floats,
     ) -> Result | None:
         best, tries = None, _TRIES_AFTER_CERTIFIED
         with np.errstate(all="ignore"):  # the certificate judges whatever comes of an overflow
@@ -87,7 +94,8 @@ class Solver:
         if self.monitor.expired:
             return NotCertifiedError(
                 f"the time limit passed at {reached}, with nothing certified. "
-                "Try a longer --time-limit, a larger --tolerance, a lower --cost or --scale standard."
+                "Try a longer --time-limit, a larger --tolerance, "
+                "a lower --cost or --scale standard."
             )
         other = "" if self.name == "auto" else "--solver auto, "
         return NotCertifiedError(

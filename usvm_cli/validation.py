@@ -22,7 +22,7 @@ def class_sizes(data: Dataset) -> Ints:
 
 
 def stratified_folds(data: Dataset, count: int, settings: Settings) -> list[Ints]:
-    """The rows that each fold holds out. The universum stays in, unless it is a class to recognise."""
+    """The rows that each fold holds out. The universum stays in, unless it is a third class."""
     sizes = class_sizes(data)
     if sizes.min() < 2:
         raise InputError(
@@ -66,7 +66,7 @@ def units_of(trials: Sequence[Trial], folds: list[Ints]) -> list[Unit]:
 def run_units(
     data: Dataset, units: list[Unit], job: Job, fitter: Fitter | None = None
 ) -> list[list[Decision]]:
-    """Run the folds of one geometry here. They share one kernel cache unless their points differ."""
+    """Run one geometry's folds here. They share one kernel cache unless their points differ."""
     settings, finished = units[0].trials[0].settings, 0
     if depends_on_rows(settings):
         fitter = None

@@ -17,8 +17,8 @@ Command = Callable[..., Any]
 FILE = click.Path(allow_dash=True, readable=False)  # opened later, with better messages
 
 _AMBIGUOUS = {
-    "-C": "use --cost for the labelled rows (scikit-learn's C) or --universum-cost (UniverSVM's -C)",
-    "-e": "use --tolerance for the stopping rule (LIBSVM's -e) or --epsilon for the universum's tube",
+    "-C": "use --cost (scikit-learn's C) or --universum-cost (UniverSVM's -C)",
+    "-e": "use --tolerance (LIBSVM's -e) or --epsilon (half the width of the universum's tube)",
 }
 
 

@@ -93,7 +93,8 @@ def predict(
         report.warn(warnings)
         if min_accuracy is not None and figures["accuracy"] is None:
             raise InputError(
-                f"--min-accuracy needs rows that bear the model's labels, and {streams.display(data)} has none."
+                f"--min-accuracy needs rows that bear the model's labels, "
+                f"and {streams.display(data)} has none."
             )
 
     if report.as_json:
@@ -107,9 +108,9 @@ def predict(
 
 
 def _metrics_line(figures: dict[str, Any]) -> str:
-    scored = figures["scored_rows"]
+    accuracy, scored = figures["accuracy"], figures["scored_rows"]
     parts = [
-        f"Accuracy {figures['accuracy']:.2%} ({round(figures['accuracy'] * scored):,} of {counted(scored, 'row')})",
+        f"Accuracy {accuracy:.2%} ({round(accuracy * scored):,} of {counted(scored, 'row')})",
         f"balanced {figures['balanced_accuracy']:.2%}",
     ]
     for name, title in (("auc", "AUC"), ("mae", "mean rank error")):

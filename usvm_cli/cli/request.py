@@ -51,7 +51,7 @@ class Request:
         return [self.data, *self.universum, *filter(None, [self.config])]
 
     def check(self, candidates: Sequence[Settings], data: Dataset | None = None) -> None:
-        """Refuse what is impossible, and flags that do nothing. Without `data`, as far as can be told."""
+        """Refuse what is impossible or has no effect, as far as is known without any `data`."""
         from usvm_cli.engines import named
         from usvm_cli.training import shape_of
 

@@ -40,7 +40,8 @@ _SHOWN = 5
     "axes",
     metavar="KEY=V1,V2,...",
     multiple=True,
-    help="Values to try for a setting, or files (and none) for universum. Repeatable.  [default: one that suits the kernel and the data]",
+    help="Values to try for a setting, or files (and none) for universum. "
+    "Repeatable.  [default: one that suits the kernel and the data]",
 )
 @folds_option
 @click.option(

@@ -78,8 +78,8 @@ def sweep(
                 moved = terms[t, UPPER] if moved > terms[t, UPPER] else moved
                 moved = terms[t, LOWER] if moved < terms[t, LOWER] else moved
                 change, terms[t, BETA] = moved - beta, moved
-                for entry in range(start, stop):
-                    w[features[entry]] += change * values[entry]
+                for at in range(start, stop):
+                    w[features[at]] += change * values[at]
                 theta[g] -= rho * change
                 imbalance[g] += change
         for k in range(len(slack)):

@@ -39,9 +39,14 @@ class Engine(NamedTuple):
         return partial(import_module(f"{__name__}.qp").solve, self.name)
 
 
-_OWN = {"working-set": True, "interior-point": False, "coordinate": True}  # and whether each resumes
+_OWN = {
+    "working-set": True,
+    "interior-point": False,
+    "coordinate": True,
+}  # and whether each resumes
 _QP_TERMS = 650  # where one fit by OSQP takes a third as long as loading Numba
 _INTERIOR_POINT_WIDTH = 3000
+_FACTORED_POINTS = 4000  # a kernel matrix this size is factored within a second
 _MILD, _STIFF = 30, 10_000  # cost * |x|^2
 
 
@@ -64,11 +69,11 @@ def plan(problem: HingeProblem, solver: str) -> list[Engine]:
     """The engines to try, in order."""
     if solver != "auto":
         return [named(solver)]
-    space, count = problem.space, len(problem)
+    space = problem.space
     if space.kernel.name == "linear":
         names = _linear_plan(problem)
     else:
-        names = ["working-set"] + ["osqp"] * (space.compiled and count <= 1000)
+        names = ["working-set"] + ["interior-point"] * (len(problem.points) <= _FACTORED_POINTS)
     return [named(name) for name in ["osqp"] * (not space.compiled) + names]
 
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Mask
 
+_MOST_WORK = 2e8  # in cubes of the number of terms, for the factorisations after the first
+
 
 @dataclass(slots=True, eq=False)
 class Block:
@@ -23,28 +25,37 @@ class Block:
     def free(self) -> Ints:
         return np.flatnonzero((self.beta > self.lower) & (self.beta < self.upper))
 
-    def take_newton_steps(self, free: Ints, joined: Mask) -> None:
-        """Head for the optimum over the `free` terms; pin each that meets a bound, and go on.
+    def take_newton_steps(self) -> None:
+        """Head for the optimum over the free terms, pinning each that meets a bound."""
+        work = 0.0
+        while work < _MOST_WORK and len(free := self.free) > 1:
+            work += len(free) ** 3 + 1e6
+            if not self.advance(free, self.slack > 0) or len(self.free) == len(free):
+                return
+
+    def advance(self, terms: Ints, joined: Mask) -> bool:
+        """Go as far as one factorisation can be trusted; say whether the dual rose.
 
         Multipliers may pass between neighbouring thresholds that are `joined`.
         """
-        if len(free) < 2:
-            return
-        gram = self.gram[np.ix_(free, free)].astype(np.float64)
-        threshold, lower, upper = self.threshold[free], self.lower[free], self.upper[free]
-        run = np.concatenate([[0], np.cumsum(~joined)])[threshold]
-        run = np.unique(run, return_inverse=True)[1]
-        noise = 30 * np.finfo(self.gram.dtype).eps * np.sqrt(len(free))
-        try:
-            inverse = _constrained_inverse(gram, run, noise)
-        except np.linalg.LinAlgError:
-            return
-        pull, beta, slack = self.pull[free], self.beta[free], self.slack.copy()
+        gram = self.gram[np.ix_(terms, terms)].astype(np.float64)
+        threshold, lower, upper = self.threshold[terms], self.lower[terms], self.upper[terms]
+        run = np.unique(np.append(0, np.cumsum(~joined))[threshold], return_inverse=True)[1]
+        pull, beta, slack = self.pull[terms], self.beta[terms], self.slack.copy()
         pull = pull - (np.bincount(run, pull) / np.bincount(run))[run]
-        first_pull, moving = pull, np.ones(len(free), dtype=bool)
-        pinned = np.empty((len(free), len(free)))  # each row takes one term out of the inverse
-        direction = inverse @ pull
-        for count in range(len(free) - 1):
+        # Where the matrix is singular, this ridge sends the step well out of the box and no
+        # further, which keeps the inverse well conditioned.
+        rounding = 30 * np.finfo(self.gram.dtype).eps * np.sqrt(len(terms)) * np.diag(gram)
+        ridge = rounding + 1e-3 * (rounding.mean() + np.abs(pull).max() / (upper - lower).max())
+        try:
+            inverse = _constrained_inverse(gram + np.diag(ridge), run)
+        except np.linalg.LinAlgError:
+            return False
+        moving = np.ones(len(terms), dtype=bool)
+        # Row k of `undo` moves the k-th pinned term by 1 and no other pinned term.
+        pinned, undo = np.empty(len(terms), dtype=np.int64), np.empty_like(gram)
+        direction = pull @ inverse
+        for count in range(len(terms) - 1):
             direction[~moving] = 0
             drift = np.bincount(run, direction) / np.maximum(np.bincount(run, moving), 1)
             direction -= drift[run] * moving
@@ -59,24 +70,29 @@ class Block:
             slack = np.where(order_room <= length, 0.0, slack - length * release)
             if length < room[first]:
                 break
-            beta[first] = upper[first] if direction[first] > 0 else lower[first]
-            moving[first] = False
-            column = inverse[first] - pinned[:count, first] @ pinned[:count]
-            if not column[first] > 0:
+            beta[first], moving[first] = (
+                upper[first] if direction[first] > 0 else lower[first],
+                False,
+            )
+            column = inverse[first] - inverse[first, pinned[:count]] @ undo[:count]
+            if not column[first] > 1e-8 * inverse[first, first] > 0:  # its digits have cancelled
                 break
-            pinned[count] = column / np.sqrt(column[first])
-            direction = (1 - length) * (direction - column * (direction[first] / column[first]))
-        change = beta - self.beta[free]
-        if change @ (first_pull - gram @ change / 2) > 0:
-            self.pull -= change @ self.gram[free]
-            self.beta[free], self.slack[:] = beta, slack
+            pinned[count], undo[count] = first, column / column[first]
+            undo[:count] -= undo[:count, first, None] * undo[count]
+            direction = (1 - length) * (direction - direction[first] * undo[count])
+        change = beta - self.beta[terms]
+        if not change @ (pull - gram @ change / 2) > 0:
+            return False
+        self.pull -= change @ self.gram[terms]
+        self.beta[terms], self.slack[:] = beta, slack
+        return True
 
 
-def _constrained_inverse(gram: Floats, run: Ints, ridge: float) -> Floats:
-    """The inverse of the Gram matrix over the directions that keep each run's sum."""
-    inverse = np.linalg.inv(
-        gram + np.diag(ridge * (np.diag(gram) + 1e-3 * np.diag(gram).mean() + 1e-100))
-    )
-    members = (run[:, None] == np.arange(run.max() + 1)).astype(float)
-    response = inverse @ members
-    return inverse - response @ np.linalg.solve(members.T @ response, response.T)
+def _constrained_inverse(matrix: Floats, run: Ints) -> Floats:
+    """The inverse over the directions that keep each run's sum.
+
+    Each row solves its system to rounding. The columns, equal in theory, do not.
+    """
+    members = (run[:, None] == np.arange(run.max() + 1)) * np.diag(matrix).mean()
+    bordered = np.block([[matrix, members], [members.T, np.zeros((members.shape[1],) * 2)]])
+    return np.linalg.inv(bordered)[: len(run), : len(run)].T

@@ -8,12 +8,13 @@ from usvm_cli.arrays import Floats
 from usvm_cli.cache import KernelCache
 from usvm_cli.compiled import sweeps
 from usvm_cli.compiled.sweeps import ACTIVE, BAR, BETA, GAP, WORK
-from usvm_cli.engines.finishing import balanced
+from usvm_cli.engines.finishing import balanced, polished
 from usvm_cli.problem import Goal, HingeProblem, Solution
 from usvm_cli.runtime.monitor import Monitor
 
 _PATIENCE = 60  # sweeps of every term that may pass without the gap halving
 _MOST_WORK_A_CALL = 1e8
+_FEW_TERMS = 1000  # after a stall, so few are cheap to finish exactly
 _OVERSHOOT = 1.2  # over-relaxation; anything below 2 converges
 
 
@@ -23,7 +24,7 @@ def solve(
     space, count = problem.space, len(problem)
     starts, features, values = space.sparse_arrays
     norms = space.squared_norms[problem.row]
-    rho = 0.01 * norms.mean() or 1.0
+    rho = max(0.01 * norms.mean(), 3 / problem.cost.sum())  # a tiny cost must still move theta
     terms = np.empty((count, 8))
     terms[:, BETA] = problem.sign * start
     terms[:, sweeps.LOWER], terms[:, sweeps.UPPER] = problem.bounds
@@ -58,9 +59,10 @@ def solve(
             yield solution()
             aim = gap / 2
             if aim < 1e-16:
-                return
+                break
         if state[GAP] < best / 2:
             best, best_at = state[GAP], state[WORK]
         sweep(max(state[GAP] / 30, 0.4 * aim * dual), 6 * full_sweep)
         bar = state[BAR]
-    yield solution()
+    last = solution()
+    yield from polished(problem, last.alpha, monitor) if count <= _FEW_TERMS else [last]

@@ -17,7 +17,7 @@ _MOST_WORK = 2e10  # in cubes of the number of free terms
 def balanced(problem: HingeProblem, alpha: Floats, apart: Mask | None = None) -> Floats:
     """Feasible multipliers near `alpha`, with no slack between the thresholds that are `apart`."""
     lower, upper = problem.bounds
-    beta = np.clip(problem.sign * alpha, lower, upper)
+    beta = np.clip(problem.sign * _netted(problem, alpha), lower, upper)
     prefix = np.minimum(np.cumsum(np.add.reduceat(beta, problem.edges[:-1])), 0)
     prefix[-1] = 0
     if apart is not None:
@@ -37,6 +37,15 @@ def balanced(problem: HingeProblem, alpha: Floats, apart: Mask | None = None) ->
             if total >= abs(missing):
                 break
     return np.abs(np.clip(beta, lower, upper))
+
+
+def _netted(problem: HingeProblem, alpha: Floats) -> Floats:
+    """What a row's two walls of a tube have in common cancels in w, and only lowers the dual."""
+    walls, positive = problem.margin <= 0, problem.sign > 0
+    if not walls.any():
+        return alpha
+    sides = [np.bincount(problem.row, alpha * (walls & side)) for side in (positive, ~positive)]
+    return alpha - np.minimum(*sides)[problem.row] * walls
 
 
 def polished(problem: HingeProblem, alpha: Floats, monitor: Monitor) -> Iterator[Solution]:
@@ -72,8 +81,8 @@ def polished(problem: HingeProblem, alpha: Floats, monitor: Monitor) -> Iterator
         joined = slack > 0
         joined[problem.threshold[faller] : problem.threshold[riser]] = True
         # The pair alone always gains; with the free terms, it may be pinned at once.
-        block.take_newton_steps(np.searchsorted(terms, np.union1d([riser], [faller])), joined)
-        block.take_newton_steps(block.free, slack > 0)
+        block.advance(np.searchsorted(terms, np.union1d([riser], [faller])), joined)
+        block.take_newton_steps()
         if np.array_equal(block.beta, beta[terms]):
             return
         beta[terms] = block.beta

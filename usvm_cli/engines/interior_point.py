@@ -28,13 +28,14 @@ _POOLS = 4  # for each threshold, sign, kind of margin and side of it
 def solve(
     problem: HingeProblem, goal: Goal, start: Floats, cache: KernelCache, monitor: Monitor
 ) -> Iterator[Solution]:
-    width = problem.space.width + problem.threshold_count
+    linear = problem.made_linear()
+    width = linear.space.width + problem.threshold_count
     memory.require(
-        8 * width * (8 * width + 2 * min(len(problem), _near_count(problem))),
+        8 * width * (8 * width + 2 * min(len(problem), _near_count(linear))),
         f"--solver interior-point on {problem.space.width:,} features",
         "use --solver auto",
     )
-    alpha, theta, _ = _solve(problem, min(goal.gap, 1e-4), True, monitor)
+    alpha, theta, _ = _solve(linear, min(goal.gap, 1e-4), True, monitor)
     apart = np.diff(theta) > 1e-6
     yield from polished(problem, balanced(problem, alpha, apart), monitor)
 

@@ -50,7 +50,9 @@ def minimise(
     curvature = (np.arange(rows.shape[1]) < penalised).astype(float)
     # Each term's share of the gap. Half way between equal and by weight took the fewest steps.
     alpha, weight = weight / 2, np.sqrt(weight * weight.mean())
-    point = _Point(np.zeros(rows.shape[1]), alpha, weight / alpha, cost - alpha, weight / (cost - alpha))
+    point = _Point(
+        np.zeros(rows.shape[1]), alpha, weight / alpha, cost - alpha, weight / (cost - alpha)
+    )
     earlier, weight, infeasible = [point, point], weight / (2 * weight.sum()), 1.0
     for _ in range(200):
         objective = curvature @ point.u**2 / 2 + cost @ point.loss

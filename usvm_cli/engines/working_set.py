@@ -14,6 +14,8 @@ from usvm_cli.problem import Goal, HingeProblem, Solution
 from usvm_cli.runtime.monitor import Monitor
 
 _LARGEST_BLOCK = 2048
+_MOST_ATTEMPTS = 12
+_MOST_UNSOLVED_BLOCKS = 3  # then another engine is likely to be quicker
 _WHOLE = 1400  # terms; with cheap kernel values, one block of them all beats rounds of choosing
 
 
@@ -30,22 +32,23 @@ def solve(
         violation = min(violation, descent.violation) / 4
 
 
-def _solve_block(block: Block, goal: float, monitor: Monitor) -> bool:
-    """SMO, with Newton steps where it crawls, within bounds on the work. Say if it crawled."""
+def _solve_block(block: Block, goal: float, monitor: Monitor) -> int:
+    """SMO, with Newton steps where it crawls. Returns how often it did, up to _MOST_ATTEMPTS."""
     size = len(block.beta)
     edges = np.searchsorted(block.threshold, np.arange(len(block.slack) + 2))
     state = (block.gram, block.pull, block.beta, block.lower, block.upper, edges, block.slack)
     scratch = np.empty((3, size))
     if run_smo(*state, goal, 2 * size + 500, scratch) <= goal:
-        return False
-    for attempt in range(12):
+        return 0
+    for attempt in range(_MOST_ATTEMPTS):
         steps = 2 * size + 1000 + len(block.free) ** 3 // (25 * size)  # as dear as Newton's method
-        if run_smo(*state, goal, min(steps, 200_000_000 // size), scratch) <= goal:
-            return attempt > 0
-        if monitor.expired:
-            break
-        block.take_newton_steps(block.free, block.slack > 0)
-    return True
+        if (
+            run_smo(*state, goal, min(steps, 200_000_000 // size), scratch) <= goal
+            or monitor.expired
+        ):
+            return attempt
+        block.take_newton_steps()
+    return _MOST_ATTEMPTS
 
 
 class _Descent:
@@ -72,6 +75,7 @@ class _Descent:
         self.whole_up_to = _WHOLE if cache.is_cheap else 0
         self.free = self.terms[:0]  # of the last block, in the order that they joined it
         self.block_terms, self.gram = self.terms[:0], np.empty((0, 0))
+        self.unsolved = 0  # blocks
         self.random = np.random.default_rng(0)
         # Each entry: some terms, and the beta for which their pulls are right.
         self.aside: list[tuple[Ints, Floats]] = [(self.terms, np.zeros(len(problem)))]
@@ -84,7 +88,9 @@ class _Descent:
         while not self.monitor.expired:
             rise, fall = self._violations()
             noise = self._noise()
-            if noise > max(goal, self.violation / 10) or (noise and idle_rounds > patience / 2):
+            if noise > max(goal, self.violation / 10) or (
+                noise and (self.unsolved or idle_rounds > patience / 2)
+            ):
                 self._move_to_float64()
             elif self.violation > goal - noise / 2:
                 self.monitor.report_descent(self.first_violation, self.violation, goal)
@@ -93,7 +99,7 @@ class _Descent:
                 idle_rounds += 1
                 if self.violation < 0.7 * best or gained > 1e-3 * (self.problem.target @ self.beta):
                     best, gained, idle_rounds = self.violation, 0.0, 0
-                elif idle_rounds > patience:
+                if idle_rounds > patience or self.unsolved >= _MOST_UNSOLVED_BLOCKS:
                     self._recall()
                     break
             elif gap_checks and (gap := self._rough_gap(rise, fall)) > 0.9 * gap_goal:
@@ -178,16 +184,18 @@ class _Descent:
             self.problem.threshold[terms],
             self.slack,
         )
-        whole = len(terms) == len(self.active) and self.problem.space.kernel.name != 'linear'
+        whole = len(terms) == len(self.active) and self.problem.space.kernel.name != "linear"
         depth = 1e-4 if len(terms) == len(self.active) else 0.07
-        hard = _solve_block(block, max(0.8 * goal, depth * self.violation), self.monitor)
+        attempts = _solve_block(block, max(0.8 * goal, depth * self.violation), self.monitor)
+
+        self.unsolved += attempts == _MOST_ATTEMPTS
 
         free = np.zeros(len(self.terms), dtype=bool)
         free[terms[block.free]] = True
         older = self.free[free[self.free]]
         free[older] = False
         self.free = np.concatenate([older, np.flatnonzero(free)])
-        if len(self.free) > self.block_size * (0.33 if hard else 0.75):
+        if len(self.free) > self.block_size * (0.33 if attempts else 0.75):
             self.block_size = min(2 * self.block_size, _LARGEST_BLOCK)
 
         change = np.zeros(len(self.terms))

@@ -131,7 +131,7 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
         return super().score(X, y, sample_weight)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file that the commands read. Column j has the feature index j + 1."""
+        """Write the commands' model file. Column j has the feature index j + 1."""
         check_is_fitted(self)
         model_writer.write(self.model_, os.fspath(path))
 
@@ -142,7 +142,8 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
         if stored.model not in cls._models:
             right = "USVM" if stored.model == "svm" else stored.model.upper()
             raise InputError(f"{path} holds a model of kind {stored.model}; use {right}.load.")
-        answers = np.array(origin.class_names or list(map(plain_label, model.answers)))
+        numbers = [plain_label(label) for label in model.answers]
+        answers = np.array(origin.class_names or numbers)
         parameters = {
             name: value for name, value in asdict(stored).items() if name in cls().get_params()
         }

@@ -1,5 +1,6 @@
 """From scikit-learn's arguments to a data set and settings."""
 
+import inspect
 import traceback
 from typing import Any, NamedTuple
 
@@ -65,13 +66,13 @@ def as_rows(X: Any, first_index: int, labels: Floats | None = None) -> Dataset:
 
 
 def universum_parts(universum: Any, row_count: int) -> list[Any]:
-    """The matrices given. Refuses the two ways in which scikit-learn would spoil them in silence."""
+    """The matrices given. Refuses the two ways in which scikit-learn would silently spoil them."""
     if universum is None:
         return []
     wrapped = isinstance(universum, tuple) and all(np.ndim(part) == 2 for part in universum)
     cuttable = not wrapped and np.shape(universum)[:1] == (row_count,)
     # An estimator is told nothing of what wraps it, so only the callers can show it.
-    for frame, _ in traceback.walk_stack(None):
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
         caller = (frame.f_globals.get("__name__"), frame.f_code.co_name)
         if cuttable and caller == ("sklearn.model_selection._validation", "_fit_and_score"):
             raise InputError(

@@ -39,7 +39,7 @@ def read(path: str) -> dict[str, Any]:
 
 
 def _entries(text: str) -> list[tuple[yaml.Node, yaml.Node]]:
-    # The base loader leaves every scalar as text; YAML's own guesses make 1e-3 a string and no False.
+    # The base loader leaves every scalar as text, where the others would guess at its type.
     depth = 0
     for event in yaml.parse(text, yaml.BaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(

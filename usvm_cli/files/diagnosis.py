@@ -79,7 +79,7 @@ def _number_fault(word: str) -> str | None:
 
 
 def _other_format(line: str) -> str | None:
-    start, words = line.lstrip()[:200], line[:2000].split()
+    start, words = line.lstrip(" \t")[:200], line[:2000].split()
     if "\0" in start and re.match(r"\ufffd{0,2}\0?([^\0]\0){2}", start):
         return "this is UTF-16 text; save it as UTF-8"
     if start.startswith(("\x1f\ufffd", "BZh", "\ufffd7zXZ")):

@@ -45,7 +45,7 @@ def _refuse_inexpressible(model: Model, path: str) -> None:
             or model.provenance.class_names
         ),
         "its feature indices stop at 2^31 - 1; renumber the features": top > _LARGEST_INT,
-        "svm-scale counts features from 1 and lists every one; renumber them, or train without --scale": (
+        "svm-scale lists every feature from 1 up; renumber them, or train without --scale": (
             model.scaling and (0 in model.features[:1] or top > _MOST_SCALED_FEATURES)
         ),
         "its scaling is a second file, so name a file with -o": model.scaling

@@ -22,7 +22,9 @@ _CHUNK = 2**19  # characters; its temporaries fit the CPU's cache
 _CHUNKS_AT_ONCE = 8
 _COMMENT = re.compile(r"#[^\n]*")
 _QUERY_ID = re.compile(r"(?<![^ \t\n])qid:[0-9]+(?![^ \t\n])")
-_ODD_SPACE = re.compile(r"[^\S\n]|\ufeff")  # joining two files leaves a byte order mark inside
+_ODD_SPACE = re.compile(
+    r"[^\S\n\x1c-\x1f]|\ufeff"
+)  # joining two files leaves a byte order mark inside
 _ALPHABET = b"0123456789.eE+-: \t\n"
 _decode_numbers = msgspec.json.Decoder(list[float]).decode
 

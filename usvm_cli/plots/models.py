@@ -31,7 +31,7 @@ def draw_models(models: list[Model], data: Dataset) -> Figure:
 
 
 def _as_trained(model: Model, data: Dataset) -> tuple[Dataset, Ints | None]:
-    """If these are the training rows: with any generated universum, and the support vectors' places."""
+    """If it was trained on them: the rows with any generated ones, and the support vectors."""
     own = usable(data, model.settings)
     if own.fingerprint() != model.provenance.fingerprint:
         return data, None

@@ -61,5 +61,7 @@ def draw_search(search: Search) -> Figure:
         f"Cross-validated {search.metric}{note}\nbest plain SVM: {search.best_plain.score:.3f}",
         fontsize="medium",
     )
+    if np.nanmin(scores) == np.nanmax(scores):  # the scale would spread to impossible values
+        return figure
     figure.colorbar(image, label=search.metric)
     return figure

@@ -1,0 +1,77 @@
+"""Write the pages that come from the code: python docs/generate.py"""
+
+import json
+from pathlib import Path
+
+import click
+import msgspec
+
+from usvm_cli.cli import usvm
+from usvm_cli.files.model_schema import ModelFile
+from usvm_cli.settings import DECLARED, flag, spell
+
+FOLDER = Path(__file__).parent
+
+
+def row(*cells):
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def commands():
+    lines = [
+        "# Commands and settings",
+        "",
+        "Generated from the code by `python docs/generate.py`.",
+        "",
+    ]
+    for name, command in usvm.commands.items():
+        context = click.Context(command, info_name=name)
+        usage = " ".join(command.collect_usage_pieces(context))
+        description = " ".join(command.help.split("\b")[0].split())
+        lines += [f"## {name}", "", f"`usvm {name} {usage}`", "", description, ""]
+        lines += [row("Option", "Meaning"), row("---", "---")]
+        takes_settings = "config" in {option.name for option in command.params}
+        for option in command.params:
+            record = option.get_help_record(context)
+            if (
+                isinstance(option, click.Option)
+                and record
+                and not (takes_settings and option.name in DECLARED)
+            ):
+                lines.append(row(f"`{record[0]}`", " ".join(record[1].split())))
+        lines += ["", "It also takes the [settings](#settings).", ""] if takes_settings else [""]
+    lines += [
+        "## Settings",
+        "",
+        "One name serves the flag, the YAML key, the Python argument and the model file.",
+        "",
+    ]
+    lines += [row("Flag", "Value", "Meaning", "Default"), row(*["---"] * 4)]
+    for name, declared in DECLARED.items():
+        notes = declared.notes
+        flags = [notes.get("short"), flag(name), "alias" in notes and flag(notes["alias"])]
+        default = spell(notes.get("default", declared.default))
+        lines.append(
+            row(
+                ", ".join(f"`{one}`" for one in flags if one),
+                declared.expects,
+                declared.meaning,
+                default,
+            )
+        )
+    return "\n".join(lines) + "\n"
+
+
+def schema():
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    found = msgspec.json.schema(ModelFile)
+    settings = found["$defs"]["Settings"]
+    settings["required"] = list(settings["properties"])
+    return json.dumps(dialect | found, indent=1) + "\n"
+
+
+PAGES = {"commands.md": commands, "model.schema.json": schema}
+
+if __name__ == "__main__":
+    for page, make in PAGES.items():
+        (FOLDER / page).write_text(make())

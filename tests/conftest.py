@@ -1,0 +1,77 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+from usvm_cli.cli import usvm as commands
+
+ROOT = Path(__file__).parent.parent
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+class Shell:
+    """Runs commands in this process, in an empty folder with a copy of data/."""
+
+    def __call__(self, line, status=0):
+        words = line.split() if isinstance(line, str) else line
+        result = CliRunner().invoke(commands, words, catch_exceptions=False, prog_name="usvm")
+        assert result.exit_code == status, result.output
+        return result
+
+    def json(self, line, status=0):
+        return json.loads(self(f"{line} --json", status).stdout)
+
+    def refuses(self, line, *phrases, status=2):
+        before = {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
+        message = self(line, status).stderr
+        for phrase in phrases:
+            assert phrase in message
+        assert before == {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
+
+    def scores(self, data, model="model.json", column="--scores"):
+        lines = self(f"predict {model} {data} {column}").stdout.splitlines()
+        return np.array([line.split()[1:] for line in lines], dtype=float).squeeze()
+
+    def labels(self, data, model="model.json"):
+        return self(f"predict {model} {data}").stdout.split()
+
+    @staticmethod
+    def put(name, text):
+        """' / ' parts the lines."""
+        Path(name).write_bytes(
+            text if isinstance(text, bytes) else text.replace(" / ", "\n").encode()
+        )
+
+    @staticmethod
+    def write(name, X, y=None):
+        labels = np.zeros(len(X)) if y is None else y
+        lines = (
+            " ".join([f"{label:g}", *(f"{j}:{value!r}" for j, value in enumerate(row, 1) if value)])
+            for label, row in zip(labels, np.asarray(X).tolist(), strict=True)
+        )
+        Path(name).write_text("\n".join(lines) + "\n")
+
+    @staticmethod
+    def edit(change, source="model.json", target="edited.json"):
+        model = json.loads(Path(source).read_text())
+        change(model)
+        Path(target).write_text(json.dumps(model))
+
+
+@pytest.fixture
+def usvm(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    monkeypatch.chdir(tmp_path)
+    return Shell()

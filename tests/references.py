@@ -1,0 +1,94 @@
+"""Answers that usvm had no part in: the paper's primal QPs, solved by Clarabel."""
+
+from typing import NamedTuple
+
+import numpy as np
+import qpsolvers
+from scipy import sparse
+from sklearn.metrics.pairwise import pairwise_kernels
+
+KERNELS = {
+    "linear": {"kernel": "linear"},
+    "poly": {"kernel": "poly", "gamma": 0.3, "degree": 3, "coef0": 1.0},
+    "rbf": {"kernel": "rbf", "gamma": 0.4},
+}
+
+
+class Primal(NamedTuple):
+    objective: float
+    w: np.ndarray
+    offsets: np.ndarray  # b, or the thresholds
+
+
+def two_classes(seed, rows=40, universum=15, features=4, fill=1.0):
+    random = np.random.default_rng(seed)
+    y = np.resize([-1.0, 1.0], rows)
+    X = np.vstack(
+        [
+            random.normal(size=(rows, features)) + 0.6 * y[:, None],
+            random.normal(size=(universum, features)),
+        ]
+    )
+    X *= random.random(X.shape) < fill
+    return X[:rows], y, X[rows:]
+
+
+def ranks(seed, rows=60, count=4, features=3, noise=0.5):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, features))
+    order = np.argsort(np.argsort(X.sum(axis=1) + noise * random.normal(size=rows)))
+    return X, (order * count // rows + 1).astype(float)
+
+
+def explicit_features(parts, kernel="linear", **parameters):
+    """Rows whose inner products are the kernel's, cut up as `parts` was."""
+    X = np.vstack(parts)
+    if kernel != "linear":
+        values, vectors = np.linalg.eigh(pairwise_kernels(X, metric=kernel, **parameters))
+        kept = values > 1e-13 * values[-1]
+        X = vectors[:, kept] * np.sqrt(values[kept])
+    return np.split(X, np.cumsum([len(part) for part in parts])[:-1])
+
+
+def _solve(width, offsets, constraints, costs, ordered=False):
+    """min |w|^2 / 2 + costs @ slack, where constraints @ (w, offsets, 1) <= slack >= 0."""
+    rows, count = np.array(constraints), len(costs)
+    G = np.block(
+        [[rows[:, :-1], -np.eye(count)], [np.zeros((count, width + offsets)), -np.eye(count)]]
+    )
+    h = np.concatenate([-rows[:, -1], np.zeros(count)])
+    for k in range(offsets - 1 if ordered else 0):
+        order = np.zeros(G.shape[1])
+        order[width + k : width + k + 2] = 1, -1
+        G, h = np.vstack([G, order]), np.append(h, 0)
+    P = sparse.diags([1.0] * width + [0.0] * (offsets + count), format="csc")
+    q = np.concatenate([np.zeros(width + offsets), costs])
+    tight = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-12)
+    x = qpsolvers.solve_problem(
+        qpsolvers.Problem(P, q, sparse.csc_matrix(G), h), "clarabel", **tight
+    ).x
+    loss = np.maximum(rows @ np.append(x[: width + offsets], 1), 0)
+    return Primal(
+        x[:width] @ x[:width] / 2 + np.dot(costs, loss), x[:width], x[width : width + offsets]
+    )
+
+
+def universum_svm(X, y, U, cost, universum_cost, epsilon):
+    """Equations 5 to 8, which are also K-SVCR's 17 to 20."""
+    constraints = [[*(-label * x), -label, 1] for x, label in zip(X, y, strict=True)]
+    if universum_cost:
+        constraints += [[*(side * x), side, -epsilon] for x in U for side in (1, -1)]
+    costs = [cost] * len(X) + [universum_cost] * (len(constraints) - len(X))
+    return _solve(X.shape[1], 1, constraints, costs)
+
+
+def ordinal_svm(groups, costs, every_threshold=False, ordered=True):
+    """Equations 30 to 34 for any number of ranks, each a group of rows with its own cost."""
+    constraints, slack_costs, unit = [], [], np.eye(len(groups) - 1)
+    for rank, (rows, cost) in enumerate(zip(groups, costs, strict=True)):
+        for k in range(len(unit)):
+            if every_threshold or k in (rank - 1, rank):
+                below = 1 if rank <= k else -1
+                constraints += [[*(below * x), *(-below * unit[k]), 1] for x in rows]
+                slack_costs += [cost] * len(rows)
+    return _solve(groups[0].shape[1], len(unit), constraints, slack_costs, ordered)

@@ -1,0 +1,141 @@
+"""The model file: its round trip, its validation and its audit."""
+
+import json
+from pathlib import Path
+
+import jsonschema
+import numpy as np
+import pytest
+from conftest import ROOT
+
+PETALS = "data/petals.txt -U data/petals-between.txt"
+KINDS = [
+    f"{PETALS} --universum-cost 1",
+    f"{PETALS} -t rbf --scale standard --probability --class-weight 1=2",
+    f"{PETALS} -t poly --model svorm --three-way",
+    f"{PETALS} --hard-margin --make-universum mean --universum-size 9",
+    "data/iris.txt --model ksvcr -t rbf --vote tube",
+    "data/iris.txt --model svorm --thresholds all --scale range",
+]
+
+
+def places(node, path=()):
+    for key, child in node.items() if isinstance(node, dict) else list(enumerate(node))[:1]:
+        yield (*path, key), child
+        if isinstance(child, dict | list) and key != "class_weight":
+            yield from places(child, (*path, key))
+
+
+def parent(model, path):
+    for key in path[:-1]:
+        model = model[key]
+    return model
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_model_fits_the_schema_and_passes_its_audit(usvm, kind):
+    trained = usvm.json(f"train {kind}")
+    jsonschema.validate(
+        json.loads(Path("model.json").read_text()),
+        json.loads((ROOT / "docs/model.schema.json").read_text()),
+    )
+    audited = usvm.json(
+        f"dual-check {kind.split(' --')[0].split(' -t')[0]} --model-file model.json"
+    )
+    assert audited["dual"] == pytest.approx(trained["dual"], rel=1e-6)
+    assert audited["independent"]["primal"] == pytest.approx(audited["primal"], rel=1e-3)
+
+
+@pytest.mark.parametrize("kind", KINDS[1:4])
+def test_a_missing_field_or_entry_is_refused(usvm, kind):
+    usvm(f"train {kind}")
+    for path, _ in places(json.loads(Path("model.json").read_text())):
+        if "margin_rows" in path[:-1]:
+            continue  # a list of its own, of any length
+        usvm.edit(lambda model, path=path: parent(model, path).pop(path[-1]))
+        named = [path[-1]] if isinstance(path[-1], str) else []
+        usvm.refuses("predict edited.json data/petals.txt", "edited.json", *named)
+
+
+@pytest.mark.parametrize(
+    ("change", "phrase"),
+    [
+        (lambda text: text[: len(text) // 2], "cut off"),
+        (lambda text: text.replace('"version": 1', '"version": 2, "new": 1'), "upgrade usvm"),
+        (lambda text: text.replace('"cost": 1.0', '"cost": NaN'), "not JSON"),
+        (lambda text: text.replace('"cost": 1.0', '"cost": "1"'), "settings.cost"),
+        (lambda text: text.replace('"b":', '"bias": 0, "b":'), "bias"),
+        (lambda _: "1 1:1", "MODEL comes before DATA"),
+        (lambda _: '{"settings":' + "[" * 100_000, "not JSON"),
+    ],
+)
+def test_a_damaged_model_is_refused_by_every_command(usvm, change, phrase):
+    usvm("train data/petals.txt")
+    usvm.put("bad", change(Path("model.json").read_text()))
+    for command in (
+        "predict bad data/petals.txt",
+        "export bad -o out",
+        "plot bad data/petals.txt -o a.png",
+        "dual-check data/petals.txt --model-file bad",
+    ):
+        usvm.refuses(command, "bad", phrase)
+
+
+def test_line_ends_and_a_byte_order_mark_do_not_matter(usvm):
+    usvm("train data/petals.txt -t rbf")
+    usvm.put("saved", b"\xef\xbb\xbf" + Path("model.json").read_bytes().replace(b"\n", b"\r\n"))
+    assert np.array_equal(usvm.scores("data/petals.txt", "saved"), usvm.scores("data/petals.txt"))
+
+
+def test_a_model_of_format_1_still_opens(usvm):
+    """Never regenerate this file: it stands for the models that users hold."""
+    stored = str(ROOT / "tests/models/format-1.json")
+    usvm(["dual-check", *PETALS.split(), "--model-file", stored])
+    assert usvm(["predict", stored, "data/petals.txt"]).stdout.split() == ["1"] * 50 + ["3"] * 50
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "check"),
+    [
+        (0, ("machines", 0, "w", 1), "weights"),
+        (0, ("machines", 0, "b"), "gap"),
+        (0, ("machines", 0, "multipliers", "alpha", 3), "feasibility"),
+        (0, ("settings", "cost"), "gap"),
+        (1, ("machines", 0, "coefficients", 0), "weights"),
+        (1, ("support_vectors", 2, "values", 0), "weights"),
+        (1, ("scaling", "factor", 0), "weights"),
+        (2, ("machines", 0, "thresholds", 1), "gap"),
+        (3, ("machines", 0, "b"), "shortfall"),
+    ],
+)
+def test_one_edited_number_fails_the_audit(usvm, kind, path, check):
+    def change(model):
+        parent(model, path)[path[-1]] *= 0.9
+
+    usvm(f"train {KINDS[kind]}")
+    usvm.edit(change)
+    found = usvm.json(f"dual-check {PETALS} --model-file edited.json", status=1)
+    assert not found["passed"]
+    assert any(check in entry["name"] for entry in found["checks"] if not entry["passed"])
+
+
+def test_the_audit_trusts_no_stored_figure_and_has_its_own_tolerance(usvm):
+    def boast(model):
+        proof = model["machines"][0]["certificate"]
+        proof.update(gap=0, dual=proof["primal"])
+
+    usvm(f"train {PETALS} --universum-cost 1 -t rbf --solver working-set --tolerance 0.3")
+    usvm.edit(boast)
+    assert usvm.json(f"dual-check {PETALS} --model-file edited.json", status=1)["gap"] > 1e-3
+    usvm(f"dual-check {PETALS} --model-file edited.json --tolerance 0.3")
+    usvm.refuses(f"dual-check {PETALS} --model-file edited.json -c 5", "brings its own settings")
+
+
+def test_the_wrong_data_fail_the_audit(usvm):
+    usvm(f"train {KINDS[0]}")
+    usvm.put("near", Path("data/petals.txt").read_bytes().replace(b"1:1.4 ", b"1:1.41 ", 1))
+    for data in ("near -U data/petals-between.txt", "data/petals.txt", "data/iris.txt"):
+        assert (
+            "not trained on these rows"
+            in usvm(f"dual-check {data} --model-file model.json", status=1).stdout
+        )

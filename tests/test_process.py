@@ -1,0 +1,142 @@
+"""What only a real process shows: imports, pipes, signals, limits and the Numba cache."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from references import two_classes
+
+COMMAND = [sys.executable, "-m", "usvm_cli"]
+
+
+def start(line, **options):
+    return subprocess.Popen(
+        [*COMMAND, *line.split()],
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        **options,
+    )
+
+
+def imported(line):
+    errors = start(line, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).communicate()[1]
+    return {entry.split("|")[-1].strip() for entry in errors.splitlines()}
+
+
+def test_commands_import_no_more_than_they_need(usvm):
+    assert not imported("train --help") & {"numpy", "scipy", "numba"}
+    for line in (
+        "train data/digits.txt -t rbf -U data/blanks.txt --universum-cost 1",
+        "predict model.json data/digits.txt",
+    ):
+        modules = imported(line)
+        assert "numpy" in modules
+        assert not modules & {"numba", "sklearn", "matplotlib"}
+
+
+def test_standard_streams_chain_and_json_stays_clean(usvm):
+    with open("data/digits.txt") as rows:
+        model, summary = start("train - -o -", stdin=rows).communicate()
+    assert "certified" in summary
+    printed, errors = start("predict - data/digits.txt --json", stdin=subprocess.PIPE).communicate(
+        model
+    )
+    assert (json.loads(printed)["accuracy"], errors) == (1, "")
+
+
+@pytest.mark.parametrize(("gate", "status"), [("", 0), ("--min-accuracy 0.9", 1)])
+def test_a_closed_pipe_is_quiet_and_opens_no_gate(usvm, gate, status):
+    usvm.put("x", "1 1:1 / -1 1:-1")
+    usvm.put("t", "1 1:-1\n" * 200_000)
+    usvm("train x")
+    with start(f"predict model.json t -q {gate}") as process:
+        assert process.stdout.readline() == "-1\n"
+        process.stdout.close()
+        assert process.wait() == status
+        assert bool(process.stderr.read()) == bool(gate)
+
+
+@pytest.mark.parametrize("options", ["-t rbf -c 1e5", "-t rbf --solver clarabel"])
+def test_ctrl_c_exits_130_and_leaves_the_old_model(usvm, options):
+    X, y, _ = two_classes(0, rows=4000)
+    usvm.write("x", X, np.random.default_rng(0).permutation(y))
+    usvm.put("model.json", "old")
+    process = start(f"train x {options}")
+    watched = psutil.Process(process.pid)
+    while sum(watched.cpu_times()[:2]) < 2 and not watched.children():
+        time.sleep(0.05)
+    children = watched.children()
+    process.send_signal(signal.SIGINT)
+    assert process.communicate(timeout=20) == ("", "")
+    assert process.returncode == 130
+    assert sorted(os.listdir()) == ["data", "model.json", "x"]
+    assert Path("model.json").read_text() == "old"
+    assert all(
+        child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, 2)[1]
+    )
+
+
+def test_two_runs_share_an_empty_numba_cache_and_an_output(usvm):
+    environment = os.environ | {"NUMBA_CACHE_DIR": "cache"}
+    runs = [
+        start(f"train data/digits.txt --solver coordinate -c {cost}", env=environment)
+        for cost in (1e-4, 1e-3)
+    ]
+    assert [(run.communicate()[1], run.returncode) for run in runs] == [("", 0)] * 2
+    usvm("dual-check data/digits.txt --model-file model.json")
+    assert (
+        start("train data/digits.txt --solver coordinate", env=environment).communicate()[1] == ""
+    )
+
+
+def test_training_needs_no_writable_numba_cache(usvm):
+    # This locator finds a folder only inside IPython.
+    run = start(
+        "train data/digits.txt --solver coordinate",
+        env=os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"},
+    )
+    assert (run.communicate()[1], run.returncode) == ("", 0)
+
+
+def test_under_a_memory_cap_the_size_needed_is_named(usvm):
+    usvm.write("x", *two_classes(0, rows=9000, features=1)[:2])
+    run = start(
+        "train x -t rbf --solver osqp",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31)),
+    )
+    assert "6.0 GB of memory, and this process may use 2.0 GB" in run.communicate()[1]
+    assert run.returncode == 2
+
+
+def test_a_missing_extra_says_what_to_install(usvm):
+    hide = (
+        "import sys; sys.modules.update(dict.fromkeys(['sklearn', 'matplotlib', 'distributed'])); "
+    )
+    main = "from usvm_cli.cli.process import main; main()"
+    for code, line, extra in [
+        ("from usvm_cli import USVM", "", "sklearn"),
+        (main, "plot m x -o a.png", "plot"),
+        (main, "tune x --scheduler a:1", "dask"),
+    ]:
+        run = subprocess.run(
+            [sys.executable, "-c", hide + code, *line.split()], capture_output=True, text=True
+        )
+        assert f'pip install ".[{extra}]"' in run.stderr
+
+
+def test_shell_completion():
+    asked = {
+        "_USVM_COMPLETE": "bash_complete",
+        "COMP_WORDS": "usvm train --kernel r",
+        "COMP_CWORD": "3",
+    }
+    assert start("", env=os.environ | asked).communicate()[0] == "plain,rbf\n"
