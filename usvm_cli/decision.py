@@ -10,6 +10,8 @@ from usvm_cli.arrays import Floats, Ints, Mask
 from usvm_cli.machine import Machine
 from usvm_cli.settings import Settings
 
+LARGEST_SCORE = 1e150  # so that no sum or product of two overflows
+
 
 class Sigmoid(NamedTuple):
     """The greater class has probability 1 / (1 + exp(-(slope * f + offset))); slope > 0."""

@@ -9,7 +9,7 @@ from scipy import sparse
 from usvm_cli import points as layout
 from usvm_cli.arrays import Floats, Ints, Precision, spans
 from usvm_cli.dataset import Dataset
-from usvm_cli.decision import Decision
+from usvm_cli.decision import LARGEST_SCORE, Decision
 from usvm_cli.errors import InputError
 from usvm_cli.kernels import Space
 from usvm_cli.model import Model
@@ -48,7 +48,7 @@ class Predictor:
         with np.errstate(all="ignore"):
             linear = self.model.coefficients is None
             scores = self._linear_scores(data) if linear else self._kernel_scores(data, exact)
-        if not np.isfinite(scores).all():
+        if not (np.abs(scores) <= LARGEST_SCORE).all():
             raise InputError(f"the {self.model.kernel.name} kernel overflows on these rows.")
         return scores
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from usvm_cli.decision import LARGEST_SCORE
 from usvm_cli.settings import Settings
 
 FORMAT = "usvm-model"
@@ -15,6 +16,7 @@ _Place = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 _Row = Annotated[int, Meta(ge=1, le=2**40)]
 _Size = Annotated[float, Meta(ge=0)]
 _Positive = Annotated[float, Meta(gt=0)]
+_Score = Annotated[float, Meta(ge=-LARGEST_SCORE, le=LARGEST_SCORE)]
 
 
 class _Strict(
@@ -45,8 +47,8 @@ class Scaling(_Strict):
 class Probability(_Strict):
     """The greater class has probability 1 / (1 + exp(-(slope * f + offset)))."""
 
-    slope: _Positive
-    offset: float
+    slope: Annotated[float, Meta(gt=0, le=LARGEST_SCORE)]
+    offset: _Score
 
 
 class Certificate(_Strict):
@@ -76,8 +78,8 @@ class Machine(_Strict, kw_only=True):
     classes: list[float]
     universum_cost: _Size
     certificate: Certificate
-    b: float | None = None
-    thresholds: list[float] | None = None
+    b: _Score | None = None
+    thresholds: list[_Score] | None = None
     w: list[float] | None = None
     support: list[_Place] | None = None
     coefficients: list[float] | None = None
