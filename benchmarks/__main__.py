@@ -13,7 +13,9 @@ OTHERS = ("growth", "universum", "hard")
 
 @click.command()
 @click.argument(
-    "folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
+    "folder",
+    required=False,
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
 )
 @click.option(
     "--only",

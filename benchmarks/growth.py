@@ -39,9 +39,7 @@ def run(library):
                 peak,
                 _CACHE + 3 * size + 300,
             )
-    print(
-        f"\nThe cache is {_CACHE} MB. A unit is a row times a support vector, or for linear a row.\n"
-    )
+    print(f"\nThe cache is {_CACHE} MB. A unit is a row times a support vector, or else a row.\n")
     with tempfile.TemporaryDirectory() as folder:
         _commands(library, Path(folder))
 

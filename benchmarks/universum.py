@@ -68,10 +68,8 @@ def _random_labels():
     m.header("Generated universum, random labels", "Cross-validated accuracy")
     write("random", np.random.default_rng(0).normal(size=(600, 100)), np.arange(600) % 2)
     for method in ("mean", "features"):
-        m.row(
-            f"`{method}`",
-            f"{_usvm(f'tune random -t rbf --make-universum {method} --grid universum_cost=1')['score']:.1%}",
-        )
+        found = _usvm(f"tune random -t rbf --make-universum {method} --grid universum_cost=1")
+        m.row(f"`{method}`", f"{found['score']:.1%}")
 
 
 def _tasks(library):
@@ -105,7 +103,8 @@ def _tasks(library):
             *cells,
         )
     print(
-        f"\nPoints of error saved: mean {np.mean(gains):+.2f}, worst {min(gains):+.2f}, best {max(gains):+.2f}."
+        f"\nPoints of error saved: mean {np.mean(gains):+.2f}, "
+        f"worst {min(gains):+.2f}, best {max(gains):+.2f}."
     )
 
 

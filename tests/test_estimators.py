@@ -4,6 +4,7 @@ import pytest
 import sklearn
 from references import ranks, two_classes
 from scipy import sparse
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -79,9 +80,11 @@ def test_python_and_the_commands_train_and_predict_alike(usvm, estimator):
 
 
 def test_a_model_trained_from_index_0_takes_columns_from_0(usvm):
-    usvm.put("x", "1 0:1 1:1 / -1 0:-1 1:1")
+    usvm.put("x", "1 0:0 1:1 / -1 0:0 1:-1")
     usvm("train x")
-    assert USVM.load("model.json").predict([[5, 0], [-5, 0]]).tolist() == [1, -1]
+    assert USVM.load("model.json").predict([[0, 5], [0, -5]]).tolist() == [1, -1]
+    with pytest.raises(ValueError, match="needs 2"):
+        USVM.load("model.json").predict([[1]])
 
 
 def test_hashed_columns_take_no_room():
@@ -117,7 +120,7 @@ def test_in_a_pipeline_and_a_search_the_universum_is_scaled_and_stays_whole():
 
 def test_the_two_accidents_are_refused():
     X, y, U = two_classes(3, rows=40, universum=40)
-    with pytest.raises(ValueError, match="cut into folds"):
+    with pytest.raises(ValueError, match="into folds"):
         GridSearchCV(USVM(), {"cost": [1]}).fit(X, y, universum=U)
     with pytest.raises(ValueError, match="transform_input"):
         Pipeline([("scale", StandardScaler()), ("svm", USVM())]).fit(X, y, svm__universum=U)
@@ -127,3 +130,38 @@ def test_a_bad_argument_is_named():
     X, y, _ = two_classes(0)
     with pytest.raises(ValueError, match="cost must be a number above 0"):
         USVM(cost=float("nan")).fit(X, y)
+
+
+def test_ranks_follow_a_declared_order_or_the_numbers_that_they_spell(usvm):
+    X, y = ranks(0, count=3, noise=0)
+    names = np.array(["low", "medium", "high"])[y.astype(int) - 1]
+    declared = pd.Series(pd.Categorical(names, ["low", "medium", "high"], ordered=True))
+    assert SVORM(cost=100).fit(X, declared).score(X, declared) > 0.95
+    with pytest.warns(UserWarning, match="in the order"):
+        SVORM().fit(X, names)
+    spelt = np.array(["2", "9", "10"])[y.astype(int) - 1]
+    SVORM(cost=100).fit(X, spelt).save("model.json")
+    usvm.write("x", X, spelt.astype(float))
+    assert usvm.json("predict model.json x")["accuracy"] > 0.95
+
+
+def test_a_universum_label_survives_the_file(usvm):
+    X, y = ranks(0, count=3)
+    labels = np.array(["a", "middle", "b"])[y.astype(int) - 1]
+    model = USVM(universum_label="middle", universum_cost=1).fit(X, labels)
+    model.save("model.json")
+    loaded = USVM.load("model.json")
+    assert loaded.score(X, labels) == model.score(X, labels) > 0.9
+    assert np.array_equal(loaded.support_, model.support_)
+    with pytest.raises(ValueError, match="universum is empty"):
+        USVM(universum_label="absent").fit(X, labels)
+
+
+def test_a_failed_fit_leaves_no_model():
+    X, y, _ = two_classes(0)
+    model = USVM().fit(X, y + 0.5)
+    assert model.score(X, y + 0.5) > 0.8
+    with pytest.raises(ValueError, match="one class"):
+        model.fit(X[:, :2], 0 * y)
+    with pytest.raises(NotFittedError):
+        model.predict(X[:, :2])

@@ -169,9 +169,13 @@ def test_foreign_test_rows_are_said_to_be_so(usvm):
         ("0 1:1 / 1 1:2", "never saw (0, 1"),
         ("3 7:1", "no feature in common"),
         ("3 0:1 1:1", "index 0"),
+        ("3 / 5", "labels only"),
+        ("3 1:1 / 1:2", "1 of 2 rows have no label"),
     ]:
         usvm.put("t", text)
         assert phrase in usvm("predict model.json t").stderr
+    usvm.put("t", "7:1")
+    assert "rows of t have no feature in common" in usvm("train x -U t -o other.json").stderr
     usvm.put("t", "0 1:1 / 1 1:2")
     assert usvm.json("predict model.json t")["accuracy"] is None
     usvm.refuses("predict model.json t --min-accuracy 0 -o out", "--min-accuracy needs")

@@ -9,7 +9,7 @@ from usvm_cli.plots.models import draw_models
 
 def drawn(data, *universum):
     model = model_reader.read("model.json")
-    return draw_models([model], sources.read_for(model, data, universum)).axes
+    return draw_models([model], sources.read_for(model, data, universum, print)).axes
 
 
 def test_the_plane_shows_the_boundary_the_margins_and_the_support_vectors(usvm):

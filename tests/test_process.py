@@ -140,3 +140,14 @@ def test_shell_completion():
         "COMP_CWORD": "3",
     }
     assert start("", env=os.environ | asked).communicate()[0] == "plain,rbf\n"
+
+
+def test_redirected_files_are_not_destroyed(usvm):
+    usvm.put("log", "keep\n")
+    usvm("train data/digits.txt")
+    command = " ".join(COMMAND)
+    assert subprocess.call(f"{command} train - -o data/iris.txt < data/iris.txt", shell=True) == 2
+    subprocess.check_call(
+        f"{command} predict model.json data/digits.txt -o /dev/stdout >> log", shell=True
+    )
+    assert Path("log").read_text().split()[:2] == ["keep", "3"]

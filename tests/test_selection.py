@@ -211,3 +211,11 @@ def test_the_check_fails_on_the_costs_as_printed(usvm, monkeypatch):
     assert not usvm.json(f"compare {PETALS} --universum-cost 1 --check", status=1)["equivalence"][
         "holds"
     ]
+
+
+def test_tune_scores_a_calibrated_model_by_its_own_rule(usvm):
+    X, y, _ = two_classes(0, rows=300)
+    usvm.write("x", X, y)
+    line = "tune x --grid cost=0.01 --class-weight 1=50"
+    assert usvm.json(line)["score"] < 0.7
+    assert usvm.json(f"{line} --probability")["score"] > 0.8

@@ -95,6 +95,7 @@ def test_paths_in_a_file_are_relative_to_it_and_its_spacing_does_not_matter(usvm
         ("cost: .nan", "cost must be"),
         ("cost: [1, 2]", "cost must be"),
         ("epsilon: 1 / delta: 2", "given twice"),
+        (r'data: "C:\U99999999"', "single quotes"),
         ("cost:1", "space after the colon"),
         ("cost: [1", "not valid YAML"),
         ("a: &a [1, 1] / universum: [*a, *a]", "not a setting"),

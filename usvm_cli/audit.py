@@ -53,6 +53,8 @@ class Audit:
         default_factory=list
     )  # none when the data are not the model's
 
+    calibrated: bool = False
+
     @property
     def passed(self) -> bool:
         return all(check.passed for check in self.checks)
@@ -105,7 +107,7 @@ def audit(
             ("margin shortfall", max(c.hard_shortfall for c in certificates), tolerance)
         )
     checks += [Check(name, value, limit, bool(value <= limit)) for name, value, limit in measured]
-    return Audit(checks, machines)
+    return Audit(checks, machines, settings.probability)
 
 
 def _measure(

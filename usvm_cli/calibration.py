@@ -4,7 +4,7 @@ import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.dataset import Dataset
-from usvm_cli.decision import Sigmoid
+from usvm_cli.decision import Decision, Sigmoid
 from usvm_cli.fitting import Fitter, Trial
 from usvm_cli.metrics import logistic_losses
 from usvm_cli.settings import Settings
@@ -22,6 +22,18 @@ def calibrate(data: Dataset, settings: Settings, fitter: Fitter) -> Sigmoid:
     rows = np.concatenate(folds)
     scores = np.concatenate([decision.scores for (decision,) in outcomes])
     return fit_sigmoid(scores, data.class_of[rows], data.row_weights[rows])
+
+
+def decide_across_folds(decisions: list[Decision], truths: list[Ints]) -> list[Decision]:
+    """Each fold's more probable classes, by a sigmoid fitted to the other folds' scores."""
+    calibrated = []
+    for fold, (_, f) in enumerate(decisions):
+        others = [place for place in range(len(truths)) if place != fold]
+        scores = np.concatenate([decisions[place].scores for place in others])
+        classes = np.concatenate([truths[place] for place in others])
+        sigmoid = fit_sigmoid(scores, classes, np.ones(len(classes)))
+        calibrated.append(Decision(sigmoid.classes(f), f))
+    return calibrated
 
 
 def fit_sigmoid(scores: Floats, classes: Ints, weights: Floats) -> Sigmoid:

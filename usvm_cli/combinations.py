@@ -43,6 +43,9 @@ def refuse_impossible(settings: Settings, shape: Shape | None = None) -> None:
         "--three-way needs a --universum-cost above 0": (
             settings.three_way and settings.universum_cost == 0
         ),
+        "--three-way needs an --epsilon above 0, or nothing is inside the tube": (
+            settings.three_way and settings.epsilon == 0 and settings.model != "svorm"
+        ),
         "--probability is for two classes, and the data have more": settings.probability and many,
         "SVORM on three or more ranks needs a --universum-cost above 0, for the inner ranks": (
             settings.model == "svorm" and many and settings.universum_cost == 0

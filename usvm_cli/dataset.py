@@ -29,6 +29,19 @@ def list_labels(labels: Floats) -> str:
     return ", ".join(map(spell_label, labels[:10])) + more
 
 
+def foreign_signs(features: Ints, trained: Ints) -> list[str]:
+    """What suggests that rows with `features` do not belong with the training rows."""
+    if not len(features):
+        return ["have labels only and no index:value, so they are all zero."] * bool(len(trained))
+    if not np.isin(features, trained).any():
+        return [
+            "have no feature in common with the training rows, so they cannot belong with them."
+        ]
+    if features[0] == 0 and trained[0] != 0:
+        return ["use index 0 and the training rows do not; check that both count alike."]
+    return []
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Rows in the order of their files. A column is kept only for a feature that is used."""

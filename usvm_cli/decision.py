@@ -19,6 +19,9 @@ class Sigmoid(NamedTuple):
     slope: float
     offset: float
 
+    def classes(self, f: Floats) -> Ints:
+        return (self.slope * f + self.offset >= 0).astype(np.int64)
+
     def probabilities(self, f: Floats) -> Floats:
         """One column a class."""
         odds = self.slope * f + self.offset
@@ -58,8 +61,7 @@ class Rule:
             else:
                 lesser, greater = f <= -settings.epsilon, f >= settings.epsilon
             return Decision(np.where(greater, 1, np.where(lesser, 0, 2)), f)
-        odds = f if self._sigmoid is None else self._sigmoid.slope * f + self._sigmoid.offset
-        return Decision((odds >= 0).astype(np.int64), f)
+        return Decision((self._sigmoid or Sigmoid(1, 0)).classes(f), f)
 
     def in_doubt(self, scores: Floats, error: Floats) -> Mask:
         """The rows whose class could change, were each score off by its error."""

@@ -93,13 +93,14 @@ def check_equivalence(data: Dataset, settings: Settings, job: Job) -> Equivalenc
     if same is not None:
         _, twin_scores, twin_theta = hyperplane(same, 1)
         twin = float(np.abs(twin_scores - twin_theta - f).max())
+    cost = np.inf if settings.hard_margin else settings.cost
     return Equivalence(
         holds=bool(distance <= allowed and excess <= excess_allowed),
         angle_degrees=angle,
         epsilon=matching.epsilon,
-        cost=matching.cost,
+        cost=cost / s,
         universum_cost=middle_cost / s,
-        svorm_cost=settings.cost,
+        svorm_cost=cost,
         svorm_universum_cost=middle_cost,
         threshold_distance=width,
         distance=distance,

@@ -6,7 +6,7 @@ import numpy as np
 
 from usvm_cli import metrics
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.dataset import Dataset, list_labels, plain_label
+from usvm_cli.dataset import Dataset, foreign_signs, list_labels, plain_label
 from usvm_cli.decision import Decision
 from usvm_cli.model import Model
 
@@ -21,14 +21,15 @@ class Tally:
         self._model, self._rows = model, 0
         self._kept: list[tuple[Ints, Ints, Floats]] = []
         self._strange_labels = np.empty(0)
-        self._uses_features = self._shares_features = self._uses_zero = False
+        self._unlabelled = 0
+        self._features = np.empty(0, dtype=np.int64)  # a few that tell where the rows are from
 
     def add(self, data: Dataset, decision: Decision) -> None:
         model, answers = self._model, self._model.answers
         self._rows += len(data)
-        self._uses_features |= len(data.features) > 0
-        self._shares_features |= bool(np.isin(data.features, model.features).any())
-        self._uses_zero |= 0 in data.features[:1]
+        self._unlabelled += int((~data.labelled).sum())
+        shared = data.features[np.isin(data.features, model.features)]
+        self._features = np.union1d(self._features, np.append(data.features[:1], shared[:1]))
         scored = data.labelled & (
             model.settings.three_way | (data.labels != model.settings.universum_label)
         )
@@ -76,12 +77,10 @@ class Tally:
                 f"never saw ({list_labels(self._strange_labels)}; it knows "
                 f"{list_labels(model.answers)}), so {fate}."
             )
-        if self._uses_features and not self._shares_features:
+        if 0 < self._unlabelled < self._rows:
             warnings.append(
-                "the rows have no feature in common with the model, so they cannot belong to it."
+                f"{self._unlabelled:,} of {self._rows:,} rows have no label, and are not scored."
             )
-        elif self._uses_zero and 0 not in model.features[:1]:
-            warnings.append(
-                "the rows use index 0 and the training rows did not; check that both count alike."
-            )
-        return warnings
+        return warnings + [
+            f"the rows {sign}" for sign in foreign_signs(self._features, model.features)
+        ]

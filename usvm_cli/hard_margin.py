@@ -20,6 +20,7 @@ _WAY_OUT = "Drop --hard-margin to allow errors"
 
 
 def solve_hard(problem: HingeProblem, solver: Solver, tolerance: float) -> Result:
+    solver = replace(solver, cost_remedy="dropping --hard-margin")
     labelled = problem.only(np.isinf(problem.cost))
     _refuse_equal_rows(labelled)
     _require_separable(labelled, solver)

@@ -25,8 +25,8 @@ class Provenance:
     labelled_rows: int
     universum_rows: int  # those given; a generated universum is made again from the settings
     row_weights: Floats | None = None
-    # Only from Python: the array's width, its column names, and class names that are no numbers.
-    columns: int | None = None
+    # Only from Python: the array's shape, its column names, and class names that are no numbers.
+    array_shape: tuple[int, int] | None = None
     column_names: list[str] | None = None
     class_names: list[str | bool] | None = None
 

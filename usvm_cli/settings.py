@@ -22,7 +22,7 @@ _NotNegative = Annotated[float, Meta(ge=0, le=1e30)]
 _Count = Annotated[int, Meta(ge=1, le=2**31)]
 _POSITIVE = "a number above 0 (1e-30 to 1e30)"
 _NOT_NEGATIVE = "a number from 0 to 1e30"
-_COUNT = "a whole number from 1"
+_COUNT = "a whole number from 1 to 2^31"
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -105,7 +105,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         _about(
             "Multiply the costs of a class's rows. Repeatable.",
             "balanced|LABEL=WEIGHT",
-            "balanced, or LABEL=WEIGHT with a weight above 0",
+            "balanced, or LABEL=WEIGHT with each label once and a weight above 0 (to 1e30)",
         ),
     ] = None
     probability: Annotated[

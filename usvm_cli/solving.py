@@ -31,6 +31,7 @@ class Solver:
     cache: KernelCache
     monitor: Monitor
     trial: bool = False  # a trial's model is never written, so float32 scores may judge it
+    cost_remedy: str = "a lower --cost"
 
     def certified(self, problem: HingeProblem, tolerance: float, start: Floats | None) -> Result:
         result = self.best_effort(problem, tolerance, start)
@@ -91,16 +92,16 @@ class Solver:
 
     def failure(self, result: Result, tolerance: float | None) -> NotCertifiedError:
         reached = f"a relative duality gap of {min(_distance(result), 1):.2g}"
+        remedies = f"--scale standard, {self.cost_remedy} or a larger --tolerance"
         if self.monitor.expired:
             return NotCertifiedError(
                 f"the time limit passed at {reached}, with nothing certified. "
-                "Try a longer --time-limit, a larger --tolerance, "
-                "a lower --cost or --scale standard."
+                f"Try a longer --time-limit, {remedies}."
             )
         other = "" if self.name == "auto" else "--solver auto, "
         return NotCertifiedError(
             f"the solver stalled at {reached}, above the tolerance of {tolerance:g}. "
-            f"Try {other}--scale standard, a lower --cost or a larger --tolerance."
+            f"Try {other}{remedies}."
         )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from usvm_cli import selection, training
+from usvm_cli import calibration, selection, training
 from usvm_cli.combinations import why_idle
 from usvm_cli.dataset import Dataset
 from usvm_cli.decision import Decision
@@ -120,12 +120,11 @@ def search(
     ]
     for path, (data, units), outcomes in zip(paths.values(), work, run(work, job), strict=True):
         for place, candidate in enumerate(path):
-            scores = np.array(
-                [
-                    METRICS[metric](data.class_of[unit.held_out], decisions[place])
-                    for unit, decisions in zip(units, outcomes, strict=True)
-                ]
-            )
+            truths = [data.class_of[unit.held_out] for unit in units]
+            decisions = [outcome[place] for outcome in outcomes]
+            if settings.probability:
+                decisions = calibration.decide_across_folds(decisions, truths)
+            scores = np.array(list(map(METRICS[metric], truths, decisions)))
             scores = scores[~np.isnan(scores)]  # a fold without both classes has no AUC
             if not len(scores):
                 raise InputError("no fold holds both classes, so there is no AUC; lower --folds.")

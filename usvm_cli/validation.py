@@ -26,11 +26,11 @@ def stratified_folds(data: Dataset, count: int, settings: Settings) -> list[Ints
     sizes = class_sizes(data)
     if sizes.min() < 2:
         raise InputError(
-            f"class {spell_label(data.classes[sizes.argmin()])} has only one row, so it cannot be "
-            "both trained on and held out; add rows of it, or leave it out."
+            f"class {spell_label(data.classes[sizes.argmin()])} has too few rows to be both "
+            "trained on and held out in every fold; add rows of it, or leave it out."
         )
     if count > sizes.sum():
-        raise InputError(f"--folds {count} is more than the {sizes.sum()} labelled rows.")
+        raise InputError(f"{sizes.sum()} labelled rows cannot fill {count} folds; lower --folds.")
     random, used = np.random.default_rng(settings.seed), data.row_weights > 0
     rows = random.permutation(np.flatnonzero(data.labelled & used))
     rows = rows[np.argsort(data.class_of[rows], kind="stable")]

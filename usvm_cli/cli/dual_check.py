@@ -47,7 +47,7 @@ def dual_check(request: Request, model_file: str | None, report: Report) -> None
         else:
             model = model_reader.read(model_file)
             _refuse_other_settings(request, model.settings)
-            data = sources.read_for(model, request.data, request.universum)
+            data = sources.read_for(model, request.data, request.universum, report.warn)
         found = audit(model, data, request.settings.tolerance, job.monitor.named("auditing"))
     figures = _figures(found)
     report.result(figures, _lines(found, figures))
@@ -98,6 +98,7 @@ def _figures(found: Audit) -> dict[str, Any]:
             for one in machine.recoveries
         ],
         "independent": independent,
+        "unchecked": ["probability"] * found.calibrated,
     }
 
 
@@ -125,6 +126,10 @@ def _lines(found: Audit, figures: dict[str, Any]) -> Iterator[str]:
     else:
         facts.append(("machines", f"{len(found.machines):,}; --json has each one's b"))
     facts.append(("independent primal", _second_opinion(figures)))
+    if found.calibrated:
+        facts.append(
+            ("probabilities", "not checked: they come from folds, and have no certificate")
+        )
     yield from table(facts, left=2)
     yield ""
     yield "Passed." if found.passed else "Not passed."

@@ -14,7 +14,16 @@ from usvm_cli.errors import InputError
 from usvm_cli.settings import DECLARED, Declaration
 
 Command = Callable[..., Any]
-FILE = click.Path(allow_dash=True, readable=False)  # opened later, with better messages
+
+
+class _File(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not value:  # as an unset shell variable gives
+            self.fail("the file name is empty.", param, ctx)
+        return value  # opened later, with better messages
+
+
+FILE = _File()
 
 _AMBIGUOUS = {
     "-C": "use --cost (scikit-learn's C) or --universum-cost (UniverSVM's -C)",

@@ -35,9 +35,9 @@ def plot(
 
     with parallel.threads(None):
         model = model_reader.read(model_path)
-        rows = sources.read_for(model, data, universum)
-        tally = Tally(model)
-        tally.add(rows, Predictor(model).decide(rows, exact=False))
+        rows = sources.read_for(model, data, universum, report.warn)
+        tally, labelled = Tally(model), rows.rows(rows.labelled) if rows.labelled.any() else rows
+        tally.add(labelled, Predictor(model).decide(labelled, exact=False))
         report.warn(tally.evaluate()[1])
         pictures.write(draw_models([model], rows), output)
     report.result({"picture": output}, [f"Drawn to {output}."])

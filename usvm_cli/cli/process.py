@@ -12,6 +12,9 @@ from usvm_cli.cli import usvm
 
 def main() -> NoReturn:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # our own threads do the sharing out
+    if sys.stdout is None:
+        print("Error: standard output is closed; send it to /dev/null instead.", file=sys.stderr)
+        sys.exit(2)
     status = 1
 
     def run() -> None:

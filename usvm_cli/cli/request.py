@@ -78,7 +78,7 @@ class Request:
                 not names_only,
                 partial(report.progress, "reading"),
             )
-            data = sources.add_universum(data, self.universum)
+            data = sources.add_universum(data, self.universum, report.warn)
         if check:
             self.check(candidates, data)
         if data.classes.tolist() == [-2, -1, 1]:

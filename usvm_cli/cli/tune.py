@@ -109,11 +109,11 @@ def tune(
             trained = training.train(
                 datasets[best.universum], best.trial.settings, job, best.trial.share
             )
-        with report.timing("write"):
+        with report.timing("write"), ExitStack() as outputs:
             if picture:
                 from usvm_cli.plots.search import draw_search
 
-                pictures.write(draw_search(search), picture)
+                outputs.enter_context(pictures.writing(draw_search(search), picture))
             model_writer.write(trained.model, output)
 
     def described(candidate: Candidate) -> dict[str, Any]:
@@ -178,7 +178,7 @@ def _read(request: Request, grid: Grid, report: Report) -> dict[str | None, Data
     data = replace(request, universum=()).read(report, candidates, check=False)
     with report.timing("read"):
         datasets = {
-            name: sources.add_universum(data, [name] * (name != _NO_UNIVERSUM))
+            name: sources.add_universum(data, [name] * (name != _NO_UNIVERSUM), report.warn)
             for name in grid["universum"]
         }
     shapes = [

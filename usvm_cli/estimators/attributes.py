@@ -20,10 +20,16 @@ class FittedAttributes:
         """As scikit-learn's loader has it: from 1, unless the training file used index 0."""
         return int(0 not in self.model_.features[:1])
 
+    @property
+    def _width(self) -> int:
+        shape = self.model_.provenance.array_shape
+        return (
+            shape[1] if shape else int(self.model_.features.max(initial=1)) + 1 - self._first_index
+        )
+
     def _over_columns(self, points: layout.Points) -> layout.Points:
         columns = self.model_.features - self._first_index
-        width = self.model_.provenance.columns or int(columns.max(initial=0)) + 1
-        return layout.moved(points, columns, width)
+        return layout.moved(points, columns, self._width)
 
     def _normals(self) -> tuple[Floats, Floats]:
         if self.model_.kernel.name != "linear":
@@ -58,7 +64,8 @@ class FittedAttributes:
 
     @property
     def _row_count(self) -> int:
-        return getattr(self, "_fitted_rows", self.model_.provenance.labelled_rows)
+        origin = self.model_.provenance
+        return origin.array_shape[0] if origin.array_shape else origin.labelled_rows
 
     @property
     def dual_coef_(self) -> Floats:

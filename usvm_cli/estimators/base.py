@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from msgspec.structs import asdict
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_array
+from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -62,13 +62,16 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, universum: Any = None, sample_weight: Any = None) -> Self:
         """`universum` is a matrix with the columns of X, or a tuple of such matrices."""
+        if hasattr(self, "model_"):  # a fit that fails must not leave the last one answering
+            del self.model_
+        order = inputs.declared_order(y)
         X, y = validate_data(self, X, y, **_NUMBERS)
         if not (
             y.dtype.kind == "f" and len(np.unique(y)) <= min(20, len(y) // 2)
         ):  # 1.5 may be a class
             check_classification_targets(y)
         parameters = self._parameters()
-        coding = inputs.encode(y, parameters)
+        coding = inputs.encode(y, order, parameters, universum is not None)
         chosen, resources = settings.assemble(
             {name: settings.parse(name, value) for name, value in parameters.items()}
         )
@@ -90,12 +93,11 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
         columns = getattr(self, "feature_names_in_", None)
         provenance = replace(
             model.provenance,
-            columns=X.shape[1],
+            array_shape=X.shape,
             column_names=None if columns is None else columns.tolist(),
             class_names=coding.names,
         )
         self._adopt(replace(model, provenance=provenance), coding.answers, coding.classes)
-        self._fitted_rows = len(y)
         return self
 
     def _adopt(self, model: Model, answers: np.ndarray, classes: np.ndarray) -> None:
@@ -105,6 +107,8 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
     def _apply(self, X: Any, use: Callable[[Predictor, Dataset], Result]) -> Result:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **_NUMBERS)
+        if isinstance(X, np.ndarray) and X.shape[1] < self._width:
+            raise InputError(f"X has {X.shape[1]} columns, and the model needs {self._width}.")
         with parallel.threads(settings.parse("threads", self.threads)):
             return use(self._predictor, inputs.as_rows(X, self._first_index))
 
@@ -124,11 +128,12 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
         return self.model_.sigmoid.probabilities(scores)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy. Unless the model is three-way, the universum label's rows are not scored."""
+        """The accuracy. Rows of the universum's label count only if the model is three-way."""
+        y = column_or_1d(y)
+        weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
         if self.universum_label is not None and not self.three_way:
-            scored = np.ravel(y) != self.universum_label
-            sample_weight = scored * (1.0 if sample_weight is None else np.asarray(sample_weight))
-        return super().score(X, y, sample_weight)
+            weights = weights * (y != self.universum_label)
+        return float(np.average(self.predict(X) == y, weights=weights))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the commands' model file. Column j has the feature index j + 1."""
@@ -148,19 +153,18 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
             name: value for name, value in asdict(stored).items() if name in cls().get_params()
         }
         if origin.class_names:
-            parameters["universum_label"] = origin.class_names[-1] if stored.three_way else None
-            if isinstance(stored.class_weight, dict):
-                weights = stored.class_weight.items()
-                parameters["class_weight"] = {
-                    origin.class_names[int(k)]: weight for k, weight in weights
-                }
+            labels = [*model.classes.tolist(), stored.universum_label]
+            inputs.rename(parameters, dict(zip(labels, origin.class_names, strict=False)))
         estimator = cls(**parameters)
         estimator._adopt(model, answers, answers[: len(model.classes)])
-        if origin.columns is not None:  # a file has no width, so a model trained on one takes any
-            estimator.n_features_in_ = origin.columns
+        if origin.array_shape:  # a file has no width
+            estimator.n_features_in_ = origin.array_shape[1]
         if origin.column_names is not None:
             estimator.feature_names_in_ = np.array(origin.column_names, dtype=object)
         return estimator
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

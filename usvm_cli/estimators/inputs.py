@@ -2,6 +2,7 @@
 
 import inspect
 import traceback
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from usvm_cli.dataset import Dataset
 from usvm_cli.errors import InputError
 from usvm_cli.files.diagnosis import LARGEST_LABEL
 
+_SPLITTERS = ("sklearn.model_selection", "sklearn.calibration", "sklearn.ensemble")
+
 
 class Coding(NamedTuple):
     """Labels of any type, as the numbers that a model holds."""
@@ -20,32 +23,88 @@ class Coding(NamedTuple):
     labels: Floats  # NaN in the universum's rows
     classes: np.ndarray  # in the user's type
     answers: np.ndarray  # the classes, and a three-way model's neutral label
-    names: list[str | bool] | None  # the answers, if they are no numbers
+    names: list[str | bool] | None  # the classes and any universum label, if they are no numbers
 
 
-def encode(y: np.ndarray, parameters: dict[str, Any]) -> Coding:
+def declared_order(y: Any) -> list[Any] | None:
+    """The categories of an ordered pandas Categorical."""
+    kind = getattr(y, "dtype", None)
+    return list(kind.categories) if kind is not None and getattr(kind, "ordered", False) else None
+
+
+def encode(
+    y: np.ndarray, order: list[Any] | None, parameters: dict[str, Any], has_universum: bool
+) -> Coding:
     """Also rewrites the labels that `parameters` mention."""
     neutral, three_way = parameters["universum_label"], parameters["three_way"]
     labelled = np.ones(len(y), dtype=bool) if neutral is None else np.asarray(y != neutral)
-    classes = np.unique(y[labelled])
-    numeric = y.dtype.kind in "iuf" and np.abs(classes).max(initial=0) <= LARGEST_LABEL
-    if three_way and neutral is None and not numeric:
-        raise InputError("three_way needs a universum_label to answer inside the tube.")
-    answers = np.append(classes, [neutral or (0 if numeric else neutral)]) if three_way else classes
-    if numeric:
-        return Coding(np.where(labelled, y, np.nan).astype(float), classes, answers, None)
-    labels = np.full(len(y), np.nan)
-    labels[labelled] = np.searchsorted(classes, y[labelled])
-    parameters["universum_label"] = None if neutral is None else len(classes)
-    if isinstance(weights := parameters["class_weight"], dict):
-        places = {name: place for place, name in enumerate(classes.tolist())}
-        if unknown := [name for name in weights if name not in places]:
-            raise InputError(
-                f"class_weight names {unknown[0]!r}, but the classes are {list(places)}."
+    classes, class_of = np.unique(y[labelled], return_inverse=True)
+    only_a_name = three_way and (has_universum or parameters["make_universum"])
+    if neutral is not None and labelled.all() and not only_a_name:
+        raise InputError(f"no row has the universum_label {neutral!r}, so that universum is empty.")
+    own = _as_numbers(classes.tolist())
+    if order is not None:
+        ranks = np.array([order.index(name) for name in classes.tolist()], dtype=float)
+        own = (
+            own if own is not None and np.array_equal(np.argsort(own), np.argsort(ranks)) else None
+        )
+    else:
+        ranks = np.arange(len(classes), dtype=float)
+        if own is None and parameters["model"] == "svorm" and len(classes) > 2:
+            warnings.warn(
+                f"the ranks are taken in the order {classes.tolist()}; to give another, "
+                "use numbers or an ordered Categorical.",
+                stacklevel=3,
             )
-        parameters["class_weight"] = {places[name]: weight for name, weight in weights.items()}
-    names = [name if isinstance(name, bool) else str(name) for name in answers.tolist()]
-    return Coding(labels, classes, answers, names)
+    numbers = ranks if own is None else own
+    labels = np.full(len(y), np.nan)
+    labels[labelled] = numbers[class_of]
+    classes, numbers = classes[np.argsort(numbers)], np.sort(numbers)
+    if own is not None and y.dtype.kind in "iuf":
+        return Coding(
+            labels, classes, np.append(classes, [neutral or 0]) if three_way else classes, None
+        )
+
+    if three_way and neutral is None:
+        raise InputError("three_way needs a universum_label to answer inside the tube.")
+    names = classes.tolist() + [neutral] * (neutral is not None)
+    spelt = _as_numbers(names) if own is not None else None
+    rename(
+        parameters,
+        dict(
+            zip(
+                names,
+                [*numbers, numbers.max(initial=0) + 1] if spelt is None else spelt,
+                strict=False,
+            )
+        ),
+    )
+    answers = np.append(classes, [neutral]) if three_way else classes
+    return Coding(
+        labels, classes, answers, [name if isinstance(name, bool) else str(name) for name in names]
+    )
+
+
+def _as_numbers(names: list[Any]) -> Floats | None:
+    """The distinct numbers that the labels are or spell, if they do."""
+    try:
+        numbers = np.array([float(name) for name in names])
+    except (TypeError, ValueError):
+        return None
+    exact = (np.abs(numbers) <= LARGEST_LABEL).all() and len(np.unique(numbers)) == len(names)
+    return numbers if exact else None
+
+
+def rename(parameters: dict[str, Any], labels: dict[Any, Any]) -> None:
+    """Translate the labels among `parameters`."""
+    if parameters["universum_label"] is not None:
+        parameters["universum_label"] = labels[parameters["universum_label"]]
+    if isinstance(weights := parameters["class_weight"], dict):
+        if unknown := [name for name in weights if name not in labels]:
+            raise InputError(
+                f"class_weight names {unknown[0]!r}, but the labels are {list(labels)}."
+            )
+        parameters["class_weight"] = {labels[name]: weight for name, weight in weights.items()}
 
 
 def as_rows(X: Any, first_index: int, labels: Floats | None = None) -> Dataset:
@@ -73,13 +132,13 @@ def universum_parts(universum: Any, row_count: int) -> list[Any]:
     cuttable = not wrapped and np.shape(universum)[:1] == (row_count,)
     # An estimator is told nothing of what wraps it, so only the callers can show it.
     for frame, _ in traceback.walk_stack(inspect.currentframe()):
-        caller = (frame.f_globals.get("__name__"), frame.f_code.co_name)
-        if cuttable and caller == ("sklearn.model_selection._validation", "_fit_and_score"):
+        module = frame.f_globals.get("__name__", "")
+        if cuttable and module.startswith(_SPLITTERS):
             raise InputError(
-                "a universum as long as X is cut into folds with it; "
-                "pass it in a tuple, as universum=(U,), and it stays whole."
+                "scikit-learn cuts an argument as long as X into folds, and this universum may "
+                "have been; pass it in a tuple, as universum=(U,), and it stays whole."
             )
-        if caller == ("sklearn.pipeline", "fit"):
+        if (module, frame.f_code.co_name) == ("sklearn.pipeline", "fit"):
             pipeline = frame.f_locals["self"]
             transforms = any(step not in (None, "passthrough") for _, step in pipeline.steps[:-1])
             if transforms and "universum" not in (pipeline.transform_input or ()):

@@ -1,6 +1,7 @@
 """Settings from YAML."""
 
 import os
+import re
 from typing import Any
 
 import yaml
@@ -35,6 +36,10 @@ def read(path: str) -> dict[str, Any]:
         raise InputError(f"{name} is not UTF-8 text; save it as UTF-8.") from None
     except InputError as error:
         raise InputError(f"{name}, line {line}: {error}") from None
+    except (OverflowError, ValueError):  # PyYAML lets these through
+        raise InputError(
+            f"{name} has a \\U escape that is no character; use single quotes."
+        ) from None
     return values
 
 
@@ -79,6 +84,8 @@ def _value(setting: str, value: Any, folder: str) -> Any:
         name if name == streams.STANDARD else os.path.join(folder, os.path.expanduser(name))
         for name in names
     ]
+    if re.search("[\0\ud800-\udfff]", "".join(names)):
+        raise InputError(f"{setting} has a character that no path may have.")
     if setting == "data" and len(paths) != 1:
         raise InputError("data must name one file.")
     return paths[0] if setting == "data" else paths

@@ -83,7 +83,7 @@ def _other_format(line: str) -> str | None:
     if "\0" in start and re.match(r"\ufffd{0,2}\0?([^\0]\0){2}", start):
         return "this is UTF-16 text; save it as UTF-8"
     if start.startswith(("\x1f\ufffd", "BZh", "\ufffd7zXZ")):
-        return "this is compressed; end its name in .gz, .bz2 or .xz, or decompress it"
+        return "this is compressed; decompress it, or give it as a file named .gz, .bz2 or .xz"
     if "\0" in start or start.count("\ufffd") > 3:
         return "this is a binary file, not LIBSVM text"
     if start.startswith(("{", "svm_type", "solver_type")):

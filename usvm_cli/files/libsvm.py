@@ -209,7 +209,7 @@ def _tidied(rows: _Rows) -> _Rows:
         if (same_row & (indices[1:] == indices[:-1])).any():
             raise _MalformedError
     if not values.all():
-        kept = values != 0
+        kept = (values != 0) | (indices == 0)  # 0:0 shows that the file counts from 0
         values, indices = values[kept], indices[kept]
         counts = np.bincount(row[kept], minlength=len(counts))
     return _Rows(values, indices, counts, labels)

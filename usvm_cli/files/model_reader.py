@@ -34,7 +34,11 @@ def read(path: str) -> Model:
         streams.read_text(path, memory.limit() // 12, "a model here"),
     )
     if not text.lstrip().startswith("{"):
-        hint = "save it as UTF-8" if "\0" in text[:9] else "MODEL comes before DATA"
+        hint = (
+            "save it as UTF-8, or if it is compressed end its name to say so"
+            if "\0" in text[:9]
+            else "MODEL comes before DATA"
+        )
         raise InputError(f"{name} is not a usvm model, which is JSON; {hint}.")
     try:
         opening = msgspec.json.decode(text, type=_Opening)
@@ -117,7 +121,9 @@ def _model(document: schema.ModelFile) -> Model:
         if document.probability is None
         else Sigmoid(document.probability.slope, document.probability.offset)
     )
-    provenance = _provenance(training, len(classes) + settings.three_way, features)
+    provenance = _provenance(
+        training, len(classes) + (settings.universum_label is not None), features
+    )
     return Model(
         settings,
         classes,
@@ -130,17 +136,18 @@ def _model(document: schema.ModelFile) -> Model:
     )
 
 
-def _provenance(training: schema.Training, answers: int, features: Ints) -> Provenance:
+def _provenance(training: schema.Training, named: int, features: Ints) -> Provenance:
     fields = msgspec.structs.asdict(training)
     if training.row_weights is not None:
         rows = training.labelled_rows + training.universum_rows
         fields["row_weights"] = _sized(training.row_weights, rows, "training.row_weights")
     if training.class_names is not None:
-        _sized(training.class_names, answers, "training.class_names", object)
+        _sized(training.class_names, named, "training.class_names", object)
+    columns = training.array_shape[1] if training.array_shape else None
     if training.column_names is not None:
-        _sized(training.column_names, training.columns or 0, "training.column_names", object)
-    wide_enough = training.columns is None or training.columns >= features.max(initial=0)
-    _require(wide_enough, "training.columns", "contradicts `features`")
+        _sized(training.column_names, columns or 0, "training.column_names", object)
+    wide_enough = columns is None or columns >= features.max(initial=0)
+    _require(wide_enough, "training.array_shape", "contradicts `features`")
     return Provenance(**fields)
 
 

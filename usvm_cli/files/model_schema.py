@@ -32,7 +32,7 @@ class Training(_Strict, kw_only=True):
     labelled_rows: _Row
     universum_rows: _Index
     row_weights: list[_Size] | None = None
-    columns: _Index | None = None
+    array_shape: tuple[_Index, _Index] | None = None
     column_names: list[str] | None = None
     class_names: list[str | bool] | None = None
 

@@ -32,7 +32,7 @@ def _document(model: Model) -> schema.ModelFile:
             labelled_rows=origin.labelled_rows,
             universum_rows=origin.universum_rows,
             row_weights=None if origin.row_weights is None else origin.row_weights.tolist(),
-            columns=origin.columns,
+            array_shape=origin.array_shape,
             column_names=origin.column_names,
             class_names=origin.class_names,
         ),

@@ -1,11 +1,13 @@
 """A training set from its files."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from usvm_cli.dataset import Dataset, list_labels, spell_label
+from usvm_cli.dataset import Dataset, foreign_signs, list_labels, spell_label
 from usvm_cli.errors import InputError
 from usvm_cli.files import libsvm, streams
 from usvm_cli.model import Model
+
+Warn = Callable[[list[str]], None]
 
 
 def read_labelled(
@@ -27,12 +29,17 @@ def read_labelled(
     return data
 
 
-def add_universum(data: Dataset, paths: Iterable[str]) -> Dataset:
+def add_universum(data: Dataset, paths: Iterable[str], warn: Warn) -> Dataset:
+    features = data.features
     for path in paths:
-        data = data.with_universum(libsvm.read(path))
+        universum = libsvm.read(path)
+        signs = foreign_signs(universum.features, features)
+        warn([f"the rows of {streams.display(path)} {sign}" for sign in signs])
+        data = data.with_universum(universum)
     return data
 
 
-def read_for(model: Model, path: str, universum: Iterable[str]) -> Dataset:
+def read_for(model: Model, path: str, universum: Iterable[str], warn: Warn) -> Dataset:
     """Rows read as the model's training rows were, whether or not they are those."""
-    return add_universum(libsvm.read(path).unlabelled(model.settings.universum_label), universum)
+    data = libsvm.read(path).unlabelled(model.settings.universum_label)
+    return add_universum(data, universum, warn)

@@ -33,7 +33,7 @@ def reading(path: str) -> Iterator[IO[str]]:
     compressor = _compressor(path)
     try:
         with ExitStack() as stack:
-            source = sys.stdin.fileno() if path == STANDARD else os.path.expanduser(path)
+            source = 0 if path == STANDARD else os.path.expanduser(path)
             raw = stack.enter_context(open(source, "rb", closefd=path != STANDARD))
             stream = import_module(compressor).open(raw) if compressor else raw
             yield stack.enter_context(io.TextIOWrapper(stream, "utf-8-sig", errors="replace"))
@@ -71,7 +71,8 @@ def check_writable(path: str, inputs: Iterable[str]) -> None:
     target = _target(path)
     for source in inputs:
         with suppress(OSError):
-            if target.is_file() and target.samefile(os.path.expanduser(source)):
+            opened = os.stat(0 if source == STANDARD else os.path.expanduser(source))
+            if target.is_file() and os.path.samestat(opened, target.stat()):
                 raise InputError(f"the output {path} is also an input; choose another name.")
     with _explaining(path):
         if target.is_dir() or path.endswith(os.sep):
@@ -93,7 +94,7 @@ def writing(path: str) -> Iterator[BinaryIO]:
             return
         target = _target(path)
         if _is_device(target):
-            yield stack.enter_context(open(target, "wb"))
+            yield stack.enter_context(open(target, "ab"))
             return
         draft, raw = stack.enter_context(_draft(target))
         with _compressing(raw, _compressor(path)) as stream:
@@ -119,6 +120,8 @@ def _target(path: str) -> Path:
 
 
 def _is_device(target: Path) -> bool:
+    if target.is_relative_to("/dev/fd") or str(target) in ("/dev/stdout", "/dev/stderr"):
+        return True  # even when the shell has pointed it at a file
     return os.path.exists(target) and not os.path.isfile(target) and not os.path.isdir(target)
 
 
