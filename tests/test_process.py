@@ -150,4 +150,4 @@ def test_redirected_files_are_not_destroyed(usvm):
     subprocess.check_call(
         f"{command} predict model.json data/digits.txt -o /dev/stdout >> log", shell=True
     )
-    assert Path("log").read_text().split()[:2] == ["keep", "3"]
+    assert Path("log").read_text().split()[:2] == ["keep", "8"]

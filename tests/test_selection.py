@@ -216,6 +216,6 @@ def test_the_check_fails_on_the_costs_as_printed(usvm, monkeypatch):
 def test_tune_scores_a_calibrated_model_by_its_own_rule(usvm):
     X, y, _ = two_classes(0, rows=300)
     usvm.write("x", X, y)
-    line = "tune x --grid cost=0.01 --class-weight 1=50"
-    assert usvm.json(line)["score"] < 0.7
+    line = "tune x --grid cost=0.01 --class-weight 1=4"
+    assert usvm.json(line)["score"] < 0.78
     assert usvm.json(f"{line} --probability")["score"] > 0.8

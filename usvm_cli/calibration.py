@@ -8,7 +8,7 @@ from usvm_cli.decision import Decision, Sigmoid
 from usvm_cli.fitting import Fitter, Trial
 from usvm_cli.metrics import logistic_losses
 from usvm_cli.settings import Settings
-from usvm_cli.validation import class_sizes, run_units, stratified_folds, units_of
+from usvm_cli.validation import class_sizes, cross_validate, stratified_folds
 
 FOLDS = 5
 _LEAST_SLOPE = 1e-3  # on a few rows chance can give a negative one, which would swap the classes
@@ -17,8 +17,7 @@ _LEAST_SLOPE = 1e-3  # on a few rows chance can give a negative one, which would
 def calibrate(data: Dataset, settings: Settings, fitter: Fitter) -> Sigmoid:
     count = int(np.clip(class_sizes(data).min(), 2, FOLDS))
     folds = stratified_folds(data, count, settings)
-    job = fitter.job.named("calibrating")
-    outcomes = run_units(data, units_of([Trial(settings)], folds), job, fitter)
+    outcomes = cross_validate(data, [Trial(settings)], folds, fitter, "calibrating")
     rows = np.concatenate(folds)
     scores = np.concatenate([decision.scores for (decision,) in outcomes])
     return fit_sigmoid(scores, data.class_of[rows], data.row_weights[rows])

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
 
 from joblib import Parallel, delayed, parallel_config
 
@@ -49,23 +48,22 @@ def connected(address: str) -> Iterator[Runner]:
 
 def _run(
     client: distributed.Client, work: list[tuple[Dataset, list[Unit]]], job: Job
-) -> list[list[list[Decision]]]:
+) -> list[list[Decision]]:
     datasets = list({id(data): data for data, _ in work}.values())
     tasks = [delayed(_run_unit)(unit, data, job.muted()) for data, units in work for unit in units]
     try:
         # Scattered data goes to every worker once, so losing a worker loses none of it.
         with parallel_config(backend="dask", client=client, scatter=datasets):
-            outcomes = iter(Parallel(n_jobs=-1, batch_size=1, pre_dispatch="all")(tasks))
+            return Parallel(n_jobs=-1, batch_size=1, pre_dispatch="all")(tasks)
     except (distributed.KilledWorker, CancelledError, OSError, ImportError) as error:
         raise NotCertifiedError(
             f"the cluster did not finish the search ({error}). Check that its workers are running, "
             "have this version of usvm and enough memory, or leave --scheduler out."
         ) from None
-    return [list(islice(outcomes, len(units))) for _, units in work]
 
 
 def _run_unit(unit: Unit, data: Dataset, job: Job) -> list[Decision]:
     with parallel.threads(
         job.resources.threads or 1
     ):  # a worker runs one unit on each of its threads
-        return unit.run(data, job)
+        return unit.run(data, job, None, job.monitor.counter(1))

@@ -1,6 +1,6 @@
 """Formulate, solve and certify at fixed settings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -73,10 +73,16 @@ class Fitter:
             return labelled * each + 2 * universum
         return pair + 2 * (universum + (labelled - pair) * (settings.model == "ksvcr"))
 
-    def fit(self, trials: Sequence[Trial], weights: Floats | None = None) -> list[list[Machine]]:
+    def fit(
+        self,
+        trials: Sequence[Trial],
+        weights: Floats | None = None,
+        count: Callable[[float], None] | None = None,
+    ) -> list[list[Machine]]:
         """The machines of each trial, each starting from the one before.
 
         With `weights`, which hold rows out, the machines are only for trying on those rows.
+        `count` hears of the progress, in shares that add up to 1.
         """
         held_out, data, monitor = weights is not None, self.data, self.job.monitor
         weights = (
@@ -86,17 +92,16 @@ class Fitter:
         )
         rows = [Rows(data, weights, trial.settings) for trial in trials]
         pairs = machine_classes(trials[0].settings, len(data.classes))
-        finished = 0
+        # Only a lone machine's engine reports for itself.
+        heard = monitor if count is None and len(pairs) == 1 else monitor.muted()
+        count = count or (monitor.muted() if len(pairs) == 1 else monitor).counter(1)
 
         def follow(classes: tuple[int, ...]) -> list[Machine]:
-            nonlocal finished
             cache = self.cache.narrowed(self._points_of(rows, trials, classes))
-            quiet = monitor if len(pairs) == 1 and not held_out else monitor.muted()
-            path = _Path(self.space, classes, Solver("auto", cache, quiet, held_out))
-            machines = [path.step(*step) for step in zip(rows, trials, strict=True)]
-            finished += 1
-            if len(pairs) > 1 and not held_out:
-                monitor.report(finished / len(pairs))
+            path, machines = _Path(self.space, classes, Solver("auto", cache, heard, held_out)), []
+            for step in zip(rows, trials, strict=True):
+                machines.append(path.step(*step))
+                count(1 / len(pairs) / len(trials))
             return machines
 
         sizes = (len(self._points_of(rows, trials, classes)) for classes in pairs)

@@ -11,7 +11,7 @@ from usvm_cli.fitting import Fitter, Trial
 from usvm_cli.formulations import Rows, uses_universum_cost
 from usvm_cli.metrics import logistic_losses
 from usvm_cli.settings import Settings
-from usvm_cli.validation import class_sizes, run_units, stratified_folds, units_of
+from usvm_cli.validation import class_sizes, cross_validate, stratified_folds
 
 SHARES = (0.0, 0.3, 1.0, 3.0, 10.0)
 _CAUTIOUS_SHARE = 0.3
@@ -48,8 +48,7 @@ def folds_for(data: Dataset, settings: Settings) -> list[Ints]:
 
 def choose(data: Dataset, trials: list[Trial], folds: list[Ints], fitter: Fitter) -> Choice:
     """The share of least held-out loss, with half a standard error in the plain SVM's favour."""
-    job = fitter.job.named("choosing the universum cost")
-    outcomes = run_units(data, units_of(trials, folds), job, fitter)
+    outcomes = cross_validate(data, trials, folds, fitter, "choosing the universum cost")
     rows = np.concatenate(folds)
     weights = Rows(data, data.row_weights, trials[0].settings).weights[rows]
     weights /= weights.mean()

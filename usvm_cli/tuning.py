@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
 
 from usvm_cli import calibration, selection, training
+from usvm_cli.arrays import spans
 from usvm_cli.combinations import why_idle
 from usvm_cli.dataset import Dataset
 from usvm_cli.decision import Decision
@@ -19,12 +20,13 @@ from usvm_cli.preparation import GEOMETRY, resolve
 from usvm_cli.runtime.job import Job
 from usvm_cli.scaling import default_gamma
 from usvm_cli.settings import DECLARED, Settings
-from usvm_cli.validation import Unit, run_units, stratified_folds, units_of
+from usvm_cli.validation import Unit, run_units, shared_fitter, stratified_folds, units_of
 
 MOST_CANDIDATES = 10_000
+_MOST_AT_ONCE = 4
 Grid = dict[str, list[Any]]
 # Given each geometry's data and units, returns what every trial of every unit decided.
-Runner = Callable[[list[tuple[Dataset, list[Unit]]], Job], list[list[list[Decision]]]]
+Runner = Callable[[list[tuple[Dataset, list[Unit]]], Job], list[list[Decision]]]
 
 
 @dataclass(eq=False)
@@ -87,11 +89,22 @@ def settings_at(point: Mapping[str, Any], settings: Settings) -> Settings:
     return settings.but(**{name: value for name, value in point.items() if name != "universum"})
 
 
-def run_here(work: list[tuple[Dataset, list[Unit]]], job: Job) -> list[list[list[Decision]]]:
-    return [
-        run_units(data, units, job.named(f"searching, part {number} of {len(work)}"))
-        for number, (data, units) in enumerate(work, start=1)
-    ]
+def run_here(work: list[tuple[Dataset, list[Unit]]], job: Job) -> list[list[Decision]]:
+    """Several geometries at a time where their kernel matrices fit, so that no thread idles."""
+    rows = max(len(data) for data, _ in work)
+    each = 4 * rows**2 + 3 * max(data.points.size * 12 for data, _ in work)
+    batches = spans(len(work), int(np.clip(job.cache_bytes // each, 1, _MOST_AT_ONCE)))
+
+    def run(number: int, batch: slice) -> list[list[Decision]]:
+        fitters = [shared_fitter(data, units, job) for data, units in work[batch]]
+        tasks = [
+            (unit, data, fitter)
+            for (data, units), fitter in zip(work[batch], fitters, strict=True)
+            for unit in units
+        ]
+        return run_units(tasks, job.named(f"searching, part {number} of {len(batches)}"))
+
+    return [outcome for numbered in enumerate(batches, start=1) for outcome in run(*numbered)]
 
 
 def search(
@@ -118,7 +131,9 @@ def search(
         (datasets[name], units_of([candidate.trial for candidate in path], folds[name]))
         for (name, *_), path in paths.items()
     ]
-    for path, (data, units), outcomes in zip(paths.values(), work, run(work, job), strict=True):
+    finished = iter(run(work, job))
+    for path, (data, units) in zip(paths.values(), work, strict=True):
+        outcomes = list(islice(finished, len(units)))
         for place, candidate in enumerate(path):
             truths = [data.class_of[unit.held_out] for unit in units]
             decisions = [outcome[place] for outcome in outcomes]

@@ -1,6 +1,6 @@
 """Cross-validation: trials fitted on some rows and applied to the others."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,14 +48,18 @@ class Unit:
     held_out: Ints
     fits: int  # in the search of this geometry, so that a unit runs alike wherever it runs
 
-    def run(self, data: Dataset, job: Job, shared: Fitter | None = None) -> list[Decision]:
+    def run(
+        self, data: Dataset, job: Job, shared: Fitter | None, count: Callable[[float], None]
+    ) -> list[Decision]:
         """What each trial says of the held-out rows."""
         weights = data.row_weights.copy()
         weights[self.held_out] = 0
         fitter = shared or Fitter(data, self.trials[0].settings, weights, job, self.fits)
         return [
             Rule(trial.settings, machines).decide(fitter.scores(machines, self.held_out))
-            for trial, machines in zip(self.trials, fitter.fit(self.trials, weights), strict=True)
+            for trial, machines in zip(
+                self.trials, fitter.fit(self.trials, weights, count), strict=True
+            )
         ]
 
 
@@ -63,22 +67,33 @@ def units_of(trials: Sequence[Trial], folds: list[Ints]) -> list[Unit]:
     return [Unit(trials, held_out, len(trials) * len(folds)) for held_out in folds]
 
 
-def run_units(
-    data: Dataset, units: list[Unit], job: Job, fitter: Fitter | None = None
-) -> list[list[Decision]]:
-    """Run one geometry's folds here. They share one kernel cache unless their points differ."""
-    settings, finished = units[0].trials[0].settings, 0
+def shared_fitter(data: Dataset, units: list[Unit], job: Job) -> Fitter | None:
+    """The points and the cache that the folds of one geometry can share, unless they differ."""
+    settings = units[0].trials[0].settings
     if depends_on_rows(settings):
-        fitter = None
-    elif fitter is None:
-        fitter = Fitter(data, settings, data.row_weights, job, units[0].fits)
+        return None
+    return Fitter(data, settings, data.row_weights, job, units[0].fits)
 
-    def run(unit: Unit) -> list[Decision]:
-        nonlocal finished
-        decisions = unit.run(data, job, fitter)
-        finished += 1
-        job.monitor.report(finished / len(units))
-        return decisions
 
-    together = fitter is not None and fitter.space.compiled and fitter.cache.settle()
-    return share(run, units) if together else [run(unit) for unit in units]
+def run_units(work: list[tuple[Unit, Dataset, Fitter | None]], job: Job) -> list[list[Decision]]:
+    """Side by side, unless one would fill a cache under another and so change its rounding."""
+    count = job.monitor.counter(len(work))
+
+    def run(task: tuple[Unit, Dataset, Fitter | None]) -> list[Decision]:
+        unit, data, fitter = task
+        return unit.run(data, job, fitter, count)
+
+    together = len(work) > 1 and all(
+        fitter is not None and fitter.space.compiled and fitter.cache.settle()
+        for _, _, fitter in work
+    )
+    return share(run, work) if together else [run(task) for task in work]
+
+
+def cross_validate(
+    data: Dataset, trials: Sequence[Trial], folds: list[Ints], fitter: Fitter, task: str
+) -> list[list[Decision]]:
+    """For each fold, each trial's decision. `fitter` is the one for all of `data`."""
+    shared = None if depends_on_rows(trials[0].settings) else fitter
+    work = [(unit, data, shared) for unit in units_of(trials, folds)]
+    return run_units(work, fitter.job.named(task))

@@ -150,6 +150,19 @@ def _ambiguous(flag: str) -> Callable[[Command], Command]:
     )
 
 
+def model_output(command: Command) -> Command:
+    option = click.option(
+        "-o",
+        "--output",
+        type=FILE,
+        metavar="MODEL",
+        default="model.json",
+        show_default=True,
+        help="Where to write the model.",
+    )
+    return option(command)
+
+
 def folds_option(command: Command) -> Command:
     meaning = "The number of stratified folds.  [default: 5]"
     return click.option("--folds", type=click.IntRange(min=2), metavar="K", help=meaning)(command)

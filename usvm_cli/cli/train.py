@@ -1,6 +1,6 @@
 import click
 
-from usvm_cli.cli.options import FILE, check_outputs, reporting, training_inputs
+from usvm_cli.cli.options import check_outputs, model_output, reporting, training_inputs
 from usvm_cli.cli.report import Report
 from usvm_cli.cli.request import Request
 
@@ -8,15 +8,7 @@ from usvm_cli.cli.request import Request
 @click.command()
 @reporting
 @training_inputs()
-@click.option(
-    "-o",
-    "--output",
-    type=FILE,
-    metavar="MODEL",
-    default="model.json",
-    show_default=True,
-    help="Where to write the model.",
-)
+@model_output
 def train(request: Request, output: str, report: Report) -> None:
     """Fit a model to DATA, certify it and save it.
 

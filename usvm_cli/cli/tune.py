@@ -9,7 +9,14 @@ import click
 from msgspec.structs import asdict
 
 from usvm_cli import settings
-from usvm_cli.cli.options import FILE, check_outputs, folds_option, reporting, training_inputs
+from usvm_cli.cli.options import (
+    FILE,
+    check_outputs,
+    folds_option,
+    model_output,
+    reporting,
+    training_inputs,
+)
 from usvm_cli.cli.report import Report, counted, table
 from usvm_cli.cli.request import Request
 from usvm_cli.combinations import refuse_idle
@@ -51,15 +58,7 @@ _SHOWN = 5
     show_default=True,
     help="What to judge by; mae is the rank error.",
 )
-@click.option(
-    "-o",
-    "--output",
-    type=FILE,
-    metavar="MODEL",
-    default="model.json",
-    show_default=True,
-    help="Where to write the refitted model.",
-)
+@model_output
 @click.option(
     "--plot",
     "picture",

@@ -13,7 +13,7 @@ from numba.core import cgutils
 intrinsic: Any = extending.intrinsic  # callers leave out the first argument, which mypy cannot know
 
 LANE_BYTES = 256  # eight AVX2 registers: enough independent sums to hide the latency of an FMA
-INDEX_MASK = 2**13 - 1  # the low bits of a `ranked` key
+INDEX_MASK = 2**12 - 1  # the low bits of a `ranked` key
 
 
 class Lanes(types.Type):
@@ -93,18 +93,28 @@ def power_of_two(_: Any, whole: Any) -> Any:
 
 @intrinsic
 def ranked(_: Any, value: Any, index: Any) -> Any:
-    """An integer that sorts as the float `value` does and ends in `index`.
+    """An integer that sorts as the float32 `value` does, to 11 bits, and ends in `index`.
 
     A maximum over such keys is an arg-max that vectorises.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        word = ir.IntType(64)
+        word = cgutils.int32_t
         bits = builder.bitcast(arguments[0], word)
-        flip = builder.lshr(builder.ashr(bits, word(63)), word(1))
-        return builder.or_(builder.and_(builder.xor(bits, flip), word(~INDEX_MASK)), arguments[1])
+        ordered = builder.xor(bits, builder.lshr(builder.ashr(bits, word(31)), word(1)))
+        return builder.or_(builder.and_(ordered, word(~INDEX_MASK)), arguments[1])
 
-    return types.int64(types.float64, types.int64), emit
+    return types.int32(types.float32, types.int32), emit
+
+
+@intrinsic
+def larger(_: Any, first: Any, second: Any) -> Any:
+    """max of two int32, which Numba's own would widen."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.icmp_signed(">", *arguments), *arguments)
+
+    return types.int32(types.int32, types.int32), emit
 
 
 @intrinsic

@@ -1,12 +1,16 @@
 """Sequential minimal optimisation on one block of the dual."""
 
+from typing import Any
+
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.compiled import jit
-from usvm_cli.compiled.primitives import INDEX_MASK, ranked
+from usvm_cli.compiled.primitives import INDEX_MASK, larger, ranked
 
-_NO_KEY = -(2**63)
+_NO_KEY: Any = np.int32(-(2**31))
+_FOCUSING_PASSES = 3  # each tells values apart 2,000 times more finely
+_single = np.float32
 
 
 @jit
@@ -20,69 +24,76 @@ def run_smo(
     slack: Floats,
     goal: float,
     steps: int,
-    scratch: Floats,
+    diagonal: Floats,
+    bars: Floats,
+    centres: Floats,
 ) -> float:
     """Move pairs of `beta` until the KKT violation is within `goal`; return the violation.
 
     Terms edges[g] to edges[g + 1] belong to threshold g, and slack[g] is the multiplier of
     theta[g] <= theta[g + 1]. `pull`, `beta` and `slack` change in place. The partner of the worst
-    violator is chosen by second-order gain (Fan, Chen and Lin, 2005). `scratch` has three rows.
+    violator is chosen by second-order gain (Fan, Chen and Lin, 2005).
+
+    `pull`, `diagonal` and `centres` (2 x thresholds) have the type of `gram`, so that float32
+    fills twice the lanes. `centres` and `bars` (2 x terms, float32) are scratch space.
     """
-    # Adding -inf bars a term from rising or falling without a branch.
-    diagonal, rise_bar, fall_bar = scratch[0], scratch[1], scratch[2]
-    flat = 1e-300  # the curvature assumed between equal points
+    rise_bar, fall_bar = bars[0], bars[1]  # adding -inf bars a term without a branch
+    largest, kind = 1e-30, gram.dtype.type
     for t in range(len(beta)):
-        diagonal[t] = gram[t, t]
         rise_bar[t] = 0.0 if beta[t] < upper[t] else -np.inf
         fall_bar[t] = 0.0 if beta[t] > lower[t] else -np.inf
-    groups = len(edges) - 1
-    i = j = 0
-    step = 0.0
+        largest = diagonal[t] if diagonal[t] > largest else largest
+    groups, i, j, step, focusing = len(edges) - 1, 0, 0, 0.0, _FOCUSING_PASSES
     while True:
         # Apply the last step, and find the worst pair that the order lets move together.
-        row_i, row_j = gram[i], gram[j]
+        row_i, row_j, length = gram[i], gram[j], kind(step)
         violation, lowest, highest = -np.inf, np.inf, -np.inf
         reach = riser = rising = candidate = candidate_group = 0
         for g in range(groups):
-            top = bottom = _NO_KEY
+            # Measured from the last extremes, the contenders keep their digits in a key.
+            top, bottom, last_top, last_bottom = _NO_KEY, _NO_KEY, centres[0, g], centres[1, g]
             for u in range(np.uint64(edges[g]), np.uint64(edges[g + 1])):
-                value = pull[u] - step * (np.float64(row_i[u]) - row_j[u])
+                value = pull[u] - length * (row_i[u] - row_j[u])
                 pull[u] = value
-                key = ranked(value + rise_bar[u], u)
-                top = key if key > top else top
-                key = ranked(fall_bar[u] - value, u)
-                bottom = key if key > bottom else bottom
-            if top != _NO_KEY:
-                top, bottom = top & INDEX_MASK, bottom & INDEX_MASK
-                if pull[bottom] - fall_bar[bottom] < lowest:
-                    lowest = pull[bottom]
-                if pull[top] + rise_bar[top] > highest:
-                    highest, candidate, candidate_group = pull[top], top, g
+                top = larger(top, ranked(_single(value - last_top) + rise_bar[u], u))
+                bottom = larger(bottom, ranked(_single(last_bottom - value) + fall_bar[u], u))
+            up, down = top & INDEX_MASK, bottom & INDEX_MASK
+            if bottom != _NO_KEY and fall_bar[down] == 0:
+                centres[1, g] = pull[down]
+                lowest = pull[down] if pull[down] < lowest else lowest
+            if top != _NO_KEY and rise_bar[up] == 0:
+                centres[0, g] = pull[up]
+                if pull[up] > highest:
+                    highest, candidate, candidate_group = pull[up], up, g
             if g == groups - 1 or slack[g] <= 0:  # a run of joined thresholds ends here
                 if highest - lowest > violation:
                     violation, reach = highest - lowest, edges[g + 1]
                     riser, rising = candidate, candidate_group
                 highest = -np.inf
+        if focusing:
+            focusing -= 1
+            continue
         if violation <= goal or steps == 0:
             return violation
         steps -= 1
 
-        i = riser
+        i, best = riser, _NO_KEY
         row_i, pull_i, diagonal_i = gram[i], pull[i], diagonal[i]
-        best = _NO_KEY
+        gain_unit, bend_unit = kind(1 / violation), kind(1 / largest)
         for t in range(reach):
-            gain = pull_i - pull[t] + fall_bar[t]
-            gain = gain if gain > 0 else 0.0
-            curvature = diagonal_i + diagonal[t] - 2.0 * row_i[t]
-            key = ranked(gain * gain / (curvature if curvature > flat else flat), t)
-            best = key if key > best else best
-        j = best & INDEX_MASK
-        falling = 0
+            gain = _single((pull_i - pull[t]) * gain_unit) + fall_bar[t]
+            gain = gain if gain > _single(0) else _single(0)
+            bend = _single((diagonal_i + diagonal[t] - row_i[t] - row_i[t]) * bend_unit)
+            bend = bend if bend > _single(1e-20) else _single(1e-20)
+            best = larger(best, ranked(gain * gain / bend, t))
+        j, falling = best & INDEX_MASK, 0
         while edges[falling + 1] <= j:
             falling += 1
 
-        curvature = diagonal_i + diagonal[j] - 2.0 * row_i[j]
-        step = (pull_i - pull[j]) / (curvature if curvature > flat else flat)
+        curvature = np.float64(diagonal_i) + diagonal[j] - 2.0 * row_i[j]
+        step = (pull_i - pull[j]) / (curvature if curvature > 1e-300 else 1e-300)
+        if not step > 0:  # values beyond the range of float32 misled the choice
+            return violation
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
         step = room_i if room_i < step else step
         step = room_j if room_j < step else step

@@ -9,11 +9,12 @@ from usvm_cli.arrays import Floats, Ints, Precision
 from usvm_cli.cache import KernelCache
 from usvm_cli.certificate import urges
 from usvm_cli.compiled.smo import run_smo
+from usvm_cli.compiled.tiles import add_rows
 from usvm_cli.engines.block import Block
 from usvm_cli.problem import Goal, HingeProblem, Solution
 from usvm_cli.runtime.monitor import Monitor
 
-_LARGEST_BLOCK = 2048
+_LARGEST_BLOCK = 2048  # half as many again still fit the 4,096 that SMO can index
 _MOST_ATTEMPTS = 12
 _MOST_UNSOLVED_BLOCKS = 3  # then another engine is likely to be quicker
 _WHOLE = 1400  # terms; with cheap kernel values, one block of them all beats rounds of choosing
@@ -35,20 +36,26 @@ def solve(
 def _solve_block(block: Block, goal: float, monitor: Monitor) -> int:
     """SMO, with Newton steps where it crawls. Returns how often it did, up to _MOST_ATTEMPTS."""
     size = len(block.beta)
-    edges = np.searchsorted(block.threshold, np.arange(len(block.slack) + 2))
-    state = (block.gram, block.pull, block.beta, block.lower, block.upper, edges, block.slack)
-    scratch = np.empty((3, size))
-    if run_smo(*state, goal, 2 * size + 500, scratch) <= goal:
+    if _run_smo(block, goal, 2 * size + 500) <= goal:
         return 0
     for attempt in range(_MOST_ATTEMPTS):
         steps = 2 * size + 1000 + len(block.free) ** 3 // (25 * size)  # as dear as Newton's method
-        if (
-            run_smo(*state, goal, min(steps, 200_000_000 // size), scratch) <= goal
-            or monitor.expired
-        ):
+        if _run_smo(block, goal, min(steps, 400_000_000 // size)) <= goal or monitor.expired:
             return attempt
         block.take_newton_steps()
     return _MOST_ATTEMPTS
+
+
+def _run_smo(block: Block, goal: float, steps: int) -> float:
+    gram, before = block.gram, block.beta.copy()
+    edges = np.searchsorted(block.threshold, np.arange(len(block.slack) + 2))
+    rough_pull = (block.pull - block.pull.mean()).astype(gram.dtype)
+    state = (gram, rough_pull, block.beta, block.lower, block.upper, edges, block.slack)
+    scratch = np.empty((2, len(before)), np.float32), np.zeros((2, len(edges)), gram.dtype)
+    violation = run_smo(*state, goal, steps, gram.diagonal().copy(), *scratch)
+    moved = np.flatnonzero(block.beta != before)
+    add_rows(gram, moved, (before - block.beta)[moved], 0, block.pull)
+    return violation
 
 
 class _Descent:
@@ -75,6 +82,7 @@ class _Descent:
         self.whole_up_to = _WHOLE if cache.is_cheap else 0
         self.free = self.terms[:0]  # of the last block, in the order that they joined it
         self.block_terms, self.gram = self.terms[:0], np.empty((0, 0))
+        self.summed_afresh = False
         self.unsolved = 0  # blocks
         self.random = np.random.default_rng(0)
         # Each entry: some terms, and the beta for which their pulls are right.
@@ -117,16 +125,21 @@ class _Descent:
 
     def _bounded_scores(self) -> tuple[Floats, Floats]:
         problem, alpha = self.problem, np.abs(self.beta)
+        if not self.summed_afresh:
+            self._sum_afresh()
         scores, mass, near_mass = problem.target - self.pull, self.travel, None
-        if self.precision is np.float32 and self.cache.keep(np.unique(problem.row[alpha > 0])):
-            # Summing the kept rows afresh sheds the errors of the way here.
-            scores, mass = (
-                self._scores(self.beta, self.terms, self.cache),
-                float(alpha @ self.sizes),
-            )
-            if problem.space.kernel.name == "rbf":
-                near_mass = self._scores(alpha * self.sizes, self.terms, self.cache)
+        if self.summed_afresh and problem.space.kernel.name == "rbf":
+            near_mass = self._scores(alpha * self.sizes, self.terms, self.cache)
         return scores, problem.space.rounding(problem.row, self.precision, mass, near_mass)
+
+    def _sum_afresh(self) -> bool:
+        """Where every row is kept, one pass renews every pull and sheds the errors of the way."""
+        support = np.unique(self.problem.row[self.beta != 0])
+        self.summed_afresh = self.precision is np.float32 and self.cache.keep(support)
+        if self.summed_afresh:
+            self.pull = self.problem.target - self._scores(self.beta, self.terms, self.cache)
+            self.travel = float(np.abs(self.beta) @ self.sizes)
+        return self.summed_afresh
 
     def _violations(self) -> tuple[Floats, Floats]:
         pull, beta = self.pull[self.active], self.beta[self.active]
@@ -140,7 +153,7 @@ class _Descent:
         """The likely error of a float32 score."""
         if self.precision is np.float64:
             return 0.0
-        return 6e-8 * float(np.linalg.norm(self.beta * self.sizes**2))
+        return 6e-8 * (float(np.linalg.norm(self.beta * self.sizes**2)) + 100)  # 100 is SMO's own
 
     def _rough_gap(self, rise: Floats, fall: Floats) -> float:
         """The active terms' share of the relative gap, were the thresholds midway."""
@@ -200,7 +213,7 @@ class _Descent:
 
         change = np.zeros(len(self.terms))
         change[terms] = moved = block.beta - before
-        self.beta[terms] = block.beta
+        self.beta[terms], self.summed_afresh = block.beta, False
         self.travel += float(np.abs(moved) @ self.sizes[terms])
         if whole:
             self.pull[terms] = block.pull
@@ -242,12 +255,12 @@ class _Descent:
         """Bring back the terms that were set aside."""
         self.near = self.cache
         self._activate(self.terms)
-        for terms, beta_then in self.aside:
+        for terms, beta_then in [] if self._sum_afresh() else self.aside:
             self.pull[terms] -= self._scores(self.beta - beta_then, terms, self.cache)
         self.aside = []
 
     def _move_to_float64(self) -> None:
-        self.precision = np.float64
+        self.precision, self.summed_afresh = np.float64, False
         self.pull, self.travel = self.problem.target.copy(), float(np.abs(self.beta) @ self.sizes)
         self.pull[self.active] -= self._scores(self.beta, self.active, self.cache)
         if self.aside:

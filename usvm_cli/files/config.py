@@ -18,6 +18,7 @@ _FORM = 'write one "key: value" a line, with a space after the colon'
 def read(path: str) -> dict[str, Any]:
     """Parsed settings by name, and perhaps "data" (a path) and "universum" (a list of paths)."""
     text = streams.read_text(path, LARGEST, "a settings file").expandtabs(2)
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
     name, line = streams.display(path), 1
     values: dict[str, Any] = {}
     try:

@@ -38,6 +38,17 @@ class Monitor:
         if self.listener and first > goal and now > 0:
             self.report(math.log(first / now) / math.log(first / goal))
 
+    def counter(self, total: float) -> Callable[[float], None]:
+        """A function that adds to the work done, out of `total`."""
+        done = 0.0
+
+        def add(amount: float) -> None:
+            nonlocal done
+            done += amount
+            self.report(done / total)
+
+        return add
+
     def named(self, task: str) -> Self:
         return replace(self, task=task)
 
