@@ -132,3 +132,22 @@ def test_a_large_qp_runs_in_a_child_process_to_the_same_answer():
     assert model.decision_function(X) == pytest.approx(
         SVC(gamma=0.4, tol=1e-6).fit(X, y).decision_function(X), abs=1e-3
     )
+
+
+@pytest.mark.parametrize(
+    ("rows", "features", "fill", "cost", "solver"),
+    [
+        (300, 5, 1, 1, "osqp"),
+        (3000, 20, 1, 1, "interior-point"),
+        (3000, 200, 0.05, 1, "coordinate"),
+        (2000, 200, 1, 1, "working-set"),
+        (5000, 110, 1, 1, "interior-point"),
+        (800, 4000, 0.002, 0.1, "coordinate"),
+    ],
+)
+def test_auto_chooses_a_linear_engine_by_the_shape(rows, features, fill, cost, solver):
+    X, y, _ = two_classes(9, rows, 0, features, fill)
+    y[::7] *= -1
+    model = USVM(cost=cost).fit(X, y)
+    assert model.model_.machines[0].solver == solver
+    assert model.certificate_["gap"] <= 1e-4

@@ -5,8 +5,9 @@ import numpy as np
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.dataset import Dataset
 from usvm_cli.decision import Decision, Sigmoid
-from usvm_cli.fitting import Fitter, Trial
+from usvm_cli.fitting import Fitter
 from usvm_cli.metrics import logistic_losses
+from usvm_cli.path import Trial
 from usvm_cli.settings import Settings
 from usvm_cli.validation import class_sizes, cross_validate, stratified_folds
 

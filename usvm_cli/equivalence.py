@@ -9,9 +9,10 @@ from usvm_cli.arrays import Floats
 from usvm_cli.certificate import Certificate, primal_objective
 from usvm_cli.dataset import Dataset
 from usvm_cli.errors import NotCertifiedError
-from usvm_cli.fitting import Fitter, Trial
+from usvm_cli.fitting import Fitter
 from usvm_cli.formulations import Rows, formulate
 from usvm_cli.machine import Machine
+from usvm_cli.path import Trial
 from usvm_cli.preparation import resolve
 from usvm_cli.problem import HingeProblem
 from usvm_cli.runtime.job import Job

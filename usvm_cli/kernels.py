@@ -110,6 +110,11 @@ class Space:
         in_range = 1e-20 < self.squared_norms.max(initial=0) < 1e20
         return in_range and 1e-8 < self._largest_size < limit
 
+    @property
+    def precision(self) -> Precision:
+        """The least that will do for a first answer."""
+        return np.float32 if self.suits_float32 else np.float64
+
     def check_range(self) -> None:
         """Refuse points whose kernel values float64 cannot hold."""
         if not self._largest_size < 1e75:

@@ -30,6 +30,7 @@ class Solver:
     name: str
     cache: KernelCache
     monitor: Monitor
+    problems: int  # about how many the whole job has
     trial: bool = False  # a trial's model is never written, so float32 scores may judge it
     cost_remedy: str = "a lower --cost"
 
@@ -44,7 +45,7 @@ class Solver:
         """Move on to the next engine rather than give up, and go round again while that helps."""
         zeros = np.zeros(len(problem))
         start = zeros if start is None else start
-        plan, best = engines.plan(problem, self.name), None
+        plan, best = engines.plan(problem, self.name, self.problems), None
         while plan and not self.monitor.expired:
             before = _distance(best)
             for engine in plan:

@@ -9,9 +9,10 @@ from usvm_cli.combinations import Shape, refuse_impossible
 from usvm_cli.dataset import Dataset, spell_label
 from usvm_cli.decision import Rule
 from usvm_cli.errors import InputError
-from usvm_cli.fitting import Fitter, Trial
+from usvm_cli.fitting import Fitter
 from usvm_cli.machine import Machine
 from usvm_cli.model import Model
+from usvm_cli.path import Trial
 from usvm_cli.preparation import resolve, usable
 from usvm_cli.runtime.job import Job
 from usvm_cli.settings import Settings

@@ -14,8 +14,8 @@ from usvm_cli.combinations import why_idle
 from usvm_cli.dataset import Dataset
 from usvm_cli.decision import Decision
 from usvm_cli.errors import InputError
-from usvm_cli.fitting import Trial
 from usvm_cli.metrics import METRICS
+from usvm_cli.path import Trial
 from usvm_cli.preparation import GEOMETRY, resolve
 from usvm_cli.runtime.job import Job
 from usvm_cli.scaling import default_gamma

@@ -9,7 +9,8 @@ from usvm_cli.arrays import Ints
 from usvm_cli.dataset import Dataset, spell_label
 from usvm_cli.decision import Decision, Rule
 from usvm_cli.errors import InputError
-from usvm_cli.fitting import Fitter, Trial
+from usvm_cli.fitting import Fitter
+from usvm_cli.path import Trial
 from usvm_cli.preparation import depends_on_rows
 from usvm_cli.runtime.job import Job
 from usvm_cli.runtime.parallel import share

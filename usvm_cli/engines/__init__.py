@@ -65,19 +65,19 @@ def is_small_job(terms: float, fits: int) -> bool:
     return fits * (0.05 + (terms / _QP_TERMS) ** 2.5) <= 1.05
 
 
-def plan(problem: HingeProblem, solver: str) -> list[Engine]:
-    """The engines to try, in order."""
+def plan(problem: HingeProblem, solver: str, problems: int) -> list[Engine]:
+    """The engines to try, in order, in a job of about that many `problems`."""
     if solver != "auto":
         return [named(solver)]
     space = problem.space
     if space.kernel.name == "linear":
-        names = _linear_plan(problem)
+        names = _linear_plan(problem, problems)
     else:
         names = ["working-set"] + ["interior-point"] * (len(problem.points) <= _FACTORED_POINTS)
     return [named(name) for name in ["osqp"] * (not space.compiled) + names]
 
 
-def _linear_plan(problem: HingeProblem) -> list[str]:
+def _linear_plan(problem: HingeProblem, problems: int) -> list[str]:
     space, count = problem.space, len(problem)
     width = space.width
     # Coordinate descent needs sweeps in proportion to cost * |x|^2.
@@ -85,8 +85,11 @@ def _linear_plan(problem: HingeProblem) -> list[str]:
     if width > min(_INTERIOR_POINT_WIDTH, max(2 * count, 200)):
         sparse = stiffness <= _MILD or count > 100 * space.row_lengths.mean()
         return ["coordinate"] * bool(sparse) + ["working-set"]
+    if problems >= 100 and count <= 1400 and stiffness <= _STIFF:  # enough to repay loading Numba
+        return ["working-set", "interior-point"]
     if width <= 100 or count * width**2 < 5e7 or stiffness > _STIFF:
         return ["interior-point", "working-set"]
     # The working set takes a pass over the rows for every few hundred support vectors.
-    then = ["working-set"] * (count <= 200 * width) + ["interior-point", "working-set"]
+    few_passes = bool(count * space.row_lengths.mean() <= 30 * width**2)
+    then = ["working-set"] * few_passes + ["interior-point", "working-set"]
     return ["coordinate"] * (stiffness <= _MILD) + then

@@ -1,6 +1,7 @@
 """The engine for kernels: solve a block of the worst violators, update the scores, repeat."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -69,7 +70,7 @@ class _Descent:
         self, problem: HingeProblem, start: Floats, cache: KernelCache, monitor: Monitor
     ) -> None:
         self.problem, self.cache, self.monitor = problem, cache, monitor
-        self.precision: Precision = np.float32 if problem.space.suits_float32 else np.float64
+        self.precision: Precision = problem.space.precision
         self.near = cache  # the cache for the active points
         self.terms = np.arange(len(problem))
         self.beta, self.pull = problem.sign * start, problem.target.copy()
@@ -127,10 +128,11 @@ class _Descent:
         problem, alpha = self.problem, np.abs(self.beta)
         if not self.summed_afresh:
             self._sum_afresh()
-        scores, mass, near_mass = problem.target - self.pull, self.travel, None
-        if self.summed_afresh and problem.space.kernel.name == "rbf":
-            near_mass = self._scores(alpha * self.sizes, self.terms, self.cache)
-        return scores, problem.space.rounding(problem.row, self.precision, mass, near_mass)
+        rounding = partial(problem.space.rounding, problem.row, self.precision, self.travel)
+        error = rounding()
+        if self.summed_afresh and problem.space.kernel.name == "rbf" and error.mean() > 0.05:
+            error = rounding(self._scores(alpha * self.sizes, self.terms, self.cache))
+        return problem.target - self.pull, error
 
     def _sum_afresh(self) -> bool:
         """Where every row is kept, one pass renews every pull and sheds the errors of the way."""
@@ -168,13 +170,14 @@ class _Descent:
             return self.active
         self.free = self.free[-(self.block_size // 2) :]
         quota = max((self.block_size - len(self.free)) // (2 * (len(self.edges) - 1)), 1)
-        chosen = [self.free]
+        # The very worst are much alike, and one step cures many. Chance mixes in others, at the
+        # price of some kernel rows that turn out not to be needed.
+        chosen, chance = [self.free], 0.03 if self.problem.space.is_costly else 0.3
         for want in (rise, fall):
             for first, stop in pairwise(self.edges.tolist()):
                 violators = first + np.flatnonzero(want[first:stop] > 0)
                 if len(violators) > quota:
-                    # The very worst are much alike, and one step cures many. Chance mixes them.
-                    keys = want[violators] * (1 - 0.15 * self.random.random(len(violators)))
+                    keys = want[violators] * (1 - chance * self.random.random(len(violators)))
                     keys[want[violators].argmax()] = np.inf
                     violators = violators[np.argpartition(keys, -quota)[-quota:]]
                 chosen.append(self.active[violators])
