@@ -65,20 +65,22 @@ def certify(problem: HingeProblem, solution: Solution) -> tuple[Certificate, Flo
         scores = problem.scores(alpha)
         return assess(problem, alpha, scores), scores
     scores, error = solution.bounded_scores()
-    certificate, weights = assess(problem, alpha, scores), problem.weights(alpha)
+    theta, weights = np.mean(optimal_intervals(problem, scores), axis=0), problem.weights(alpha)
+    certificate = None
     rough, first_error = scores.copy(), error.copy()
     # The objectives rest on every support vector's score, so a few are all computed again.
     all_support, leeway = np.count_nonzero(alpha) <= _FEW_SUPPORT_VECTORS, 1.05
     while True:
-        shortfall = problem.shortfalls(scores, certificate.thresholds)
+        shortfall = problem.shortfalls(scores, theta)
         at_cost = (alpha == problem.cost) & (not all_support)
         clear = np.where(alpha == 0, -shortfall, np.where(at_cost, shortfall, 0))
         doubtful = np.flatnonzero((clear < leeway * error) & (error > 0))
         if not len(doubtful):
-            return certificate, scores
+            return certificate or assess(problem, alpha, scores), scores
         scores[doubtful], error[doubtful] = problem.space.scores(weights, problem.row[doubtful]), 0
         # The first pass took in the near misses too, in case the thresholds would move.
-        certificate, leeway = assess(problem, alpha, scores), 1.0
+        certificate = assess(problem, alpha, scores)
+        theta, leeway = certificate.thresholds, 1.0
         seen = np.abs(scores - rough)[error < first_error].mean()
         all_support |= (
             3 * seen * np.linalg.norm(alpha[error > 0]) > _OBJECTIVE_ERROR * certificate.primal

@@ -17,6 +17,7 @@ from usvm_cli.settings import Settings
 
 _TILE_ROWS = 2048
 _TILE_COLUMNS = 128
+_ONE_TILE = 1400  # points
 _PANEL = 64  # the widest that the sparse loop takes at once
 _PANEL_FITS_CACHE = 100  # features; up to here the sparse loop beats BLAS even on dense points
 _DENSE_ENTRIES = 2**24  # the largest dense copy of sparse points that is made to avoid Numba
@@ -197,7 +198,23 @@ class Space:
 
     def gram(self, points: Ints, precision: Precision, out: Floats | None = None) -> Floats:
         """K[points, points], of which the upper half is copied from the lower."""
+        if self.kernel.name == "linear" and 4 * len(points) < self.count:
+            # Linear scores need no tiles, so the other points need never be laid out for them.
+            few = type(self)(self.points[points], self.kernel, self.compiled, np.zeros(self.width))
+            return few.gram(np.arange(len(points)), precision, out)
         gram = np.empty((len(points), len(points)), precision) if out is None else out
+
+        if self._needs_loops(self) and not self.is_costly and len(points) <= _ONE_TILE:
+            # Twice the arithmetic, but in a few long calls, which other threads do not hold up.
+            self.each_tile(
+                points,
+                self,
+                points,
+                precision,
+                lambda _, __, tile: np.copyto(gram, tile),
+                len(points),
+            )
+            return gram
 
         def stripe(across: slice) -> None:
             def keep(down: slice, _: slice, tile: Floats) -> None:
@@ -216,7 +233,13 @@ class Space:
         return gram
 
     def each_tile(
-        self, rows: Ints, other: Self, columns: Ints, precision: Precision, use: TileUser
+        self,
+        rows: Ints,
+        other: Self,
+        columns: Ints,
+        precision: Precision,
+        use: TileUser,
+        width: int = _TILE_COLUMNS,
     ) -> None:
         """Hand `use`, in tiles, the kernel values of these `rows` and the `columns` of `other`.
 
@@ -228,7 +251,7 @@ class Space:
         products = self._sparse_products if loops else self._dense_products
         stripes = [
             (across, products(other, columns[across], precision))
-            for across in spans(len(columns), _TILE_COLUMNS if loops else 4 * _TILE_COLUMNS)
+            for across in spans(len(columns), width if loops else 4 * width)
         ]
         cancels = self.kernel.name == "rbf" and self._largest_size * other._largest_size > 1e7
 
@@ -245,7 +268,7 @@ class Space:
 
         # An even number of equal pieces keeps two threads, or more, busy to the end.
         pieces = 2 * -(-len(rows) // (2 * _TILE_ROWS if loops else _TILE_ROWS // 2))
-        alone = loops and len(columns) <= _TILE_COLUMNS and len(rows) <= _TILE_ROWS
+        alone = loops and len(columns) <= width and len(rows) <= _TILE_ROWS
         share(work, spans(len(rows), len(rows) if alone else max(-(-len(rows) // pieces), 256)))
 
     def _needs_loops(self, other: Self) -> bool:

@@ -51,7 +51,8 @@ def _solve(
 ) -> tuple[Floats, Floats, Floats]:
     """alpha, theta and w."""
     count, near_count = len(problem), _near_count(problem)
-    accuracy = min(gap_goal * 1e-4, 1e-9) if final else 1e-4
+    # w is a small difference of many multipliers, so snapping them needs a finer result.
+    accuracy = min(gap_goal * 1e-4, 1e-9, 1e-6 / count) if final else 1e-4
     near, shortfall = np.ones(count, dtype=bool), np.zeros(count)
     if count > 2.5 * near_count:
         _, theta, w = _solve(_sample(problem), 1e-2, False, monitor.muted())

@@ -88,7 +88,11 @@ class _Descent:
         self.random = np.random.default_rng(0)
         # Each entry: some terms, and the beta for which their pulls are right.
         self.aside: list[tuple[Ints, Floats]] = [(self.terms, np.zeros(len(problem)))]
-        self._recall()
+        if start.any():
+            self._recall()
+        else:
+            self.aside = []
+            self._activate(self.terms)
 
     def reach(self, goal: float, gap_goal: float) -> bool:
         """Go on until the KKT violation is within `goal`; False after a stall or the deadline."""
@@ -202,7 +206,9 @@ class _Descent:
         )
         whole = len(terms) == len(self.active) and self.problem.space.kernel.name != "linear"
         depth = 1e-4 if len(terms) == len(self.active) else 0.07
-        attempts = _solve_block(block, max(0.8 * goal, depth * self.violation), self.monitor)
+        attempts = _solve_block(
+            block, max((0.2 if whole else 0.8) * goal, depth * self.violation), self.monitor
+        )
 
         self.unsolved += attempts == _MOST_ATTEMPTS
 
