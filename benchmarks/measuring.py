@@ -29,7 +29,7 @@ def timed(work, runs=3, enough=4.0):
 def ours(work):
     """Warm: the first run, which loads the compiled loops, does not count."""
     work()
-    return timed(work, enough=8.0)
+    return timed(work, enough=12.0)
 
 
 def command(*words, **environment):

@@ -8,7 +8,7 @@ from usvm_cli.arrays import Floats, Ints, Precision, spans
 from usvm_cli.kernels import Space
 from usvm_cli.runtime.parallel import core_count, share
 
-_SMALL = 8192  # points; a larger matrix of cheap entries needs more fits to repay it
+SMALL = 8192  # points; a larger matrix of cheap entries needs more fits to repay it
 _MANY_FITS = 8
 _NARROW = 0.3  # the share of a row's length below which a shorter copy repays itself
 
@@ -41,7 +41,7 @@ class KernelCache:
     def _worthwhile(self) -> bool:
         space = self.space
         whole = 4 * len(self._points) ** 2 <= self._budget
-        reused = whole and self._fits >= _MANY_FITS * (1 if space.count <= _SMALL else 3)
+        reused = whole and self._fits >= _MANY_FITS * (1 if space.count <= SMALL else 3)
         return space.compiled and space.suits_float32 and (space.is_costly or reused)
 
     def narrowed(self, points: Ints) -> KernelCache:

@@ -8,7 +8,7 @@ import numpy as np
 from usvm_cli import engines
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.assembly import predicting_weights, score_offset
-from usvm_cli.cache import KernelCache
+from usvm_cli.cache import SMALL, KernelCache
 from usvm_cli.dataset import Dataset, spell_label
 from usvm_cli.errors import NotCertifiedError
 from usvm_cli.formulations import Rows, machine_classes
@@ -43,7 +43,9 @@ class Fitter:
         compiled = not small and settings.solver in ("auto", "working-set")
         self.space = Space(self.data.points, Kernel.of(settings), compiled)
         self.space.check_range()
-        sharing = len(machines) if settings.model == "ksvcr" else 1
+        # A pair of classes uses few of the rows, and gains only from a small, costly matrix.
+        small_and_costly = self.space.is_costly and self.space.count <= SMALL
+        sharing = len(machines) if settings.model == "ksvcr" or small_and_costly else 1
         self.cache = KernelCache(self.space, job.cache_bytes, fits * sharing)
 
     def _terms_a_machine(self, settings: Settings) -> float:

@@ -15,7 +15,7 @@ from usvm_cli.points import Points
 from usvm_cli.runtime.parallel import share
 from usvm_cli.settings import Settings
 
-_TILE_ROWS = 2048
+_TILE_ROWS = 4096
 _TILE_COLUMNS = 128
 _ONE_TILE = 1400  # points
 _PANEL = 64  # the widest that the sparse loop takes at once
@@ -267,7 +267,7 @@ class Space:
                 use(down, across, tile)
 
         # An even number of equal pieces keeps two threads, or more, busy to the end.
-        pieces = 2 * -(-len(rows) // (2 * _TILE_ROWS if loops else _TILE_ROWS // 2))
+        pieces = 2 * -(-len(rows) // (2 * _TILE_ROWS if loops else _TILE_ROWS // 4))
         alone = loops and len(columns) <= width and len(rows) <= _TILE_ROWS
         share(work, spans(len(rows), len(rows) if alone else max(-(-len(rows) // pieces), 256)))
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,6 +60,14 @@ def _run_smo(block: Block, goal: float, steps: int) -> float:
     return violation
 
 
+class _Aside(NamedTuple):
+    """Terms that were set aside, and the nonzero beta for which their pulls are right."""
+
+    terms: Ints
+    support: Ints = np.empty(0, dtype=np.int64)
+    beta: Floats = np.empty(0)
+
+
 class _Descent:
     """The multipliers on their way to the optimum, and the pull on each (target - score).
 
@@ -86,8 +95,7 @@ class _Descent:
         self.summed_afresh = False
         self.unsolved = 0  # blocks
         self.random = np.random.default_rng(0)
-        # Each entry: some terms, and the beta for which their pulls are right.
-        self.aside: list[tuple[Ints, Floats]] = [(self.terms, np.zeros(len(problem)))]
+        self.aside = [_Aside(self.terms)]
         if start.any():
             self._recall()
         else:
@@ -255,17 +263,21 @@ class _Descent:
         beta = self.beta[self.active]
         settled = (want < 0) & ((beta == self.active_lower) | (beta == self.active_upper))
         if len(settled) / 4 < np.count_nonzero(settled) < len(settled):
-            self.aside.append((self.active[settled], self.beta.copy()))
+            support = np.flatnonzero(self.beta != 0)
+            self.aside.append(_Aside(self.active[settled], support, self.beta[support]))
             self._activate(self.active[~settled])
-            if self.near is self.cache:
+            # The copy costs a pass over the kept rows, which only a much shorter row repays.
+            if self.near is self.cache and len(self.active) < 0.18 * len(self.terms):
                 self.near = self.cache.narrowed(self.active_points[0])
 
     def _recall(self) -> None:
         """Bring back the terms that were set aside."""
         self.near = self.cache
         self._activate(self.terms)
-        for terms, beta_then in [] if self._sum_afresh() else self.aside:
-            self.pull[terms] -= self._scores(self.beta - beta_then, terms, self.cache)
+        for terms, support, beta_then in [] if self._sum_afresh() else self.aside:
+            change = self.beta.copy()
+            change[support] -= beta_then
+            self.pull[terms] -= self._scores(change, terms, self.cache)
         self.aside = []
 
     def _move_to_float64(self) -> None:
@@ -273,4 +285,4 @@ class _Descent:
         self.pull, self.travel = self.problem.target.copy(), float(np.abs(self.beta) @ self.sizes)
         self.pull[self.active] -= self._scores(self.beta, self.active, self.cache)
         if self.aside:
-            self.aside = [(np.concatenate([terms for terms, _ in self.aside]), 0 * self.beta)]
+            self.aside = [_Aside(np.concatenate([part.terms for part in self.aside]))]
