@@ -11,9 +11,10 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from usvm_cli import USVM
 from usvm_cli.certificate import assess
 from usvm_cli.dataset import Dataset
-from usvm_cli.kernels import Kernel, Space
+from usvm_cli.kernels import Kernel
 from usvm_cli.points import arranged
 from usvm_cli.problem import HingeProblem, Terms
+from usvm_cli.space import Space
 
 
 @given(

@@ -6,9 +6,9 @@ from scipy import sparse
 from usvm_cli import points as layout
 from usvm_cli.arrays import Floats
 from usvm_cli.dataset import Dataset
-from usvm_cli.kernels import Space
 from usvm_cli.machine import Machine
 from usvm_cli.points import Points
+from usvm_cli.space import Space
 
 
 def predicting_weights(

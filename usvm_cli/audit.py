@@ -11,13 +11,13 @@ from usvm_cli.assembly import predicting_weights, score_offset
 from usvm_cli.certificate import Certificate, assess
 from usvm_cli.dataset import Dataset
 from usvm_cli.formulations import Rows, formulate
-from usvm_cli.kernels import Space
 from usvm_cli.machine import Machine
 from usvm_cli.model import Model
 from usvm_cli.preparation import Prepared, prepare, usable
 from usvm_cli.primal_check import PrimalCheck, is_small, solve_primal
 from usvm_cli.problem import ZERO, HingeProblem
 from usvm_cli.runtime.monitor import Monitor
+from usvm_cli.space import Space
 
 _WEIGHT_LIMIT = 1e-9
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Precision, spans
-from usvm_cli.kernels import Space
 from usvm_cli.runtime.parallel import core_count, share
+from usvm_cli.space import Space
 
 SMALL = 8192  # points; a larger matrix of cheap entries needs more fits to repay it
 _MANY_FITS = 8

@@ -1,6 +1,7 @@
 """Formulate, solve and certify at fixed settings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from usvm_cli.cache import SMALL, KernelCache
 from usvm_cli.dataset import Dataset, spell_label
 from usvm_cli.errors import NotCertifiedError
 from usvm_cli.formulations import Rows, machine_classes
-from usvm_cli.kernels import Kernel, Space
+from usvm_cli.kernels import Kernel
 from usvm_cli.machine import Machine
 from usvm_cli.model import Model, Provenance
 from usvm_cli.path import Path, Trial
@@ -22,6 +23,7 @@ from usvm_cli.runtime.job import Job
 from usvm_cli.runtime.parallel import core_count, share
 from usvm_cli.settings import Settings
 from usvm_cli.solving import Solver
+from usvm_cli.space import Space
 
 
 class Fitter:
@@ -83,20 +85,12 @@ class Fitter:
 
         def follow(classes: tuple[int, ...]) -> list[Machine]:
             cache = self.cache.narrowed(self._points_of(rows, trials, classes))
-            path, machines = (
-                Path(self.space, classes, Solver("auto", cache, heard, self._problems, held_out)),
-                [],
-            )
-            for step in zip(rows, trials, strict=True):
-                try:
+            solver = Solver("auto", cache, heard, self._problems, held_out)
+            path, machines = Path(self.space, classes, solver), []
+            with self._naming(classes, pairs):
+                for step in zip(rows, trials, strict=True):
                     machines.append(path.step(*step))
-                except NotCertifiedError as error:
-                    if len(pairs) == 1:
-                        raise
-                    names = " against ".join(map(spell_label, data.classes[list(classes)]))
-                    place = f"machine {pairs.index(classes) + 1} of {len(pairs)}"
-                    raise NotCertifiedError(f"class {names} ({place}): {error}") from None
-                count(1 / len(pairs) / len(trials))
+                    count(1 / len(pairs) / len(trials))
             return machines
 
         sizes = (len(self._points_of(rows, trials, classes)) for classes in pairs)
@@ -104,6 +98,18 @@ class Fitter:
         together = independent and self.space.compiled and len(pairs) >= 2 * core_count()
         paths = share(follow, pairs) if together else [follow(classes) for classes in pairs]
         return [list(machines) for machines in zip(*paths, strict=True)]
+
+    @contextmanager
+    def _naming(self, classes: tuple[int, ...], pairs: list[tuple[int, ...]]) -> Iterator[None]:
+        """Say which of several machines failed."""
+        try:
+            yield
+        except NotCertifiedError as error:
+            if len(pairs) == 1:
+                raise
+            names = " against ".join(map(spell_label, self.data.classes[list(classes)]))
+            place = f"machine {pairs.index(classes) + 1} of {len(pairs)}"
+            raise NotCertifiedError(f"class {names} ({place}): {error}") from None
 
     def _points_of(
         self, rows: list[Rows], trials: Sequence[Trial], classes: tuple[int, ...]

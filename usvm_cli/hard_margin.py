@@ -9,10 +9,10 @@ from usvm_cli import points as layout
 from usvm_cli.cache import KernelCache
 from usvm_cli.certificate import assess
 from usvm_cli.errors import NotCertifiedError
-from usvm_cli.kernels import Space
 from usvm_cli.problem import HingeProblem
 from usvm_cli.scaling import fit_scaling
 from usvm_cli.solving import Result, Solver
+from usvm_cli.space import Space
 
 _LEAST_MARGIN = 1e-6  # as a share of the data's radius; anything narrower counts as none
 _TIGHT = 1e-7  # tells the rows on the margin from those just beyond it

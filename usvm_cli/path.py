@@ -9,11 +9,11 @@ from usvm_cli.arrays import Floats
 from usvm_cli.engines.finishing import balanced
 from usvm_cli.formulations import Rows, formulate, neutral_rows
 from usvm_cli.hard_margin import solve_hard
-from usvm_cli.kernels import Space
 from usvm_cli.machine import Machine, Multipliers
 from usvm_cli.problem import HingeProblem
 from usvm_cli.settings import Settings
 from usvm_cli.solving import Solver
+from usvm_cli.space import Space
 
 _ON_MARGIN = 1e-5
 

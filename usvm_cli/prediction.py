@@ -11,8 +11,8 @@ from usvm_cli.arrays import Floats, Ints, Precision, spans
 from usvm_cli.dataset import Dataset
 from usvm_cli.decision import LARGEST_SCORE, Decision
 from usvm_cli.errors import InputError
-from usvm_cli.kernels import Space
 from usvm_cli.model import Model
+from usvm_cli.space import Space
 
 _NUMBA_NANOSECONDS = 1.5e9  # of NumPy's work; beyond it, loading the compiled loops repays itself
 

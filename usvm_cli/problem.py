@@ -9,7 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Mask
-from usvm_cli.kernels import Kernel, Space
+from usvm_cli.kernels import Kernel
+from usvm_cli.space import Space
 
 ZERO = 1e-9  # a sum counts as 0 within this share of the magnitudes added
 

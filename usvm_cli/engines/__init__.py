@@ -39,11 +39,7 @@ class Engine(NamedTuple):
         return partial(import_module(f"{__name__}.qp").solve, self.name)
 
 
-_OWN = {
-    "working-set": True,
-    "interior-point": False,
-    "coordinate": True,
-}  # and whether each resumes
+_OWN = ("working-set", "interior-point", "coordinate")
 _QP_TERMS = 650  # where one fit by OSQP takes a third as long as loading Numba
 _INTERIOR_POINT_WIDTH = 3000
 _FACTORED_POINTS = 4000  # a kernel matrix this size is factored within a second
@@ -52,7 +48,7 @@ _MILD, _STIFF = 30, 10_000  # cost * |x|^2
 
 def named(name: str) -> Engine:
     if name in _OWN:
-        return Engine(name, _OWN[name])
+        return Engine(name, resumes=name != "interior-point")
     if name != "osqp" and name not in backend.installed():
         known = ["auto", *_OWN, *backend.installed()]
         near = "".join(f' Did you mean "{match}"?' for match in get_close_matches(name, known, 1))

@@ -26,7 +26,7 @@ def solve(
     problem: HingeProblem, goal: Goal, start: Floats, cache: KernelCache, monitor: Monitor
 ) -> Iterator[Solution]:
     descent = _Descent(problem, start, cache.narrowed(problem.points), monitor)
-    violation = min(goal.violation, 100 * goal.gap, 0.1)
+    violation = min(goal.violation, 100 * goal.gap, 1.0)
     while violation > 1e-15:
         reached = descent.reach(violation, goal.gap)
         yield descent.solution()
@@ -214,9 +214,9 @@ class _Descent:
         )
         whole = len(terms) == len(self.active) and self.problem.space.kernel.name != "linear"
         depth = 1e-4 if len(terms) == len(self.active) else 0.07
-        attempts = _solve_block(
-            block, max((0.2 if whole else 0.8) * goal, depth * self.violation), self.monitor
-        )
+        # For a whole problem, a few more steps are cheaper than another round to close the gap.
+        aim = goal * (0.2 if whole and goal < 0.01 else 0.8)
+        attempts = _solve_block(block, max(aim, depth * self.violation), self.monitor)
 
         self.unsolved += attempts == _MOST_ATTEMPTS
 
