@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.datasets import load_svmlight_file
 
 from benchmarks import measuring as m
-from benchmarks.library import gaussian, write
+from benchmarks.library import dense, gaussian, write
 from usvm_cli import USVM
 from usvm_cli.files import libsvm
 from usvm_cli.runtime.parallel import threads
@@ -19,7 +19,7 @@ def run(library):
     X, y = library.get("a9a")
     _predict("a9a, 10,000 training rows", X[:10000], y[:10000], library.get("a9a.t")[0], 0.05, 1)
     X, y = library.digits(5, 8)
-    _predict("MNIST, 5 against 8", X, y, library.get("mnist.t")[0], 0.02, 10)
+    _predict("MNIST, 5 against 8", X, y, dense(library.get("mnist.t")[0]), 0.02, 10)
     _predict("usps, all classes", *library.get("usps"), library.get("usps.t")[0], 0.008, 10)
     print()
     m.header("Reading", "MB", "usvm, s", "scikit-learn, s", "Ratio")

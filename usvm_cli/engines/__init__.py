@@ -76,11 +76,11 @@ def plan(problem: HingeProblem, solver: str, problems: int) -> list[Engine]:
 def _linear_plan(problem: HingeProblem, problems: int) -> list[str]:
     space, count = problem.space, len(problem)
     width = space.width
-    # Coordinate descent needs sweeps in proportion to cost * |x|^2.
+    # Coordinate descent needs sweeps in proportion to cost * |x|^2, on tall data.
     stiffness = float(problem.cost @ space.squared_norms[problem.row]) / count
     if width > min(_INTERIOR_POINT_WIDTH, max(2 * count, 200)):
-        sparse = stiffness <= _MILD or count > 100 * space.row_lengths.mean()
-        return ["coordinate"] * bool(sparse) + ["working-set"]
+        sparse = space.row_lengths.mean() < width / 10  # such rows barely interact
+        return ["coordinate"] * (stiffness <= (_STIFF if sparse else _MILD)) + ["working-set"]
     if problems >= 100 and count <= 1400 and stiffness <= _STIFF:  # enough to repay loading Numba
         return ["working-set", "interior-point"]
     if width <= 100 or count * width**2 < 5e7 or stiffness > _STIFF:
