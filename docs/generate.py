@@ -8,7 +8,7 @@ import msgspec
 
 from usvm_cli.cli import usvm
 from usvm_cli.files.model_schema import ModelFile
-from usvm_cli.settings import DECLARED, flag, spell
+from usvm_cli.settings import DECLARED, spell
 
 FOLDER = Path(__file__).parent
 
@@ -47,13 +47,11 @@ def commands():
         "",
     ]
     lines += [row("Flag", "Value", "Meaning", "Default"), row(*["---"] * 4)]
-    for name, declared in DECLARED.items():
-        notes = declared.notes
-        flags = [notes.get("short"), flag(name), "alias" in notes and flag(notes["alias"])]
-        default = spell(notes.get("default", declared.default))
+    for declared in DECLARED.values():
+        default = spell(declared.notes.get("default", declared.default))
         lines.append(
             row(
-                ", ".join(f"`{one}`" for one in flags if one),
+                ", ".join(f"`{one}`" for one in declared.flags),
                 declared.expects,
                 declared.meaning,
                 default,

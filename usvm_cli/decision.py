@@ -41,8 +41,7 @@ class Rule:
     ) -> None:
         self._settings, self._machines, self._sigmoid = settings, machines, sigmoid
         self._class_count = machines[-1].classes[-1] + 1
-        # With a universum between them, two classes part midway between SVORM's two thresholds.
-        self._middles = np.array([machine.thresholds.mean() for machine in machines])
+        self._middles = np.array([machine.middle for machine in machines])
 
     def decide(self, scores: Floats) -> Decision:
         if len(self._machines) > 1:

@@ -65,7 +65,7 @@ def check_equivalence(data: Dataset, settings: Settings, job: Job) -> Equivalenc
     def hyperplane(machine: Machine, scale: float) -> tuple[Floats, Floats, float]:
         """Each point's weight and score, and the threshold."""
         weights = np.bincount(*machine.multipliers.support(), space.count) / scale
-        return weights, space.scores(weights, everything), machine.thresholds.mean() / scale
+        return weights, space.scores(weights, everything), machine.middle / scale
 
     def norm(weights: Floats) -> float:
         return float(np.sqrt(abs(weights @ space.scores(weights, everything))))

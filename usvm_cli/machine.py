@@ -58,3 +58,8 @@ class Machine:
     @property
     def thresholds(self) -> Floats:
         return self.certificate.thresholds
+
+    @property
+    def middle(self) -> float:
+        """The score at which two classes part: midway, where a universum gives SVORM two."""
+        return float(self.thresholds.mean())

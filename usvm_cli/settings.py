@@ -164,6 +164,12 @@ class Declaration(NamedTuple):
     expects: str
     notes: Mapping[str, str]  # may hold "short", "alias" and a "default" in words
 
+    @property
+    def flags(self) -> list[str]:
+        alias = self.notes.get("alias")
+        spellings = [self.notes.get("short"), flag(self.name), alias and flag(alias)]
+        return [spelling for spelling in spellings if spelling]
+
 
 def _declare(field: msgspec.structs.FieldInfo) -> Declaration:
     kind, *_, about = get_args(field.type)

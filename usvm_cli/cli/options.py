@@ -50,13 +50,7 @@ def reporting(command: Command) -> Command:
 def setting(name: str) -> Callable[[Command], Command]:
     """The flag of one setting. Its value is parsed, or None if it was not typed."""
     declared = DECLARED[name]
-    notes = declared.notes
-    spellings = [
-        notes.get("short"),
-        settings.flag(name),
-        "alias" in notes and settings.flag(notes["alias"]),
-    ]
-    flags = [spelling for spelling in spellings if spelling]
+    flags = declared.flags
     if not declared.metavar:  # --no-... lets a flag undo a settings file
         switch = f"{flags[0]}/--no-{flags[0][2:]}"
         return click.option(switch, name, default=None, help=declared.meaning)

@@ -48,7 +48,7 @@ class FittedAttributes:
         offset = self._normals()[1] if model.kernel.name == "linear" else 0.0
         if model.is_ordinal:
             return offset - model.machines[0].thresholds
-        return offset - np.array([machine.thresholds.mean() for machine in model.machines])
+        return offset - np.array([machine.middle for machine in model.machines])
 
     @property
     def support_(self) -> Ints:

@@ -59,7 +59,7 @@ def _refuse_inexpressible(model: Model, path: str) -> None:
 def _model_lines(model: Model) -> Iterator[str]:
     """LIBSVM's decision value favours the lesser class, so it is -f."""
     kernel, classes, sigmoid = model.kernel, len(model.classes), model.sigmoid
-    middles = np.array([machine.thresholds.mean() for machine in model.machines])
+    middles = np.array([machine.middle for machine in model.machines])
     if sigmoid is not None:  # the label follows the probability
         middles -= sigmoid.offset / sigmoid.slope
     owners, vectors, coefficients = _blocks(model)

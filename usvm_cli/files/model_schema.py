@@ -1,6 +1,6 @@
 """The model file's fields. docs/model.schema.json is generated from them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 import msgspec
 from msgspec import Meta
@@ -8,8 +8,8 @@ from msgspec import Meta
 from usvm_cli.decision import LARGEST_SCORE
 from usvm_cli.settings import Settings
 
-FORMAT = "usvm-model"
-VERSION = 1
+FORMAT: Final = "usvm-model"
+VERSION: Final = 1
 
 _Index = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 _Place = Annotated[int, Meta(ge=0, le=2**31 - 1)]

@@ -23,8 +23,8 @@ def write(model: Model, path: str) -> None:
 def _document(model: Model) -> schema.ModelFile:
     origin, scaling = model.provenance, model.scaling
     return schema.ModelFile(
-        format="usvm-model",
-        version=1,
+        format=schema.FORMAT,
+        version=schema.VERSION,
         settings=model.settings,
         classes=model.classes.tolist(),
         training=schema.Training(

@@ -42,7 +42,7 @@ def as_text(words: str) -> str:
 def levels(model: Model) -> list[tuple[str, list[float], dict[str, Any]]]:
     """The lines of a model with one machine, as values of what `predict --scores` prints."""
     machine, settings = model.machines[0], model.settings
-    theta = machine.thresholds - (0 if model.is_ordinal else machine.thresholds.mean())
+    theta = machine.thresholds - (0 if model.is_ordinal else machine.middle)
     margins = ("margin", sorted({theta[0] - 1, theta[-1] + 1}), MARGIN)
     if model.is_ordinal:
         return [
