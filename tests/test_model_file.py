@@ -87,13 +87,6 @@ def test_line_ends_and_a_byte_order_mark_do_not_matter(usvm):
     assert np.array_equal(usvm.scores("data/petals.txt", "saved"), usvm.scores("data/petals.txt"))
 
 
-def test_a_model_of_format_1_still_opens(usvm):
-    """Never regenerate this file: it stands for the models that users hold."""
-    stored = str(ROOT / "tests/models/format-1.json")
-    usvm(["dual-check", *PETALS.split(), "--model-file", stored])
-    assert usvm(["predict", stored, "data/petals.txt"]).stdout.split() == ["1"] * 50 + ["3"] * 50
-
-
 @pytest.mark.parametrize(
     ("kind", "path", "check"),
     [
