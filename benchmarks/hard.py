@@ -14,7 +14,6 @@ from usvm_cli.dataset import Dataset
 from usvm_cli.errors import NotCertifiedError
 from usvm_cli.files import model_reader, model_writer
 from usvm_cli.runtime.job import Job
-from usvm_cli.runtime.monitor import Monitor
 from usvm_cli.settings import Resources, Settings
 from usvm_cli.training import train
 
@@ -70,7 +69,6 @@ def _outcome(data, settings, path):
             model_writer.write(train(data, settings, job).model, path)
         except NotCertifiedError:
             return "exit 3, time limit" if job.monitor.expired else "exit 3, stall"
-        found = audit(
-            model_reader.read(path), data, settings.tolerance, Monitor(), second_opinion=False
-        )
+    with Job.running(Resources()) as job:
+        found = audit(model_reader.read(path), data, settings.tolerance, job, second_opinion=False)
     return "certified" if found.passed else "WRONG"

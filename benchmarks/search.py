@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks import measuring as m
-from usvm_cli import USVM, tuning
+from usvm_cli import USVM, grids, tuning
 from usvm_cli.dataset import Dataset
 from usvm_cli.runtime.job import Job
 from usvm_cli.settings import Resources, Settings
@@ -44,9 +44,9 @@ def _compare(name, X, y, gammas, with_libsvm):
             data = Dataset.of(
                 X if isinstance(X, np.ndarray) else X.toarray(), np.arange(X.shape[1]) + 1, y
             )
-            return data, tuning.search(
-                {None: data}, settings, {"cost": _COSTS, "gamma": gammas}, 5, "accuracy", job
-            )
+            found = tuning.Search({None: data}, settings, 5, "accuracy", job)
+            found.try_points(grids.points_of({"cost": _COSTS, "gamma": gammas}))
+            return data, found
 
     seconds, (data, found) = m.ours(search)
     splits = [

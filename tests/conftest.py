@@ -27,7 +27,7 @@ class Shell:
     def __call__(self, line, status=0):
         words = line.split() if isinstance(line, str) else line
         result = CliRunner().invoke(commands, words, catch_exceptions=False, prog_name="usvm")
-        assert result.exit_code == status, result.output
+        assert status in (None, result.exit_code), result.output
         return result
 
     def json(self, line, status=0):

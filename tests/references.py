@@ -1,10 +1,13 @@
 """Answers that usvm had no part in: the paper's primal QPs, solved by Clarabel."""
 
+import json
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import qpsolvers
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 
 KERNELS = {
@@ -92,3 +95,34 @@ def ordinal_svm(groups, costs, every_threshold=False, ordered=True):
                 constraints += [[*(below * x), *(-below * unit[k]), 1] for x in rows]
                 slack_costs += [cost] * len(rows)
     return _solve(groups[0].shape[1], len(unit), constraints, slack_costs, ordered)
+
+
+def file_scores(path, X):
+    """Each machine's f(x), or SVORM's score, by the formula of docs/model-file.md."""
+    model = json.loads(Path(path).read_text())
+    settings, used = model["settings"], np.array(model["features"]) - 1
+    X = np.array(X, dtype=float)
+    if scaling := model["scaling"]:
+        X[:, used] = (X[:, used] - scaling["shift"]) * scaling["factor"]
+    vectors = np.zeros((len(model["support_vectors"] or []), X.shape[1]))
+    for row, vector in zip(vectors, model["support_vectors"] or [], strict=True):
+        row[np.array(vector["indices"], dtype=int) - 1] = vector["values"]
+    kernels = {
+        "linear": lambda: X @ vectors.T,
+        "poly": lambda: (
+            (settings["gamma"] * X @ vectors.T + settings["coef0"]) ** settings["degree"]
+        ),
+        "rbf": lambda: np.exp(-settings["gamma"] * cdist(X, vectors, "sqeuclidean")),
+    }
+    values = kernels[settings["kernel"]]()
+    columns = []
+    for machine in model["machines"]:
+        if "w" in machine:
+            score = X[:, used] @ machine["w"]
+        else:
+            score = values[:, machine["support"]] @ machine["coefficients"]
+        between = len(machine["classes"]) == 2 and "thresholds" in machine
+        columns.append(
+            score + (-np.mean(machine["thresholds"]) if between else machine.get("b", 0))
+        )
+    return np.column_stack(columns)

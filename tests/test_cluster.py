@@ -1,11 +1,14 @@
 """A search on a real Dask cluster of two worker processes on loopback."""
 
+import os
 import socket
 import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager
 
+import numpy as np
 import pytest
 from distributed import Client
 from references import two_classes
@@ -19,29 +22,65 @@ def free_address():
         return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
 
 
-@pytest.fixture
-def cluster(usvm):
+@contextmanager
+def started(workers, *options, **environment):
     address = free_address()
 
     def dask(*words):
-        return subprocess.Popen(
-            [sys.executable, "-m", "dask", *words, "--no-dashboard"], stderr=subprocess.DEVNULL
-        )
+        command = [sys.executable, "-m", "dask", *words, "--no-dashboard"]
+        command += ["--dashboard-address", "127.0.0.1:0"]
+        return subprocess.Popen(command, stderr=subprocess.DEVNULL, env=os.environ | environment)
 
-    web = ("--dashboard-address", "127.0.0.1:0")
-    processes = [dask("scheduler", "--host", address, *web)]
+    processes = [dask("scheduler", "--host", address)]
     processes += [
-        dask("worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", *web)
-        for _ in range(2)
+        dask("worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", *options)
+        for _ in range(workers)
     ]
     try:
         with Client(address, timeout=60, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=60)
+            client.wait_for_workers(workers, timeout=60)
             yield address, client, processes[1]
     finally:
         for process in processes:
             process.kill()
             process.wait()
+
+
+@pytest.fixture
+def cluster(usvm):
+    with started(2) as running:
+        yield running
+
+
+def test_a_lone_worker_gets_the_work_and_its_limits_hold(usvm):
+    def watch_caches():
+        from usvm_cli.runtime.job import Job
+
+        budget, Job.budgets = Job.cache_bytes.fget, []
+        Job.cache_bytes = property(lambda job: Job.budgets.append(budget(job)) or budget(job))
+
+    def last_cache():
+        from usvm_cli.runtime.job import Job
+
+        return Job.budgets[-1]
+
+    def age():
+        import usvm_cli
+
+        usvm_cli.__version__ = "0.0.1"
+
+    with started(1, "--memory-limit", "1GB") as (address, client, _):
+        client.run(watch_caches)
+        usvm(f"tune data/iris.txt -t rbf --grid cost=1 --scheduler {address}")
+        assert 0 < max(client.run(last_cache).values()) <= 0.25e9
+
+        X, y, _ = two_classes(0, rows=3000)
+        usvm.write("x", X, np.random.default_rng(0).permutation(y))
+        line = f"tune x -t rbf -c 1e5 --time-limit 1 --scheduler {address}"
+        usvm.refuses(line, "time limit", status=3)
+
+        client.run(age)
+        usvm.refuses(f"tune data/iris.txt --scheduler {address}", "usvm 0.0.1")
 
 
 def test_the_result_is_the_same_also_when_a_worker_is_killed(usvm, cluster):

@@ -1,12 +1,16 @@
 """Every engine against the paper's primal QPs and against LIBSVM."""
 
+import importlib
+
 import numpy as np
 import pytest
+import qpsolvers
 from references import KERNELS, explicit_features, ordinal_svm, ranks, two_classes, universum_svm
 from scipy import sparse
 from sklearn.svm import SVC
 
-from usvm_cli import KSVCR, SVORM, USVM
+from usvm_cli import KSVCR, SVORM, USVM, NotCertifiedError
+from usvm_cli.runtime.monitor import Monitor
 
 ENGINES = [(solver, kernel) for solver in ("osqp", "working-set") for kernel in KERNELS]
 ENGINES += [("interior-point", "linear"), ("clarabel", "rbf"), ("piqp", "poly"), ("auto", "linear")]
@@ -151,3 +155,51 @@ def test_auto_chooses_a_linear_engine_by_the_shape(rows, features, fill, cost, s
     model = USVM(cost=cost).fit(X, y)
     assert model.model_.machines[0].solver == solver
     assert model.certificate_["gap"] <= 1e-4
+
+
+@pytest.mark.parametrize("solver", ["auto", "coordinate", "working-set", "interior-point"])
+@pytest.mark.parametrize("weight", [1e5, 1e8, 1e11])
+def test_a_constant_in_the_objective_hides_no_error_of_w(solver, weight):
+    """Two empty rows of unlike labels add twice their weight to the objective, while |b| < 1."""
+    X, y, _ = two_classes(0, rows=700, universum=0, features=300, fill=0.02)
+    expected = SVC(kernel="linear", tol=1e-6).fit(X, y)
+    model = USVM(solver=solver)
+    try:
+        model.fit(np.vstack([X, 0 * X[:2]]), [*y, -1, 1], sample_weight=[1] * 700 + [weight] * 2)
+    except NotCertifiedError:
+        assert solver not in ("auto", "working-set")
+        return
+    assert np.linalg.norm(model.coef_ - expected.coef_) < 0.03 * np.linalg.norm(expected.coef_)
+    assert model.intercept_ == pytest.approx(expected.intercept_, abs=0.03)
+
+
+def test_a_weight_that_drowns_the_others_is_refused():
+    X, y, _ = two_classes(0)
+    with pytest.raises(ValueError, match="the limit"):
+        USVM().fit(X, y, sample_weight=[1e16] * 2 + [1] * 38)
+
+
+@pytest.mark.parametrize(("solver", "kernel"), [("working-set", "rbf"), ("coordinate", "linear")])
+def test_a_solution_within_the_tolerance_is_kept_when_the_time_runs_out(
+    monkeypatch, solver, kernel
+):
+    X, y, _ = two_classes(0, rows=3000, features=60, fill=0.1)
+    engine = importlib.import_module(f"usvm_cli.engines.{solver.replace('-', '_')}")
+    solve = engine.solve
+
+    def late(*arguments):
+        for solution in solve(*arguments):
+            monkeypatch.setattr(Monitor, "remaining", 0)
+            yield solution
+
+    monkeypatch.setattr(engine, "solve", late)
+    assert USVM(kernel=kernel, solver=solver, time_limit=99).fit(X, y).certificate_["gap"] <= 1e-3
+
+
+def test_a_back_ends_own_reason_is_passed_on(monkeypatch):
+    def refuse(*_, **__):
+        raise qpsolvers.ProblemError("matrix P is not positive definite")
+
+    monkeypatch.setattr(qpsolvers, "solve_problem", refuse)
+    with pytest.raises(NotCertifiedError, match="not positive definite"):
+        USVM(solver="clarabel").fit(*two_classes(0)[:2])

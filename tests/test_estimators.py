@@ -118,14 +118,6 @@ def test_in_a_pipeline_and_a_search_the_universum_is_scaled_and_stays_whole():
     )
 
 
-def test_the_two_accidents_are_refused():
-    X, y, U = two_classes(3, rows=40, universum=40)
-    with pytest.raises(ValueError, match="into folds"):
-        GridSearchCV(USVM(), {"cost": [1]}).fit(X, y, universum=U)
-    with pytest.raises(ValueError, match="transform_input"):
-        Pipeline([("scale", StandardScaler()), ("svm", USVM())]).fit(X, y, svm__universum=U)
-
-
 def test_a_bad_argument_is_named():
     X, y, _ = two_classes(0)
     with pytest.raises(ValueError, match="cost must be a number above 0"):

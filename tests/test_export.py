@@ -70,3 +70,10 @@ def test_what_the_format_cannot_express_is_refused(usvm, text, options, phrase):
     usvm.put("x", text)
     usvm(f"train x {options}")
     usvm.refuses("export model.json --format libsvm -o out", phrase)
+
+
+def test_an_earlier_models_range_file_is_removed(usvm):
+    for options in ("--scale standard", ""):
+        usvm(f"train data/petals.txt {options}")
+        usvm("export model.json -o out")
+        assert Path("out.range").exists() == bool(options)

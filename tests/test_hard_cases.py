@@ -3,8 +3,10 @@
 import json
 from pathlib import Path
 
+import jsonschema
 import numpy as np
 import pytest
+from conftest import ROOT
 from references import two_classes
 
 LINEAR_SOLVERS = ["auto", "osqp", "clarabel", "working-set", "interior-point", "coordinate"]
@@ -54,9 +56,7 @@ def test_rows_without_features(usvm, options):
     assert usvm.json(f"train x -c 100 {options}")["rows"] == 3
     assert usvm.labels("x") == ["1", "-1", "1"]
     assert usvm.labels("bare") == ["-1"] * 3
-    usvm(f"dual-check bare {options}")
-    usvm(f"train bare {options}")
-    assert usvm.labels("x") == ["1"] * 3
+    usvm.refuses(f"train bare {options}", "no row has a feature")
 
 
 def test_rows_without_labels_are_predicted_and_serve_as_universum(usvm):
@@ -170,7 +170,6 @@ def test_foreign_test_rows_are_said_to_be_so(usvm):
         ("3 7:1", "no feature in common"),
         ("3 0:1 1:1", "index 0"),
         ("3 / 5", "labels only"),
-        ("3 1:1 / 1:2", "1 of 2 rows have no label"),
     ]:
         usvm.put("t", text)
         assert phrase in usvm("predict model.json t").stderr
@@ -209,5 +208,10 @@ def test_the_time_limit_exits_3(usvm, options):
 
 def test_the_model_file_is_strict_json_even_for_a_hard_margin(usvm):
     usvm("train data/petals.txt --hard-margin")
-    json.loads(Path("model.json").read_text(), parse_constant=pytest.fail)
+    stored = json.loads(Path("model.json").read_text(), parse_constant=pytest.fail)
+    # The encoder writes an infinity as null, which the schema allows nowhere among the figures.
+    jsonschema.validate(stored, json.loads((ROOT / "docs/model.schema.json").read_text()))
+    assert np.isfinite(
+        [stored["settings"]["cost"], stored["machines"][0]["certificate"]["primal"]]
+    ).all()
     usvm("dual-check data/petals.txt --model-file model.json")

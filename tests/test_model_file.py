@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from conftest import ROOT
 
+from usvm_cli import USVM
+
 PETALS = "data/petals.txt -U data/petals-between.txt"
 KINDS = [
     f"{PETALS} --universum-cost 1",
@@ -50,8 +52,8 @@ def test_every_kind_of_model_fits_the_schema_and_passes_its_audit(usvm, kind):
 def test_a_missing_field_or_entry_is_refused(usvm, kind):
     usvm(f"train {kind}")
     for path, _ in places(json.loads(Path("model.json").read_text())):
-        if "margin_rows" in path[:-1]:
-            continue  # a list of its own, of any length
+        if "margin_rows" in path[:-1] or path[-1] in ("profile", "support_classes"):
+            continue  # a list of any length; and what a model of format 1, saved again, lacks
         usvm.edit(lambda model, path=path: parent(model, path).pop(path[-1]))
         named = [path[-1]] if isinstance(path[-1], str) else []
         usvm.refuses("predict edited.json data/petals.txt", "edited.json", *named)
@@ -61,7 +63,7 @@ def test_a_missing_field_or_entry_is_refused(usvm, kind):
     ("change", "phrase"),
     [
         (lambda text: text[: len(text) // 2], "cut off"),
-        (lambda text: text.replace('"version": 1', '"version": 2, "new": 1'), "upgrade usvm"),
+        (lambda text: text.replace('"version": 2', '"version": 3, "new": 1'), "upgrade usvm"),
         (lambda text: text.replace('"cost": 1.0', '"cost": NaN'), "not JSON"),
         (lambda text: text.replace('"cost": 1.0', '"cost": "1"'), "settings.cost"),
         (lambda text: text.replace('"b":', '"bias": 0, "b":'), "bias"),
@@ -96,9 +98,13 @@ def test_line_ends_and_a_byte_order_mark_do_not_matter(usvm):
         (0, ("settings", "cost"), "gap"),
         (1, ("machines", 0, "coefficients", 0), "weights"),
         (1, ("support_vectors", 2, "values", 0), "weights"),
-        (1, ("scaling", "factor", 0), "weights"),
+        (1, ("scaling", "factor", 0), "scaling"),
         (2, ("machines", 0, "thresholds", 1), "gap"),
         (3, ("machines", 0, "b"), "shortfall"),
+        (1, ("probability", "slope"), "calibration"),
+        (1, ("probability", "offset"), "checksum"),
+        (0, ("machines", 0, "certificate", "squared_norm"), "norm"),
+        (1, ("machines", 0, "certificate", "squared_norm"), "norm"),
     ],
 )
 def test_one_edited_number_fails_the_audit(usvm, kind, path, check):
@@ -132,3 +138,28 @@ def test_the_wrong_data_fail_the_audit(usvm):
             "not trained on these rows"
             in usvm(f"dual-check {data} --model-file model.json", status=1).stdout
         )
+
+
+@pytest.mark.parametrize(
+    ("asked", "status"),
+    [
+        ("cost: 5", 1),
+        ("kernel: linear", 1),
+        ("gamma: 3", 1),
+        ("probability: true", 1),
+        ("cost: 2 / kernel: rbf / gamma: scale / universum_cost: auto / degree: 9", 0),
+    ],
+)
+def test_settings_that_a_file_asks_for_must_be_the_models(usvm, asked, status):
+    usvm(f"train {PETALS} -t rbf -c 2")
+    usvm.put("usvm.yaml", asked)
+    found = usvm.json(f"dual-check {PETALS} --model-file model.json", status)
+    failed = [check["name"] for check in found["checks"] if not check["passed"]]
+    assert failed == [f"setting {asked.split(':')[0]}"] * status
+
+
+def test_loading_and_saving_does_not_vouch_for_an_edit(usvm):
+    usvm(f"train {PETALS} --three-way")
+    usvm.edit(lambda model: model["settings"].update(three_way=False))
+    USVM.load("edited.json").save("edited.json")
+    assert "checksum" in usvm(f"dual-check {PETALS} --model-file edited.json", status=1).stderr

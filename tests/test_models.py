@@ -130,7 +130,7 @@ def test_scaling_is_fitted_on_the_labelled_rows_and_applies_to_the_universum(
 def test_scaling_keeps_sparse_rows_sparse_or_names_the_scaling_that_would():
     X, y = sparse.random(1500, 20_000, 0.001, "csr", random_state=0), np.arange(1500) % 2
     assert USVM(kernel="rbf", scale="standard").fit(X, y).model_.vectors.nnz <= X.nnz
-    with pytest.raises(ValueError, match="--scale maxabs keeps them sparse"):
+    with pytest.raises(ValueError, match='scale="maxabs" keeps them sparse'):
         USVM(kernel="poly", scale="standard").fit(X, y)
 
 

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from usvm_cli.files import model_reader, sources
+from usvm_cli.plots import projections
 from usvm_cli.plots.models import draw_models
 
 
 def drawn(data, *universum):
     model = model_reader.read("model.json")
-    return draw_models([model], sources.read_for(model, data, universum, print)).axes
+    return draw_models([model], sources.read_as_trained(model, data, universum, print)).axes
 
 
 def test_the_plane_shows_the_boundary_the_margins_and_the_support_vectors(usvm):
@@ -57,3 +58,9 @@ def test_each_command_writes_its_format(usvm, line, name, start):
     usvm("train data/iris.txt")
     usvm(f"{line} {name}")
     assert Path(name).read_bytes().startswith(start)
+
+
+def test_classes_that_are_not_drawn_are_said_to_be_left_out(usvm, monkeypatch):
+    monkeypatch.setattr(projections, "_MOST_PANELS", 2)
+    usvm("train data/iris.txt")
+    assert "2 of 3 classes" in usvm("plot model.json data/iris.txt -o a.png").stderr

@@ -1,18 +1,24 @@
 """What only a real process shows: imports, pipes, signals, limits and the Numba cache."""
 
+import errno
+import io
 import json
 import os
 import resource
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
-from references import two_classes
+from references import ranks, two_classes
+
+from usvm_cli.files import outputs
+from usvm_cli.runtime import memory
 
 COMMAND = [sys.executable, "-m", "usvm_cli"]
 
@@ -151,3 +157,115 @@ def test_redirected_files_are_not_destroyed(usvm):
         f"{command} predict model.json data/digits.txt -o /dev/stdout >> log", shell=True
     )
     assert Path("log").read_text().split()[:2] == ["keep", "8"]
+
+
+def shell(line):
+    """The status of the first command of a pipeline, and what was printed."""
+    script = f"{' '.join(COMMAND)} {line}; exit ${{PIPESTATUS[0]}}"
+    return subprocess.run(["bash", "-c", script], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("predict model.json t --min-accuracy 0.1 2>&1 | head -1", 0),
+        ("predict model.json t --min-accuracy 0.1 -o /dev/stdout | head -1", 0),
+        ("predict model.json t --min-accuracy 0.9 2>&1 | head -1", 1),
+        ("train data/digits-test.txt -t rbf -g 9 -o - | head -c 1", 0),
+        ("train absent 2>&1 | true", 2),
+        ("train --nonsense 2>&1 | true", 2),
+        ("--help | true", 0),
+    ],
+)
+def test_a_reader_who_leaves_does_not_change_the_status(usvm, line, status):
+    usvm.put("x", "1 1:1 / -1 1:-1")
+    usvm.put("t", "1 1:-1\n1 1:1\n" * 100_000)
+    usvm("train x")
+    assert shell(line).returncode == status
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="no /dev/full")
+@pytest.mark.parametrize("line", ["train data/iris.txt", "tune data/iris.txt -c 1 --plot a.png"])
+def test_no_file_changes_when_the_summary_cannot_be_written(usvm, line):
+    usvm.put("model.json", "old")
+    assert shell(f"{line} > /dev/full").returncode == 2
+    assert sorted(os.listdir()) == ["data", "model.json"]
+    assert Path("model.json").read_text() == "old"
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM])
+def test_a_signal_leaves_no_draft(usvm, number):
+    usvm("train data/iris.txt")
+    process = start(
+        "predict model.json - -o out",
+        stdin=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+    )
+    seen = 0
+    while seen < 5:  # the check for a writable folder makes a brief draft too
+        seen = seen + 1 if list(Path().glob(".*.part")) else 0
+        time.sleep(0.02)
+    process.send_signal(number)
+    assert process.wait() == 128 + number
+    assert sorted(os.listdir()) == ["data", "model.json"]
+
+
+def test_on_windows_a_draft_is_closed_before_it_is_removed(usvm, monkeypatch):
+    def unlink_unless_open(path):
+        if any(file.path == str(path) for file in psutil.Process().open_files()):
+            raise PermissionError
+        os.unlink(path)
+
+    monkeypatch.setattr(Path, "unlink", unlink_unless_open)
+    monkeypatch.setattr(outputs, "_any_replaced", threading.Event())
+    with pytest.raises(ValueError, match="closed"), outputs.writing("out"):  # noqa: PT012
+        assert outputs.abandon()
+        assert os.listdir() == ["data"]
+
+
+def test_on_windows_a_closed_pipe_is_an_invalid_argument():
+    class Windows(io.FileIO):
+        def write(self, data):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    class Pipe(outputs.Pipe, Windows):
+        pass
+
+    with Pipe(os.devnull, "w") as pipe:
+        assert (pipe.write(b"abc"), pipe.reader_left) == (3, True)
+
+
+def test_a_numba_cache_that_is_damaged_or_has_no_room_only_costs_time(usvm):
+    def train(**options):
+        run = start(
+            "train data/digits.txt --solver coordinate -o /dev/null",
+            env=os.environ | {"NUMBA_CACHE_DIR": "cache"},
+            **options,
+        )
+        assert (run.communicate()[1], run.returncode) == ("", 0)
+
+    train(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)))
+    train()
+    for suffix in ("nbc", "nbi"):
+        (path,) = Path("cache").rglob(f"*.{suffix}")
+        os.truncate(path, 100)
+        train()
+        assert path.stat().st_size > 100
+
+
+def test_status_1_is_for_a_failed_check_alone(usvm):
+    run = start(
+        "train data/digits.txt --solver coordinate", env=os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    )
+    assert "NUMBA_DISABLE_JIT" in run.communicate()[1]
+    assert run.returncode == 2
+    broken = "import sys; sys.modules['numba'] = None; import usvm_cli.__main__"
+    words = ["train", "data/digits.txt", "--solver", "coordinate"]
+    run = subprocess.run([sys.executable, "-c", broken, *words], capture_output=True, text=True)
+    assert (run.returncode, len(run.stderr.splitlines())) == (70, 1)
+
+
+def test_machines_that_will_not_fit_are_refused_after_the_first_few(usvm, monkeypatch):
+    monkeypatch.setattr(memory, "limit", lambda: 2**24)
+    usvm.write("x", *ranks(0, rows=1500, count=60))
+    usvm.refuses("train x --model ksvcr -t rbf", "1,770 machines", "MB of memory")

@@ -44,10 +44,11 @@ def rows_of(path):
         ("comments", b"# caf\xe9\n1 qid:7 1:0.5 2:2 # 3:4\n-1 qid:8 1:-5 3:0.001#x"),
         ("unsorted", b"1 2:2 1:0.5\n-1 3:0.001 1:-5\n"),
         ("spellings", b"+1 01:.5 2:+2. 9:0\n-1.0 1:-05 3:1E-3 4:-0.0\n"),
-        ("a b.GZ", gzip.compress(CLEAN)),
+        ("a b.GZ", gzip.compress(CLEAN, mtime=0)),
         ("a.bz2", bz2.compress(CLEAN)),
         ("a.txt.xz", lzma.compress(CLEAN)),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_variant_gives_the_clean_files_model(usvm, name, text):
     usvm.put("clean", CLEAN)
@@ -109,10 +110,14 @@ def test_a_bad_line_is_named_in_every_role(usvm, line, phrase):
         ("x", b"", "empty"),
         ("x", b"# nothing\n\n", "empty"),
         ("x", b'{\n  "format": "usvm-model"', "a model"),
-        ("x", gzip.compress(CLEAN), "compressed"),
-        ("x.gz", gzip.compress(CLEAN)[:-9], "cut off"),
+        ("x", gzip.compress(CLEAN, mtime=0), "compressed"),
+        ("x.gz", gzip.compress(CLEAN, mtime=0)[:-9], "cut off"),
         ("x.xz", CLEAN, "not compressed as .xz"),
         ("x", b"1:2 2:3\n", "no label"),
+        ("x", b"-1:9 2:3\n", "label:weight"),
+        ("x", b"1\n-1 1:0\n", "no row has a feature"),
+        ("x", b"3\n1 1:1\n-1 1:2\n1 2:1\n", "open with a count"),
+        ("x", b"1 0:1 1:4 2:1 3:2\n-1 0:2 1:1 2:3 3:1\n1 0:3 1:2 2:1 3:5\n", "precomputed"),
         ("x", b"1 1:1\n1.0 1:2\n", "one class"),
         ("x", "".join(f"{k / 7} 1:{k}\n" for k in range(30)).encode(), "regression"),
         ("x", "".join(f"{k} 1:{k}\n" for k in range(1001)).encode(), "limit is 1,000"),
@@ -188,3 +193,41 @@ def test_any_text_is_read_as_python_reads_it_or_is_refused(tmp_path, pieces):
                 (label, {int(index): float(value) for index, value in words if float(value)})
             )
     assert found == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "format_name"),
+    [
+        ("1 0:1 1:4 / -1 0:2 1:-2", "precomputed"),
+        ("1 1:1 / 0 1:0.5 / -1 1:-1", "SVMlight"),
+        ("77 / 1 1:1 / -1 1:2", "count"),
+    ],
+)
+def test_what_may_be_a_neighbouring_format_gets_a_notice(usvm, text, format_name):
+    usvm.put("x", text)
+    assert format_name in usvm("train x").stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [
+        ("1:9 2:3 / -1:2 2:1", "label:weight"),
+        ("1:9 2:3 / -1 2:1", "label:weight"),
+        ("1:9 0:1 2:3 / 1:2 2:1", "label:weight"),
+        ("1:9 1:1 2:3", "label:weight"),
+        ("2 / 1 0:1 / -1 1:1", "count"),
+        ("2 / 0:1 / 1:1", "count"),
+    ],
+)
+def test_rows_whose_answers_would_be_wrong_are_refused(usvm, text, phrase):
+    usvm.put("x", "1 0:1 2:1 / -1 0:-1 1:2")
+    usvm.put("t", text)
+    usvm("train x")
+    for command in ("predict model.json t -o out", "plot model.json t -o a.png"):
+        usvm.refuses(command, phrase)
+
+
+def test_libsvms_own_model_is_said_to_be_that(usvm):
+    usvm("train data/petals.txt")
+    usvm("export model.json -o theirs")
+    usvm.refuses("predict theirs data/petals.txt", "LIBSVM's")

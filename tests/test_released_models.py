@@ -47,3 +47,28 @@ def test_a_released_model_answers_alike_and_passes_its_audit(released, name, sav
 def test_the_first_model_still_opens(released):
     released("dual-check data/petals.txt -U data/petals-between.txt --model-file first.json")
     assert released.labels("data/petals.txt", "first.json") == ["1"] * 50 + ["3"] * 50
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in SOUND])
+def test_a_model_that_a_fault_made_wrong_opens_and_fails_its_audit(released, name):
+    case = CASES[name]
+    assert released.labels(case["data"], f"{name}.json")
+    assert (
+        case["wrong"] in released(f"dual-check {case['data']} --model-file {name}.json", 1).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("calibrated", lambda model: model["probability"].update(offset=0.5)),
+        ("svm-linear", lambda model: model["machines"][0]["certificate"].update(squared_norm=9)),
+        (
+            "svm-linear",
+            lambda model: model["machines"][0].update(b=model["machines"][0]["b"] + 1e-5),
+        ),
+    ],
+)
+def test_without_a_checksum_an_edit_is_still_found(released, name, change):
+    released.edit(change, f"{name}.json")
+    released("dual-check two.txt --model-file edited.json", status=1)

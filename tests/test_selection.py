@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from references import ranks, two_classes
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.metrics import f1_score, log_loss, make_scorer
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -99,7 +99,7 @@ def test_on_few_unbalanced_rows_the_label_is_the_more_probable_class(usvm, seed)
 @pytest.mark.parametrize("scale", ["none", "standard"])
 def test_tune_scores_as_grid_search_does(usvm, metric, scoring, scale):
     X, y, _ = two_classes(3, rows=150)
-    X, y[:40] = X * [1, 2, 3, 4], 1
+    X, y[:40] = X * [1, 2, 3, 4], -1
     usvm.write("x", X, y)
     found = usvm.json(
         f"tune x -t rbf --scale {scale} --grid cost=10,1 --grid gamma=0.01,0.3 "
@@ -215,7 +215,101 @@ def test_the_check_fails_on_the_costs_as_printed(usvm, monkeypatch):
 
 def test_tune_scores_a_calibrated_model_by_its_own_rule(usvm):
     X, y, _ = two_classes(0, rows=300)
+    y[:200] = -1
+    usvm.write("x", X[150:], y[150:])
+    line = "tune x --grid cost=1e-4 --metric balanced_accuracy"
+    assert usvm.json(line)["score"] == 0.5
+    assert usvm.json(f"{line} --probability")["score"] > 0.6
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
+@pytest.mark.parametrize("fill", [1, 0.25])
+def test_the_default_grid_holds_trains_settings_and_tries_scaling(usvm, kernel, fill):
+    X, y, _ = two_classes(0, rows=120, features=12, fill=fill)
+    X = np.column_stack([X, np.random.default_rng(0).normal(1e3, 300, len(y))])
     usvm.write("x", X, y)
-    line = "tune x --grid cost=0.01 --class-weight 1=4"
-    assert usvm.json(line)["score"] < 0.78
-    assert usvm.json(f"{line} --probability")["score"] > 0.8
+    found = usvm.json(f"tune x -t {kernel} --folds 3")
+    own = usvm.json(f"train x -t {kernel}")["settings"]
+    assert any(trial["settings"].items() <= own.items() for trial in found["trials"])
+    best_scaled = max(one["score"] for one in found["trials"] if one["settings"]["scale"] != "none")
+    assert found["score"] >= best_scaled > 0.7
+
+
+def test_the_default_grid_grows_past_an_edge_that_wins(usvm):
+    X = np.random.default_rng(0).uniform(size=(400, 1))
+    usvm.write("x", X, np.sign(np.sin(45 * X[:, 0])))
+    found = usvm.json("tune x -t rbf -c 1")
+    assert found["best"]["gamma"] > 17 / X.var()
+    assert found["score"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("grid", "cause"),
+    [
+        ("--grid hard_margin=false,true", "not separable"),
+        ("--model ksvcr --grid epsilon=0.1,1", "below 1"),
+        ("-t poly -g 1 --grid degree=2,900", "overflows"),
+    ],
+)
+def test_a_point_that_fails_is_reported_and_the_search_goes_on(usvm, grid, cause):
+    found = usvm.json(f"tune data/iris.txt {grid}")
+    assert (len(found["trials"]), len(found["failed"])) == (1, 1)
+    assert cause in found["failed"][0]["error"]
+    assert cause in usvm(f"tune data/iris.txt {grid} --plot a.png").stderr
+
+
+def test_a_search_fails_when_every_point_does(usvm):
+    usvm.refuses("tune data/iris.txt --hard-margin --grid scale=none,range", "separable", status=3)
+
+
+@pytest.mark.parametrize("rare", [-1, 1])
+def test_f1_is_about_the_rarer_class(usvm, rare):
+    X, y, _ = two_classes(3, rows=150)
+    y[:100] = -rare
+    usvm.write("x", X, y)
+    found = usvm.json("tune x -t rbf -g 0.3 --grid cost=10 --metric f1 --tolerance 1e-6")
+    scorer = make_scorer(f1_score, pos_label=rare)
+    expected = cross_val_score(SVC(C=10, gamma=0.3), X, y, scoring=scorer, cv=splits(X, y))
+    assert (found["positive"], found["score"]) == (rare, pytest.approx(expected.mean()))
+
+
+def test_f1_stays_a_mean_over_classes_in_a_fold_that_lacks_one(usvm):
+    X, y, _ = two_classes(3, rows=90)
+    y[:30], y[-2:], X[-2:] = -1, 5, 9
+    usvm.write("x", X, y)
+    found = usvm.json("tune x --grid cost=1 --metric f1 --tolerance 1e-6")
+    expected = cross_val_score(SVC(kernel="linear"), X, y, scoring="f1_macro", cv=splits(X, y))
+    assert found["score"] == pytest.approx(expected.mean())
+
+
+def test_the_universum_ranks_between_the_classes(usvm):
+    usvm.put("x", "-1 1:-9 / -1 1:-8 / 1 1:8 / 1 1:9 / 0 1:-8.5 / 0 1:-8.5")
+    line = "--universum-label 0 --three-way --universum-cost 1e-3 --metric mae --folds 2"
+    assert usvm.json(f"tune x --grid cost=9 {line}")["score"] == pytest.approx(1 / 3)
+
+
+def unbalanced():
+    X, y, _ = two_classes(0, rows=4000, features=2)
+    kept = (y < 0) | (np.arange(4000) % 20 == 1)
+    return X[kept], y[kept]
+
+
+def test_class_weights_count_in_calibration_as_row_weights_do():
+    X, y = unbalanced()
+    weighted = USVM(class_weight={1: 10}, probability=True).fit(X, y)
+    by_rows = USVM(probability=True).fit(X, y, sample_weight=np.where(y > 0, 10, 1))
+    assert weighted.predict_proba(X) == pytest.approx(by_rows.predict_proba(X), abs=1e-6)
+    recall = SVC(kernel="linear", class_weight={1: 10}).fit(X, y).score(X[y > 0], y[y > 0])
+    assert weighted.score(X[y > 0], y[y > 0]) == pytest.approx(recall, abs=0.03)
+
+
+@pytest.mark.parametrize("unit", [1 / 200, 1e6])
+def test_the_unit_of_the_weights_changes_nothing(unit):
+    X, y, U = two_classes(0, rows=200)
+    weights = np.full(len(y), unit)
+    expected = USVM(probability=True).fit(X, y).predict_proba(X)
+    found = USVM(cost=1 / unit, probability=True).fit(X, y, sample_weight=weights)
+    assert found.predict_proba(X) == pytest.approx(expected, abs=1e-4)
+    expected = USVM(three_way=True).fit(X, y, U).decision_function(X)
+    found = USVM(cost=1 / unit, three_way=True).fit(X, y, U, weights)
+    assert found.decision_function(X) == pytest.approx(expected, abs=1e-4)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from references import ordinal_svm, ranks, two_classes, universum_svm
 from scipy.optimize import linprog
-from skordinal.classifiers import SVOR
 
 from usvm_cli import KSVCR, SVORM, USVM
 
@@ -134,7 +133,8 @@ def test_the_order_of_the_thresholds_binds(seed, solver):
 )
 def test_svorm_agrees_with_skordinal(thresholds, constraints):
     X, y = ranks(0, rows=200, count=5)
-    peer = SVOR(gamma=0.3, constraints=constraints, tol=1e-5).fit(X, y.astype(int))
+    theirs = pytest.importorskip("skordinal.classifiers")  # it has wheels only for Linux on x86-64
+    peer = theirs.SVOR(gamma=0.3, constraints=constraints, tol=1e-5).fit(X, y.astype(int))
     model = SVORM(kernel="rbf", gamma=0.3, thresholds=thresholds).fit(X, y)
     test = ranks(1, rows=500)[0]
     assert np.mean(model.predict(test) == peer.predict(test)) > 0.99

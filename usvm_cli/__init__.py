@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from usvm_cli.estimators import KSVCR, SVORM, USVM
 
 __all__ = ["KSVCR", "SVORM", "USVM", "InputError", "NotCertifiedError"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:

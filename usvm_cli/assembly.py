@@ -1,5 +1,7 @@
 """From multipliers to the weights that a model predicts with (the paper's equation 13)."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
@@ -33,6 +35,11 @@ def predicting_weights(
     coefficients = layout.from_rows(values, place[used], counts, len(table))
     coefficients.sort_indices()
     return data.points[table], coefficients
+
+
+def unshifted(space: Space, machine: Machine) -> Machine:
+    """With its thresholds moved to suit the user's own points."""
+    return replace(machine, certificate=machine.certificate.shifted(score_offset(space, machine)))
 
 
 def score_offset(space: Space, machine: Machine) -> float:

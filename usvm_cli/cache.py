@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Precision, spans
+from usvm_cli.compiled import tile_loops
 from usvm_cli.runtime.parallel import core_count, share
 from usvm_cli.space import Space
 
@@ -76,15 +77,13 @@ class KernelCache:
         new = rows[self._row_of[rows] < 0]
         fitting = new[: len(self._table) - self._used]
         if len(fitting):
-            from usvm_cli.compiled.tiles import transpose_into
-
             inherited = fitting[:0] if self._parent is None else fitting[self._parent._has(fitting)]
             if self._parent is not None:
                 self._parent._gather(inherited, self._points, self._admit(inherited), self._table)
             computed, table = fitting[~self._has(fitting)], self._table[self._used :]
 
             def store(down: slice, across: slice, tile: Floats) -> None:
-                transpose_into(table[across], down.start, tile)
+                tile_loops().transpose_into(table[across], down.start, tile)
 
             self.space.each_tile(self._points, self.space, computed, np.float32, store)
             self._admit(computed)
@@ -99,11 +98,9 @@ class KernelCache:
         return slots
 
     def _gather(self, rows: Ints, columns: Ints, targets: Ints, out: Floats) -> None:
-        from usvm_cli.compiled.tiles import gather
-
         slots, places = self._row_of[rows], self._column_of[columns]
         share(
-            lambda part: gather(self._table, slots[part], places, targets[part], out),
+            lambda part: tile_loops().gather(self._table, slots[part], places, targets[part], out),
             spans(len(rows), 256),
         )
 
@@ -118,9 +115,7 @@ class KernelCache:
         known, new = np.flatnonzero(kept), np.flatnonzero(~kept)
         self._gather(points[known], points, known, block)
         if len(new):
-            from usvm_cli.compiled.tiles import complete_block
-
-            complete_block(block, known, new, self.space.gram(points[new], precision))
+            tile_loops().complete_block(block, known, new, self.space.gram(points[new], precision))
         return block
 
     def scores(self, rows: Ints, weights: Floats, columns: Ints, precision: Precision) -> Floats:
@@ -128,21 +123,21 @@ class KernelCache:
         space = self.space
         if space.kernel.name == "linear" or not space.compiled:
             return space.scores(np.bincount(rows, weights, space.count), columns)
-        from usvm_cli.compiled.tiles import add_dots, add_rows
-
         scores = np.zeros(len(columns))
         if precision is np.float32 and len(self._table):
             self.keep(rows)
             kept, sums = self._has(rows), np.zeros(len(self._points))
             slots, kept_weights = self._row_of[rows[kept]], weights[kept]
             share(
-                lambda part: add_rows(self._table, slots, kept_weights, part.start, sums[part]),
+                lambda part: tile_loops().add_rows(
+                    self._table, slots, kept_weights, part.start, sums[part]
+                ),
                 spans(len(sums), max(2048, len(sums) // 4 + 1)),
             )
             scores, rows, weights = sums[self._column_of[columns]], rows[~kept], weights[~kept]
 
         def add(down: slice, across: slice, tile: Floats) -> None:
-            add_dots(tile, weights[across], scores[down])
+            tile_loops().add_dots(tile, weights[across], scores[down])
 
         space.each_tile(columns, space, rows, precision, add)
         return scores

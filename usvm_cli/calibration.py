@@ -1,44 +1,66 @@
 """Probabilities from held-out scores (Platt, 1999)."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.dataset import Dataset
 from usvm_cli.decision import Decision, Sigmoid
 from usvm_cli.fitting import Fitter
+from usvm_cli.formulations import Rows
 from usvm_cli.metrics import logistic_losses
 from usvm_cli.path import Trial
 from usvm_cli.settings import Settings
-from usvm_cli.validation import class_sizes, cross_validate, stratified_folds
+from usvm_cli.validation import class_sizes, cross_validate, stratified_folds, units_of
 
 FOLDS = 5
+_STORED_GAP = 0.03  # these folds leave their mark on the model, so none may stall far off
 _LEAST_SLOPE = 1e-3  # on a few rows chance can give a negative one, which would swap the classes
 
 
-def calibrate(data: Dataset, settings: Settings, fitter: Fitter) -> Sigmoid:
+class HeldOut(NamedTuple):
+    """Rows scored by models that never saw them."""
+
+    scores: Floats
+    classes: Ints
+    weights: Floats  # as in training, so a class weight counts as its rows' weights would
+
+
+def held_out_scores(data: Dataset, settings: Settings, fitter: Fitter) -> HeldOut:
     count = int(np.clip(class_sizes(data).min(), 2, FOLDS))
     folds = stratified_folds(data, count, settings)
-    outcomes = cross_validate(data, [Trial(settings)], folds, fitter, "calibrating")
-    rows = np.concatenate(folds)
-    scores = np.concatenate([decision.scores for (decision,) in outcomes])
-    return fit_sigmoid(scores, data.class_of[rows], data.row_weights[rows])
+    units = units_of([Trial(settings)], folds, _STORED_GAP)
+    decisions = [decision for (decision,) in cross_validate(data, units, fitter, "calibrating")]
+    return _joined(data, settings, folds, decisions)
 
 
-def decide_across_folds(decisions: list[Decision], truths: list[Ints]) -> list[Decision]:
+def decide_across_folds(
+    data: Dataset, settings: Settings, folds: list[Ints], decisions: list[Decision]
+) -> list[Decision]:
     """Each fold's more probable classes, by a sigmoid fitted to the other folds' scores."""
-    calibrated = []
-    for fold, (_, f) in enumerate(decisions):
-        others = [place for place in range(len(truths)) if place != fold]
-        scores = np.concatenate([decisions[place].scores for place in others])
-        classes = np.concatenate([truths[place] for place in others])
-        sigmoid = fit_sigmoid(scores, classes, np.ones(len(classes)))
-        calibrated.append(Decision(sigmoid.classes(f), f))
-    return calibrated
+    whole = _joined(data, settings, folds, decisions)
+    fold_of = np.repeat(np.arange(len(folds)), list(map(len, folds)))
+    return [
+        Decision(fit_sigmoid(*(part[fold_of != fold] for part in whole)).classes(f), f)
+        for fold, (_, f) in enumerate(decisions)
+    ]
+
+
+def _joined(
+    data: Dataset, settings: Settings, folds: list[Ints], decisions: list[Decision]
+) -> HeldOut:
+    rows, scores = np.concatenate(folds), np.concatenate([one.scores for one in decisions])
+    weights = Rows(data, data.row_weights, settings).weights
+    return HeldOut(scores, data.class_of[rows], weights[rows])
 
 
 def fit_sigmoid(scores: Floats, classes: Ints, weights: Floats) -> Sigmoid:
-    # Targets short of 0 and 1 keep the slope finite when the scores separate the classes.
-    lesser, greater = np.bincount(classes, weights, 2)
+    weights = weights / weights.max()
+    # Targets short of 0 and 1 keep the slope finite when the scores separate the classes. They
+    # go by each class's effective number of rows, which does not depend on the weights' unit.
+    totals, squares = np.bincount(classes, weights, 2), np.bincount(classes, weights**2, 2)
+    lesser, greater = totals**2 / np.maximum(squares, 1e-300)
     targets = np.where(classes == 1, (greater + 1) / (greater + 2), 1 / (lesser + 2))
     centre, spread = scores.mean(), scores.std() or 1.0
     design = np.stack([(scores - centre) / spread, np.ones(len(scores))], axis=1)

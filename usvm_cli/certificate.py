@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.problem import ZERO, HingeProblem, Solution
+from usvm_cli.problem import DOUBT_A_GAP, ZERO, Goal, HingeProblem, Solution, w_doubt_limit
 from usvm_cli.thresholds import optimal_intervals
 
 _FEW_SUPPORT_VECTORS = 2000
@@ -35,8 +35,31 @@ class Certificate:
         # Only rounding puts the dual above the primal, and then that is the measure of the doubt.
         return abs(self.primal - self.dual) / self.primal
 
+    @property
+    def w_doubt(self) -> float:
+        """What the relative gap can hide, when most of the objective is a constant.
+
+        It is the lesser of two bounds: on |w - w*| / |w|, and on how far the margins would
+        have to move for w to be exactly optimal. The second serves where w* is 0.
+        """
+        gap = abs(self.primal - self.dual) + 1e-15 * self.primal
+        bound = 2 * gap / self.squared_norm if self.squared_norm else np.inf
+        return min(self.kkt_violation, bound**0.5)
+
+    @property
+    def distance(self) -> float:
+        """The least tolerance at which it holds."""
+        if not self.infeasibility <= ZERO:
+            return np.inf
+        doubt = 0.0 if self.w_doubt <= w_doubt_limit(0) else self.w_doubt / DOUBT_A_GAP
+        return max(self.gap, self.hard_shortfall, doubt)
+
     def holds(self, tolerance: float) -> bool:
-        return self.infeasibility <= ZERO and max(self.gap, self.hard_shortfall) <= tolerance
+        return self.distance <= tolerance
+
+    def meets(self, goal: Goal) -> bool:
+        near = self.kkt_violation <= goal.violation and self.holds(goal.gap)
+        return near and self.w_doubt <= goal.w_doubt
 
     def shifted(self, offset: float) -> Self:
         """For scores that are all greater by `offset`."""

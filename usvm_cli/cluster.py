@@ -1,20 +1,21 @@
 """A search's units, run on the workers of a Dask scheduler."""
 
 import logging
+import math
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
 
-from joblib import Parallel, delayed, parallel_config
+from msgspec.structs import replace
 
+from usvm_cli import __version__
 from usvm_cli.dataset import Dataset
-from usvm_cli.decision import Decision
 from usvm_cli.errors import InputError, MissingExtraError, NotCertifiedError
-from usvm_cli.runtime import parallel
+from usvm_cli.runtime import memory, parallel
 from usvm_cli.runtime.job import Job
 from usvm_cli.tuning import Runner
-from usvm_cli.validation import Unit
+from usvm_cli.validation import Outcome, Unit
 
 try:
     import distributed
@@ -22,6 +23,7 @@ except ImportError:
     raise MissingExtraError("--scheduler", "distributed", "dask") from None
 
 _PATIENCE = 4  # seconds
+_RESIDENT = 300 * memory.MEGABYTE  # what a worker with NumPy, SciPy and Numba needs for itself
 
 
 @contextmanager
@@ -43,27 +45,67 @@ def connected(address: str) -> Iterator[Runner]:
                 f"the scheduler at {address} has no workers; "
                 f"start some with `dask worker {address}`."
             ) from None
+        for worker, version in _versions(client).items():
+            _require_version(worker, version, __version__)
         yield partial(_run, client)
+
+
+def _versions(client: distributed.Client) -> dict[str, str | None]:
+    def version() -> str | None:  # nested, so that it travels whole to a worker without usvm
+        try:
+            return __import__("usvm_cli").__version__
+        except ImportError:
+            return None
+
+    return client.run(version)
+
+
+def _require_version(worker: str, found: str | None, wanted: str) -> None:
+    if found != wanted:
+        has = f"usvm {found}" if found else "no usvm"
+        raise InputError(f"the worker at {worker} has {has}; install version {wanted} there.")
 
 
 def _run(
     client: distributed.Client, work: list[tuple[Dataset, list[Unit]]], job: Job
-) -> list[list[Decision]]:
-    datasets = list({id(data): data for data, _ in work}.values())
-    tasks = [delayed(_run_unit)(unit, data, job.muted()) for data, units in work for unit in units]
+) -> list[list[Outcome]]:
+    datasets = {id(data): data for data, _ in work}
+    monitor, futures = job.monitor, []
     try:
-        # Scattered data goes to every worker once, so losing a worker loses none of it.
-        with parallel_config(backend="dask", client=client, scatter=datasets):
-            return Parallel(n_jobs=-1, batch_size=1, pre_dispatch="all")(tasks)
+        # Every worker gets the data once, so losing a worker loses none of it.
+        sent = client.scatter(list(datasets.values()), broadcast=True, hash=False)
+        place = dict(zip(datasets, sent, strict=True))
+        futures = [
+            client.submit(_run_unit, unit, place[id(data)], job.muted(), __version__, pure=False)
+            for data, units in work
+            for unit in units
+        ]
+        timeout = None if math.isinf(monitor.remaining) else max(monitor.remaining, 0.001)
+        count = monitor.named("searching").counter(len(futures))
+        for future in distributed.as_completed(futures, timeout=timeout):
+            future.result()  # the first error ends the search
+            count(1)
+        return client.gather(futures)
+    except TimeoutError:
+        raise NotCertifiedError(
+            "the time limit passed before the cluster finished the search. "
+            "Try a longer [[time_limit]], or a smaller grid."
+        ) from None
     except (distributed.KilledWorker, CancelledError, OSError, ImportError) as error:
         raise NotCertifiedError(
-            f"the cluster did not finish the search ({error}). Check that its workers are running, "
-            "have this version of usvm and enough memory, or leave --scheduler out."
+            f"the cluster did not finish the search ({error}). Check that its workers are running "
+            "and have enough memory, or leave --scheduler out."
         ) from None
 
 
-def _run_unit(unit: Unit, data: Dataset, job: Job) -> list[Decision]:
-    with parallel.threads(
-        job.resources.threads or 1
-    ):  # a worker runs one unit on each of its threads
+def _run_unit(unit: Unit, data: Dataset, job: Job, version: str) -> list[Outcome]:
+    """A worker runs one unit on each of its threads, and they share its memory."""
+    worker = distributed.get_worker()
+    _require_version(worker.address, __version__, version)  # it may have joined late
+    memory.grant(worker.memory_manager.memory_limit)
+    # Dask pauses a worker at four fifths of its limit, and the libraries take their part.
+    room = max(0.6 * memory.limit() - _RESIDENT, 0) / worker.state.nthreads
+    cache = min(job.cache_bytes / (1 if job.resources.cache else worker.state.nthreads), room)
+    job = Job(replace(job.resources, cache=cache / memory.MEGABYTE), job.monitor)
+    with parallel.threads(job.resources.threads or 1):
         return unit.run(data, job, None, job.monitor.counter(1))

@@ -13,6 +13,7 @@ from usvm_cli.evaluation import Tally
 from usvm_cli.model import Model
 from usvm_cli.prediction import Predictor
 from usvm_cli.runtime.job import Job
+from usvm_cli.schema import Labels
 from usvm_cli.settings import Settings
 from usvm_cli.validation import stratified_folds
 
@@ -43,9 +44,10 @@ def compare(
     first = next(iter(models.values()))
     folds = stratified_folds(data, test, first) if isinstance(test, int) else []
     labels = data.labels[np.concatenate(folds)] if isinstance(test, int) else test.labels
+    known_labels = Labels.of(data, first)
     if first.three_way and folds:
-        labels = np.nan_to_num(labels, nan=first.universum_label or 0.0)
-    scored = ~np.isnan(labels) & (first.three_way | (labels != first.universum_label))
+        labels = np.nan_to_num(labels, nan=known_labels.neutral)
+    scored = known_labels.are_scored(labels)
     if not np.isin(labels, data.classes).any():
         raise InputError(
             "no row of --test has a label of the training data, so none can be scored."
@@ -62,7 +64,7 @@ def compare(
             answers.append(_held_out_answers(data, settings, folds, job.named(f"{name}, folds")))
         else:
             decision = Predictor(model).decide(test, exact=False)
-            answers.append(model.answers[decision.classes])
+            answers.append(model.labels.answers[decision.classes])
             if not entries:
                 tally = Tally(model)
                 tally.add(test, decision)
@@ -87,7 +89,7 @@ def _held_out_answers(data: Dataset, settings: Settings, folds: list[Ints], job:
         weights[held_out] = 0
         model = training.train(replace(data, weights=weights), settings, job.muted()).model
         answers.append(
-            model.answers[Predictor(model).decide(data.rows(held_out), exact=False).classes]
+            model.labels.answers[Predictor(model).decide(data.rows(held_out), exact=False).classes]
         )
         job.monitor.report((done + 1) / len(folds))
     return np.concatenate(answers)

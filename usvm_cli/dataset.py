@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,8 +10,10 @@ from usvm_cli import points as layout
 from usvm_cli.arrays import Floats, Ints, Mask
 from usvm_cli.errors import InputError
 from usvm_cli.points import Points
+from usvm_cli.runtime.forking import cached_property
 
 MOST_CLASSES = 1000
+LARGEST_LABEL = 2**53 - 1  # beyond it, two whole numbers could be read as one class
 _MOST_FRACTIONAL_LABELS = 20
 
 
@@ -50,6 +51,7 @@ class Dataset:
     features: Ints  # the file's index of each column, ascending
     labels: Floats  # NaN where there is none: in training, those rows are the universum
     weights: Floats | None = None  # multiply the rows' costs
+    appended: int = 0  # how many of the last rows came as a universum of their own
 
     @classmethod
     def of(
@@ -86,6 +88,11 @@ class Dataset:
         weights = None if self.weights is None else self.weights[chosen]
         return Dataset.of(self.points[chosen], self.features, self.labels[chosen], weights)
 
+    def sample(self, among: Mask | None = None) -> "Dataset":
+        rows = np.arange(len(self)) if among is None else np.flatnonzero(among)
+        rows = layout.sample_of(self.points, rows)
+        return Dataset(self.points[rows], self.features, self.labels[rows])
+
     def part(self, rows: slice) -> "Dataset":
         whole = rows.stop - rows.start == len(self)
         return self if whole else Dataset(self.points[rows], self.features, self.labels[rows])
@@ -106,7 +113,14 @@ class Dataset:
         points = layout.stacked([self.over(features), universum.over(features)])
         labels = np.concatenate([self.labels, np.full(len(universum), np.nan)])
         weights = None if self.weights is None else np.append(self.weights, universum.row_weights)
-        return Dataset(layout.arranged(points), features, labels, weights)
+        appended = self.appended + len(universum)
+        return Dataset(layout.arranged(points), features, labels, weights, appended)
+
+    def reindexed(self, shift: int) -> Self:
+        """With `shift` added to every index."""
+        if len(self.features) and not int(self.features[0]) + shift >= 0:
+            raise InputError(f"index {self.features[0]} cannot be moved by {shift}.")
+        return replace(self, features=self.features + shift)
 
     def unlabelled(self, label: float | None) -> Self:
         """With the rows of that label made universum."""

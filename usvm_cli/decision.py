@@ -22,10 +22,13 @@ class Sigmoid(NamedTuple):
     def classes(self, f: Floats) -> Ints:
         return (self.slope * f + self.offset >= 0).astype(np.int64)
 
-    def probabilities(self, f: Floats) -> Floats:
+    def log_probabilities(self, f: Floats) -> Floats:
         """One column a class."""
         odds = self.slope * f + self.offset
-        return np.exp(-np.logaddexp(0, np.stack([odds, -odds], axis=1)))
+        return -np.logaddexp(0, np.stack([odds, -odds], axis=1))
+
+    def probabilities(self, f: Floats) -> Floats:
+        return np.exp(self.log_probabilities(f))
 
 
 class Decision(NamedTuple):

@@ -120,7 +120,5 @@ def _absolute_gap(certificate: Certificate) -> float:
 def _fit_tightly(fitter: Fitter, settings: Settings) -> Machine:
     for tolerance in _TOLERANCES:
         with suppress(NotCertifiedError):
-            return fitter.fit([Trial(settings.but(tolerance=min(tolerance, settings.tolerance)))])[
-                0
-            ][0]
-    return fitter.fit([Trial(settings)])[0][0]
+            return fitter.fit(Trial(settings.but(tolerance=min(tolerance, settings.tolerance))))[0]
+    return fitter.fit(Trial(settings))[0]

@@ -21,18 +21,14 @@ class Tally:
         self._model, self._rows = model, 0
         self._kept: list[tuple[Ints, Ints, Floats]] = []
         self._strange_labels = np.empty(0)
-        self._unlabelled = 0
         self._features = np.empty(0, dtype=np.int64)  # a few that tell where the rows are from
 
     def add(self, data: Dataset, decision: Decision) -> None:
-        model, answers = self._model, self._model.answers
+        model, answers = self._model, self._model.labels.answers
         self._rows += len(data)
-        self._unlabelled += int((~data.labelled).sum())
         shared = data.features[np.isin(data.features, model.features)]
         self._features = np.union1d(self._features, np.append(data.features[:1], shared[:1]))
-        scored = data.labelled & (
-            model.settings.three_way | (data.labels != model.settings.universum_label)
-        )
+        scored = model.labels.are_scored(data.labels)
         labels, order = data.labels[scored], np.argsort(answers)
         places = order[np.minimum(np.searchsorted(answers[order], labels), len(answers) - 1)]
         known = answers[places] == labels
@@ -43,7 +39,7 @@ class Tally:
 
     def evaluate(self) -> tuple[dict[str, Any], list[str]]:
         """The metrics, None where no row could be scored; and signs that the rows are foreign."""
-        model, size = self._model, len(self._model.answers)
+        model, size = self._model, len(self._model.labels.answers)
         truth, *decided = map(np.concatenate, zip(*self._kept, strict=True))
         decision, known = Decision(*decided), truth < size
         judges = [metrics.accuracy, metrics.balanced_accuracy] + [metrics.auc] * (
@@ -53,7 +49,7 @@ class Tally:
             "rows": self._rows,
             "scored_rows": len(truth) if known.any() else 0,
             **dict.fromkeys(judge.__name__ for judge in judges + [metrics.mae] * model.is_ordinal),
-            "labels": list(map(plain_label, model.answers)),
+            "labels": list(map(plain_label, model.labels.answers)),
             "confusion": None,
         }
         if known.any():
@@ -75,11 +71,7 @@ class Tally:
             warnings.append(
                 f"{np.count_nonzero(~known):,} of {len(known):,} rows have labels that the model "
                 f"never saw ({list_labels(self._strange_labels)}; it knows "
-                f"{list_labels(model.answers)}), so {fate}."
-            )
-        if 0 < self._unlabelled < self._rows:
-            warnings.append(
-                f"{self._unlabelled:,} of {self._rows:,} rows have no label, and are not scored."
+                f"{list_labels(model.labels.answers)}), so {fate}."
             )
         return warnings + [
             f"the rows {sign}" for sign in foreign_signs(self._features, model.features)

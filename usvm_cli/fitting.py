@@ -8,14 +8,12 @@ import numpy as np
 
 from usvm_cli import engines
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.assembly import predicting_weights, score_offset
 from usvm_cli.cache import SMALL, KernelCache
 from usvm_cli.dataset import Dataset, spell_label
-from usvm_cli.errors import NotCertifiedError
+from usvm_cli.errors import NotCertifiedError, UsvmError
 from usvm_cli.formulations import Rows, machine_classes
 from usvm_cli.kernels import Kernel
 from usvm_cli.machine import Machine
-from usvm_cli.model import Model, Provenance
 from usvm_cli.path import Path, Trial
 from usvm_cli.preparation import prepare
 from usvm_cli.runtime import memory
@@ -25,6 +23,8 @@ from usvm_cli.settings import Settings
 from usvm_cli.solving import Solver
 from usvm_cli.space import Space
 
+_BYTES_A_MULTIPLIER = 100  # at the peak, while the model's coefficients are gathered
+
 
 class Fitter:
     """One set of points under one kernel, on which any number of trials share a cache."""
@@ -33,10 +33,11 @@ class Fitter:
         self, data: Dataset, settings: Settings, weights: Floats, job: Job, fits: int = 1
     ) -> None:
         """`fits`, about how many models will be fitted, decides what is worth setting up."""
-        self.job, self._given = job, data
+        self.job = job
         prepared = prepare(data, settings, weights)
-        self.data, self._scaling = prepared.data, prepared.scaling
+        self.data, self.scaling = prepared.data, prepared.scaling
         machines = machine_classes(settings, len(data.classes))
+        self._machine_count = len(machines)
         terms, self._problems = self._terms_a_machine(settings), fits * len(machines)
         memory.require(
             200 * terms, f"a problem of {terms:,.0f} terms", "use fewer rows or thresholds"
@@ -60,44 +61,75 @@ class Fitter:
             return labelled * each + 2 * universum
         return pair + 2 * (universum + (labelled - pair) * (settings.model == "ksvcr"))
 
-    def fit(
+    def fit(self, trial: Trial) -> list[Machine]:
+        """Certified machines, on all the rows."""
+        monitor, lone = self.job.monitor, self._machine_count == 1
+        count = (monitor.muted() if lone else monitor).counter(1)
+        # Only a lone machine's engine reports for itself.
+        solver = Solver("auto", self.cache, monitor if lone else monitor.muted(), self._problems)
+        (machines,) = self._follow([trial], self.data.row_weights, solver, count)
+        if isinstance(machines, UsvmError):
+            raise machines
+        return machines
+
+    def fit_fold(
+        self, trials: Sequence[Trial], held_out: Ints, gap: float, count: Callable[[float], None]
+    ) -> list[list[Machine] | UsvmError]:
+        """Each trial's machines without the `held_out` rows, or why it has none.
+
+        A machine that stalls is kept if it is within `gap`. `count` hears of the progress, in
+        shares that add up to 1.
+        """
+        weights = self.data.row_weights.copy()
+        weights[held_out] = 0
+        solver = Solver("auto", self.cache, self.job.monitor.muted(), self._problems, gap)
+        return self._follow(trials, weights, solver, count)
+
+    def _follow(
         self,
         trials: Sequence[Trial],
-        weights: Floats | None = None,
-        count: Callable[[float], None] | None = None,
-    ) -> list[list[Machine]]:
-        """The machines of each trial, each starting from the one before.
+        weights: Floats,
+        solver: Solver,
+        count: Callable[[float], None],
+    ) -> list[list[Machine] | UsvmError]:
+        """Take each machine through the trials, each fit starting from the one before."""
+        rows = [Rows(self.data, weights, trial.settings) for trial in trials]
+        pairs = machine_classes(trials[0].settings, len(self.data.classes))
+        failures: dict[int, UsvmError] = {}
+        sizes: list[int] = []
 
-        With `weights`, which hold rows out, the machines are only for trying on those rows.
-        `count` hears of the progress, in shares that add up to 1.
-        """
-        held_out, data, monitor = weights is not None, self.data, self.job.monitor
-        weights = (
-            data.row_weights
-            if weights is None
-            else np.append(weights, data.row_weights[len(weights) :])
-        )
-        rows = [Rows(data, weights, trial.settings) for trial in trials]
-        pairs = machine_classes(trials[0].settings, len(data.classes))
-        # Only a lone machine's engine reports for itself.
-        heard = monitor if count is None and len(pairs) == 1 else monitor.muted()
-        count = count or (monitor.muted() if len(pairs) == 1 else monitor).counter(1)
-
-        def follow(classes: tuple[int, ...]) -> list[Machine]:
+        def follow(classes: tuple[int, ...]) -> list[Machine | None]:
             cache = self.cache.narrowed(self._points_of(rows, trials, classes))
-            solver = Solver("auto", cache, heard, self._problems, held_out)
-            path, machines = Path(self.space, classes, solver), []
-            with self._naming(classes, pairs):
-                for step in zip(rows, trials, strict=True):
-                    machines.append(path.step(*step))
-                    count(1 / len(pairs) / len(trials))
+            path = Path(self.space, classes, replace(solver, cache=cache))
+            machines: list[Machine | None] = [None] * len(trials)
+            for place, trial in enumerate(trials):
+                try:
+                    if place not in failures:
+                        with self._naming(classes, pairs):
+                            machines[place] = path.step(rows[place], trial)
+                except UsvmError as error:
+                    if self.job.monitor.expired:
+                        raise
+                    failures[place] = error
+                count(1 / len(pairs) / len(trials))
+            sizes.append(sum(len(one.multipliers.row) for one in machines if one))
+            if len(sizes).bit_count() == 1 and len(sizes) < len(pairs):
+                _foresee_size(float(np.mean(sizes)), len(pairs))
             return machines
 
-        sizes = (len(self._points_of(rows, trials, classes)) for classes in pairs)
-        independent = self.cache.settle() or all(map(self.cache.is_untouched_by, sizes))
-        together = independent and self.space.compiled and len(pairs) >= 2 * core_count()
+        counts = (len(self._points_of(rows, trials, classes)) for classes in pairs)
+        independent = self.cache.settle() or all(map(self.cache.is_untouched_by, counts))
+        together = (
+            independent
+            and self.space.compiled
+            and len(pairs) > 1
+            and len(pairs) >= 2 * core_count()
+        )
         paths = share(follow, pairs) if together else [follow(classes) for classes in pairs]
-        return [list(machines) for machines in zip(*paths, strict=True)]
+        return [
+            failures.get(place) or list(machines)
+            for place, machines in enumerate(zip(*paths, strict=True))
+        ]
 
     @contextmanager
     def _naming(self, classes: tuple[int, ...], pairs: list[tuple[int, ...]]) -> Iterator[None]:
@@ -109,7 +141,7 @@ class Fitter:
                 raise
             names = " against ".join(map(spell_label, self.data.classes[list(classes)]))
             place = f"machine {pairs.index(classes) + 1} of {len(pairs)}"
-            raise NotCertifiedError(f"class {names} ({place}): {error}") from None
+            raise error.at(f"class {names} ({place})") from None
 
     def _points_of(
         self, rows: list[Rows], trials: Sequence[Trial], classes: tuple[int, ...]
@@ -127,24 +159,11 @@ class Fitter:
         supports = (machine.multipliers.support() for machine in machines)
         return np.stack([self.cache.scores(*part, rows, precision) for part in supports], axis=1)
 
-    def model(self, settings: Settings, machines: list[Machine]) -> Model:
-        data, given = self.data, self._given
-        vectors, coefficients = predicting_weights(data, self.space, machines)
-        machines = [
-            replace(
-                machine, certificate=machine.certificate.shifted(score_offset(self.space, machine))
-            )
-            for machine in machines
-        ]
-        labelled = int(np.count_nonzero(given.labelled))
-        provenance = Provenance(given.fingerprint(), labelled, len(given) - labelled, given.weights)
-        return Model(
-            settings,
-            data.classes,
-            data.features,
-            self._scaling,
-            vectors,
-            coefficients,
-            machines,
-            provenance,
-        )
+
+def _foresee_size(multipliers: float, machines: int) -> None:
+    """From the first machines, rather than run out of memory after the last."""
+    memory.require(
+        _BYTES_A_MULTIPLIER * multipliers * machines,
+        f"{machines:,} machines of about {multipliers:,.0f} multipliers each",
+        "use fewer rows or classes, or [[model=usvm]] without a universum",
+    )

@@ -16,11 +16,11 @@ from usvm_cli.space import Space
 
 _LEAST_MARGIN = 1e-6  # as a share of the data's radius; anything narrower counts as none
 _TIGHT = 1e-7  # tells the rows on the margin from those just beyond it
-_WAY_OUT = "Drop --hard-margin to allow errors"
+_WAY_OUT = "Drop [[hard_margin]] to allow errors"
 
 
 def solve_hard(problem: HingeProblem, solver: Solver, tolerance: float) -> Result:
-    solver = replace(solver, cost_remedy="dropping --hard-margin")
+    solver = replace(solver, cost_remedy="dropping [[hard_margin]]")
     labelled = problem.only(np.isinf(problem.cost))
     _refuse_equal_rows(labelled)
     _require_separable(labelled, solver)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from usvm_cli.arrays import Floats
+from usvm_cli.compiled import tile_loops
 from usvm_cli.settings import Settings
 
 
@@ -43,9 +44,7 @@ class Kernel:
         if self.name == "poly":
             _raise_to(values, self.degree)
         elif self.name == "rbf" and compiled:
-            from usvm_cli.compiled.tiles import exponentiate
-
-            exponentiate(values)
+            tile_loops().exponentiate(values)
         elif self.name == "rbf":
             np.exp(values, out=values)
 

@@ -63,3 +63,10 @@ class Machine:
     def middle(self) -> float:
         """The score at which two classes part: midway, where a universum gives SVORM two."""
         return float(self.thresholds.mean())
+
+
+def support_rows(machines: list[Machine]) -> Ints:
+    """The training rows that are support vectors of any machine."""
+    rows = [machine.multipliers.support()[0] for machine in machines]
+    rows += [machine.margin_rows for machine in machines if machine.margin_rows is not None]
+    return np.flatnonzero(np.bincount(np.concatenate(rows)))

@@ -1,11 +1,14 @@
 """How good predictions are. Classes are given as places: 0, 1, 2, ..."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.decision import Decision
+from usvm_cli.errors import InputError
 
 
 def confusion(truth: Ints, predicted: Ints, size: int) -> Ints:
@@ -26,12 +29,13 @@ def balanced_accuracy(truth: Ints, decision: Decision) -> float:
     return float(np.mean(hits[sizes > 0] / sizes[sizes > 0]))
 
 
-def f1(truth: Ints, decision: Decision) -> float:
-    """Of the greater class when there are two; otherwise the mean over the classes."""
-    table = confusion(truth, decision.classes, max(truth.max(), decision.classes.max(), 1) + 1)
+def f1(truth: Ints, decision: Decision, positive: int | None) -> float:
+    """Of the `positive` class, or else the mean over the classes that occur or are answered."""
+    size = max(truth.max(), decision.classes.max(), 1) + 1
+    table = confusion(truth, decision.classes, size)
     totals = table.sum(axis=0) + table.sum(axis=1)
-    scores = 2 * table.diagonal() / np.maximum(totals, 1)
-    return float(scores[1] if len(scores) == 2 else scores[totals > 0].mean())
+    scores = np.where(totals > 0, 2 * table.diagonal() / np.maximum(totals, 1), np.nan)
+    return float(np.nanmean(scores) if positive is None else scores[positive])
 
 
 def auc(truth: Ints, decision: Decision) -> float:
@@ -43,15 +47,41 @@ def auc(truth: Ints, decision: Decision) -> float:
     return float(beaten / (2 * len(lesser) * len(greater)))
 
 
-def mae(truth: Ints, decision: Decision) -> float:
-    """The mean error in ranks."""
-    return float(np.mean(np.abs(truth - decision.classes)))
+def mae(truth: Ints, decision: Decision, three_way: bool = False) -> float:
+    """The mean error in ranks. The universum, whose place is last, ranks between the classes."""
+    pair = np.array([truth, decision.classes])
+    return float(np.abs(np.subtract(*(np.array([0, 2, 1])[pair] if three_way else pair))).mean())
 
 
 def logistic_losses(margins: Floats) -> Floats:
     return np.logaddexp(0, -margins)
 
 
-METRICS: dict[str, Callable[[Ints, Decision], float]] = {
-    metric.__name__: metric for metric in (accuracy, balanced_accuracy, f1, auc, mae)
-}
+class Metric(NamedTuple):
+    """A metric as the training rows define it, whichever classes a fold happens to hold."""
+
+    name: str
+    positive: int | None  # the rarer of two classes
+    three_way: bool
+
+    @classmethod
+    def of(cls, name: str, class_sizes: Ints, three_way: bool) -> Self:
+        if name == "auc" and len(class_sizes) > 2:
+            raise InputError("--metric auc is for two classes, and the data have more.")
+        binary = name == "f1" and len(class_sizes) == 2 and not three_way
+        return cls(name, int(class_sizes[1] <= class_sizes[0]) if binary else None, three_way)
+
+    def measure(self, truth: Ints, decision: Decision) -> float:
+        """NaN where these rows leave it undefined."""
+        judges: dict[str, Callable[[Ints, Decision], float]] = {
+            "accuracy": accuracy,
+            "balanced_accuracy": balanced_accuracy,
+            "f1": partial(f1, positive=self.positive),
+            "auc": auc,
+            "mae": partial(mae, three_way=self.three_way),
+        }
+        return judges[self.name](truth, decision)
+
+    def loss(self, score: float) -> float:
+        """Less is better, and differences of rounding are ties."""
+        return round(score if self.name == "mae" else -score, 12)

@@ -1,17 +1,24 @@
 """A trained model: machines over one table of vectors."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import hashlib
+import json
+from dataclasses import astuple, dataclass, fields, replace
+from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 from scipy import sparse
 
 from usvm_cli.arrays import Floats, Ints
+from usvm_cli.combinations import takes_universum
+from usvm_cli.dataset import Dataset
 from usvm_cli.decision import Rule, Sigmoid
 from usvm_cli.kernels import Kernel
-from usvm_cli.machine import Machine
+from usvm_cli.machine import Machine, support_rows
 from usvm_cli.points import Points, as_dense
+from usvm_cli.runtime.forking import cached_property
 from usvm_cli.scaling import Scaling
+from usvm_cli.schema import Labels, Schema
 from usvm_cli.settings import Settings
 
 _TITLES = {"svm": "SVM", "usvm": "U-SVM", "ksvcr": "K-SVCR", "svorm": "SVORM"}
@@ -19,16 +26,21 @@ _TITLES = {"svm": "SVM", "usvm": "U-SVM", "ksvcr": "K-SVCR", "svorm": "SVORM"}
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Provenance:
-    """What a model was trained on."""
+    """What a model was trained on. Its rows are numbered without those left out."""
 
     fingerprint: str
     labelled_rows: int
     universum_rows: int  # those given; a generated universum is made again from the settings
+    data_rows: int  # of DATA or X, with those left out
+    left_out: Ints  # rows of weight 0, and a universum that the model has no use for
     row_weights: Floats | None = None
-    # Only from Python: the array's shape, its column names, and class names that are no numbers.
-    array_shape: tuple[int, int] | None = None
-    column_names: list[str] | None = None
-    class_names: list[str | bool] | None = None
+    support_classes: Ints | None = None  # of `Model.support_rows`; format 1 has none
+    checksum: str | None = None  # as the model's file had it
+
+    def source_rows(self, rows: Ints) -> Ints:
+        """Their places in the user's own data."""
+        kept_before = self.left_out - np.arange(len(self.left_out))
+        return rows + np.searchsorted(kept_before, rows, side="right")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +51,29 @@ class Model:
     """
 
     settings: Settings
-    classes: Floats
-    features: Ints  # the file's index of each column
+    schema: Schema
     scaling: Scaling | None
     vectors: Points
     coefficients: sparse.csr_array | None
     machines: list[Machine]
     provenance: Provenance
     sigmoid: Sigmoid | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what use has cached."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def labels(self) -> Labels:
+        return self.schema.labels
+
+    @property
+    def classes(self) -> Floats:
+        return self.schema.labels.classes
+
+    @property
+    def features(self) -> Ints:
+        return self.schema.columns.features
 
     @property
     def kernel(self) -> Kernel:
@@ -60,21 +87,9 @@ class Model:
     def is_ordinal(self) -> bool:
         return self.settings.model == "svorm" and len(self.classes) > 2
 
-    @property
-    def answers(self) -> Floats:
-        """The labels that it can give: the classes, and last a three-way model's neutral one."""
-        if not self.settings.three_way:
-            return self.classes
-        return np.append(self.classes, self.settings.universum_label or 0.0)
-
     @cached_property
     def support_rows(self) -> Ints:
-        """The training rows that are support vectors."""
-        rows = [machine.multipliers.support()[0] for machine in self.machines]
-        rows += [
-            machine.margin_rows for machine in self.machines if machine.margin_rows is not None
-        ]
-        return np.unique(np.concatenate(rows))
+        return support_rows(self.machines)
 
     @property
     def universum_cost(self) -> float:
@@ -83,15 +98,12 @@ class Model:
         return costs[0] if len(set(costs)) == 1 else float(np.mean(costs))
 
     @cached_property
-    def unscaled_normals(self) -> tuple[Floats, Floats]:
-        """For the linear kernel: machine m scores an unscaled x as normals[m] @ x + offsets[m]."""
+    def normals(self) -> Floats:
+        """For the linear kernel, each machine's w in the units of the unscaled rows."""
         w = as_dense(
             self.vectors if self.coefficients is None else self.coefficients @ self.vectors
         )
-        if self.scaling is None:
-            return w, np.zeros(len(w))
-        w = w * self.scaling.factor
-        return w, -w @ self.scaling.shift
+        return w if self.scaling is None else w * self.scaling.factor
 
     @property
     def norm(self) -> float:
@@ -108,3 +120,55 @@ class Model:
             "hard margin" if settings.hard_margin else f"cost {settings.cost:g}",
         ]
         return ", ".join(parts + [f"{settings.scale} scaling"] * (settings.scale != "none"))
+
+    def training_rows(self, data: Dataset) -> Dataset:
+        """`data` as training took it, with its weights, supposing that it is the same data."""
+        origin, kept = self.provenance, np.ones(len(data), dtype=bool)
+        kept[origin.left_out[origin.left_out < len(data)]] = False
+        if not takes_universum(self.settings, len(self.classes)):
+            kept &= data.labelled
+        data = data if kept.all() or not kept.any() else data.rows(kept)
+        fits = origin.row_weights is not None and len(origin.row_weights) == len(data)
+        return replace(data, weights=origin.row_weights) if fits else data
+
+    def was_trained_on(self, rows: Dataset) -> bool:
+        origin = self.provenance
+        return bool(
+            len(rows) == origin.labelled_rows + origin.universum_rows
+            and np.array_equal(rows.classes, self.classes)
+            and np.array_equal(rows.features, self.features)
+            and np.isin(rows.classes, rows.labels[rows.row_weights > 0]).all()
+            and rows.fingerprint() == origin.fingerprint
+        )
+
+    def checksum(self) -> str:
+        """Of all that shapes an answer and that the training rows cannot confirm to the last digit.
+
+        Model files depend on its exact value.
+        """
+        labels, columns, origin = self.schema.labels, self.schema.columns, self.provenance
+        defaults = asdict(Settings())
+        changed = {
+            name: float(value) if type(value) is int else value
+            for name, value in asdict(self.settings).items()
+            if value != defaults[name]
+        }
+        weights = changed.pop("class_weight", None)
+        stated = [changed, labels.names, labels.dtype, columns.width, columns.names]
+        digest = hashlib.sha256(json.dumps(stated, sort_keys=True).encode())
+        numbers: list[Any] = [
+            sorted(weights.items()) if isinstance(weights, dict) else bool(weights),
+            self.sigmoid,
+            origin.data_rows,
+            origin.left_out,
+            origin.row_weights,
+            origin.support_classes,
+            *(astuple(columns.profile) if columns.profile else ()),
+            *(astuple(self.scaling) if self.scaling else ()),
+        ]
+        for machine in self.machines:
+            numbers += [machine.thresholds, machine.certificate.squared_norm, machine.margin_rows]
+        for part in numbers:
+            values = np.array([] if part is None else part, "<f8") + 0.0  # JSON may lose a -0.0
+            digest.update(b"%d:%s" % (values.size, values.tobytes()))
+        return digest.hexdigest()

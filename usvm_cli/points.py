@@ -20,6 +20,16 @@ def row_spans(points: Points) -> list[slice]:
     return spans(count, max(1, _ENTRIES_AT_ONCE * count // max(points.size, 1)))
 
 
+def sample_of(points: Points, rows: Ints) -> Ints:
+    """Up to a thousand of `rows` from all over, and fewer if they are long."""
+    size = int(np.clip(_ENTRIES_AT_ONCE * points.shape[0] // max(points.size, 1), 50, 1000))
+    if len(rows) <= size:
+        return rows
+    # Steps of the golden ratio fall in with no cycle of classes, as equal steps might.
+    places = np.arange(size) * 0.6180339887498949 % 1 * len(rows)
+    return rows[np.sort(places.astype(np.int64))]
+
+
 def arranged(points: Points) -> Points:
     """The same points in float64, in the layout that suits their share of nonzeros."""
     if isinstance(points, np.ndarray):

@@ -1,17 +1,18 @@
 """Applying a model to rows."""
 
 import sys
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from usvm_cli import points as layout
-from usvm_cli.arrays import Floats, Ints, Precision, spans
+from usvm_cli.arrays import Floats, Ints, Mask, Precision, spans
+from usvm_cli.compiled import tile_loops
 from usvm_cli.dataset import Dataset
 from usvm_cli.decision import LARGEST_SCORE, Decision
 from usvm_cli.errors import InputError
 from usvm_cli.model import Model
+from usvm_cli.runtime.forking import cached_property
 from usvm_cli.space import Space
 
 _NUMBA_NANOSECONDS = 1.5e9  # of NumPy's work; beyond it, loading the compiled loops repays itself
@@ -24,6 +25,10 @@ class Predictor:
         self.model = model
         self._nanoseconds = 0.0
         self._parts: dict[tuple[int, int], tuple[Ints, Floats]] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[Model]]:
+        """Without what use has cached."""
+        return Predictor, (self.model,)
 
     def decide(self, data: Dataset, exact: bool = True) -> Decision:
         """Unless `exact`, scores that cannot change a class may be only as good as float32."""
@@ -54,22 +59,34 @@ class Predictor:
 
     def _linear_scores(self, data: Dataset) -> Floats:
         model = self.model
-        w, offsets = model.unscaled_normals
-        known = np.isin(data.features, model.features)
+        w, scaling = model.normals, model.scaling
+        offsets: Floats = np.zeros(len(w))
+        far: Mask = np.zeros(len(model.features), dtype=bool) if scaling is None else scaling.is_far
+        known = np.isin(data.features, model.features[~far])
         weights = np.zeros((len(data.features), len(w)))
         weights[known] = w.T[np.searchsorted(model.features, data.features[known])]
+        if scaling is not None:
+            offsets = -w @ (scaling.shift * ~far)
+            if far.any():
+                shifted = layout.as_dense(data.over(model.features[far])) - scaling.shift[far]
+                offsets = offsets + shifted @ w.T[far]
         return data.points @ weights + offsets
 
     @cached_property
     def _vectors(self) -> Space:
-        kernel = self.model.kernel
-        origin = np.zeros(len(self.model.features)) if kernel.name == "linear" else None
-        return Space(layout.arranged(self.model.vectors), kernel, False, origin)
+        return Space(layout.arranged(self.model.vectors), self.model.kernel, False)
+
+    @cached_property
+    def _offsets(self) -> Floats | float:
+        """What the linear kernel's scores lose when the points are moved to the vectors' origin."""
+        if self.model.kernel.name != "linear":
+            return 0.0
+        return self.model.coefficients @ (self._vectors.points @ self._vectors.origin)
 
     def _kernel_scores(self, data: Dataset, exact: bool) -> Floats:
         model, vectors = self.model, self._vectors
         vectors.compiled = (
-            self._nanoseconds > _NUMBA_NANOSECONDS or "usvm_cli.compiled" in sys.modules
+            self._nanoseconds > _NUMBA_NANOSECONDS or "usvm_cli.compiled.jit" in sys.modules
         )
         points = data.over(model.features)
         space = vectors.beside(
@@ -82,7 +99,7 @@ class Predictor:
             fading = np.exp(-model.kernel.gamma * layout.squared_norms(data.over(unseen)))[:, None]
         rows = np.arange(len(data))
         if exact or not (space.suits_float32 and vectors.suits_float32):
-            return self._expand(space, rows, np.float64) * fading
+            return self._expand(space, rows, np.float64) * fading + self._offsets
         scores = self._expand(space, rows, np.float32) * fading
         error = np.outer(space.rounding(rows, np.float32, 1.0), self._masses)
         doubtful = np.flatnonzero(model.rule.in_doubt(scores, error))
@@ -91,8 +108,7 @@ class Predictor:
 
     @cached_property
     def _masses(self) -> Floats:
-        assert self.model.coefficients is not None
-        return abs(self.model.coefficients) @ self._vectors.sizes
+        return abs(self._by_vector) @ self._vectors.sizes
 
     def _expand(self, space: Space, rows: Ints, precision: Precision) -> Floats:
         scores = np.zeros((len(self.model.machines), len(rows)))
@@ -100,9 +116,7 @@ class Predictor:
         def add(down: slice, across: slice, tile: Floats) -> None:
             machines, weights = self._coefficients(across)
             if len(scores) == 1 and space.compiled:
-                from usvm_cli.compiled.tiles import add_dots
-
-                add_dots(tile, weights[0], scores[0, down])
+                tile_loops().add_dots(tile, weights[0], scores[0, down])
             else:
                 scores[machines, down] += weights @ tile.astype(np.float64, copy=False).T
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from usvm_cli import points as layout
 from usvm_cli import universum
-from usvm_cli.arrays import Floats
+from usvm_cli.arrays import Floats, Ints
 from usvm_cli.combinations import takes_universum
 from usvm_cli.dataset import Dataset
 from usvm_cli.kernels import Kernel
@@ -32,11 +32,13 @@ class Prepared:
     scaling: Scaling | None
 
 
-def usable(data: Dataset, settings: Settings) -> Dataset:
-    """Without the universum, for a model that takes none."""
-    if data.labelled.all() or takes_universum(settings, len(data.classes)):
-        return data
-    return data.rows(data.labelled)
+def usable(data: Dataset, settings: Settings) -> tuple[Dataset, Ints]:
+    """Without rows of weight 0, or a universum that the model cannot take; and those rows."""
+    kept = data.row_weights > 0
+    classes = np.count_nonzero(np.bincount(data.class_of[kept & data.labelled]))
+    if not takes_universum(settings, int(classes)):
+        kept &= data.labelled
+    return (data if kept.all() else data.rows(kept)), np.flatnonzero(~kept)
 
 
 def resolve(data: Dataset, settings: Settings) -> Settings:
@@ -56,14 +58,16 @@ def depends_on_rows(settings: Settings) -> bool:
     return settings.scale != "none" or settings.make_universum is not None
 
 
-def prepare(data: Dataset, settings: Settings, weights: Floats) -> Prepared:
+def prepare(
+    data: Dataset, settings: Settings, weights: Floats, scaling: Scaling | None = None
+) -> Prepared:
     """Whatever is fitted or generated comes from the labelled rows whose weight is above 0."""
     if not depends_on_rows(settings):
         return Prepared(replace(data, weights=weights), None)
-    source = _labelled_points(data, weights)
-    scaling = fit_scaling(source, settings.scale, not Kernel.of(settings).ignores_shifts)
+    scaling = scaling or fitted_scaling(data, settings, weights)
     points, labels = data.points, data.labels
     if settings.make_universum:
+        source = _labelled_points(data, weights)
         class_of = data.class_of[data.labelled & (weights > 0)]
         size = settings.universum_size or len(class_of)
         made = universum.generate(source, class_of, settings.make_universum, size, settings.seed)
@@ -74,6 +78,11 @@ def prepare(data: Dataset, settings: Settings, weights: Floats) -> Prepared:
         )
     points = scaling.apply(points) if scaling else points
     return Prepared(Dataset(points, data.features, labels, weights), scaling)
+
+
+def fitted_scaling(data: Dataset, settings: Settings, weights: Floats) -> Scaling | None:
+    shifts_matter = not Kernel.of(settings).ignores_shifts
+    return fit_scaling(_labelled_points(data, weights), settings.scale, shifts_matter)
 
 
 def _labelled_points(data: Dataset, weights: Floats) -> layout.Points:

@@ -33,7 +33,7 @@ def solve_primal(problem: HingeProblem, alpha: Floats, monitor: Monitor) -> Prim
     problem = problem.made_linear()
     features = problem.space.points[problem.row]
     answer = backend.call(name, primal_matrices(problem, features), False, monitor)
-    if answer is None or not np.isfinite(np.array(answer[0], dtype=float)).all():
+    if isinstance(answer, str) or not np.isfinite(np.array(answer[0], dtype=float)).all():
         return PrimalCheck(name, np.inf, np.inf)
     width = features.shape[1]
     w, theta = answer[0][:width], np.sort(answer[0][width : width + problem.threshold_count])

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -10,9 +9,16 @@ import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Mask
 from usvm_cli.kernels import Kernel
+from usvm_cli.runtime.forking import cached_property, load
 from usvm_cli.space import Space
 
 ZERO = 1e-9  # a sum counts as 0 within this share of the magnitudes added
+DOUBT_A_GAP = 100  # at the default tolerance, LIBLINEAR's own limit on the KKT violation
+
+
+def w_doubt_limit(tolerance: float) -> float:
+    """No lower than at the default tolerance: on stiff problems, rounding allows no less."""
+    return DOUBT_A_GAP * max(tolerance, 1e-3)
 
 
 class Terms(NamedTuple):
@@ -70,8 +76,7 @@ class HingeProblem:
         """The same problem over explicit features, as many as the kernel matrix's rank."""
         if self.space.kernel.name == "linear":
             return self
-        from scipy.linalg.lapack import dpstrf
-
+        dpstrf = load("scipy.linalg.lapack").dpstrf
         gram = self.space.gram(self.points, np.float64)
         size = np.sqrt(gram.diagonal() + 1e-300)  # so that the rank is judged point by point
         factor, order, rank, _ = dpstrf(gram / size / size[:, None], tol=1e-15, lower=True)
@@ -137,6 +142,11 @@ class Goal(NamedTuple):
 
     gap: float  # relative
     violation: float  # of the KKT conditions; infinite for an engine that goes by the gap alone
+
+    @property
+    def w_doubt(self) -> float:
+        """A third of what the certificate allows."""
+        return w_doubt_limit(self.gap) / 3
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -12,7 +12,7 @@ from usvm_cli.formulations import Rows, uses_universum_cost
 from usvm_cli.metrics import logistic_losses
 from usvm_cli.path import Trial
 from usvm_cli.settings import Settings
-from usvm_cli.validation import class_sizes, cross_validate, stratified_folds
+from usvm_cli.validation import class_sizes, cross_validate, stratified_folds, units_of
 
 SHARES = (0.0, 0.3, 1.0, 3.0, 10.0)
 _CAUTIOUS_SHARE = 0.3
@@ -36,10 +36,18 @@ def candidates(data: Dataset, settings: Settings, shape: Shape) -> list[Trial]:
         return [Trial(settings)]
     # A middle class that is to be recognised needs its full cost, or the thresholds meet.
     if settings.three_way or (settings.model == "svorm" and shape.classes > 2):
-        return [Trial(settings.but(universum_cost=settings.cost))]
+        return [Trial(settings.but(universum_cost=settings.cost * _unit(data, settings)))]
     if shape.classes > 2 or class_sizes(data).min() < _FOLDS:
         return [Trial(settings, _CAUTIOUS_SHARE)]
     return [Trial(settings, share) for share in SHARES]
+
+
+def _unit(data: Dataset, settings: Settings) -> float:
+    """A labelled row's mean weight, where the universum's rows have no weights of their own."""
+    weights = data.row_weights
+    if not settings.three_way or (weights[~data.labelled] != 1).any():
+        return 1.0
+    return float(weights[data.labelled].mean())
 
 
 def folds_for(data: Dataset, settings: Settings) -> list[Ints]:
@@ -49,7 +57,7 @@ def folds_for(data: Dataset, settings: Settings) -> list[Ints]:
 
 def choose(data: Dataset, trials: list[Trial], folds: list[Ints], fitter: Fitter) -> Choice:
     """The share of least held-out loss, with half a standard error in the plain SVM's favour."""
-    outcomes = cross_validate(data, trials, folds, fitter, "choosing the universum cost")
+    outcomes = cross_validate(data, units_of(trials, folds), fitter, "choosing the universum cost")
     rows = np.concatenate(folds)
     weights = Rows(data, data.row_weights, trials[0].settings).weights[rows]
     weights /= weights.mean()

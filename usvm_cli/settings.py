@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 import msgspec
 from msgspec import Meta
 
-from usvm_cli.errors import InputError
+from usvm_cli.errors import InputError, as_flag
 
 
 def _about(meaning: str, metavar: str = "", expects: str = "", **more: str) -> Meta:
@@ -167,7 +167,7 @@ class Declaration(NamedTuple):
     @property
     def flags(self) -> list[str]:
         alias = self.notes.get("alias")
-        spellings = [self.notes.get("short"), flag(self.name), alias and flag(alias)]
+        spellings = [self.notes.get("short"), as_flag(self.name), alias and as_flag(alias)]
         return [spelling for spelling in spellings if spelling]
 
 
@@ -189,12 +189,13 @@ DECLARED = {
     for field in msgspec.structs.fields(struct)
 }
 _ALIASES = {item.notes["alias"]: name for name, item in DECLARED.items() if "alias" in item.notes}
-_KERNEL_NUMBERS = {0: "linear", 1: "poly", 2: "rbf"}
+_SYNONYMS: dict[str, dict[Any, Any]] = {  # what users of LIBSVM and scikit-learn write
+    "kernel": {0: "linear", 1: "poly", 2: "rbf"},
+    "gamma": {"scale": None},
+    "seed": {None: 0},
+    "threads": {-1: None},
+}
 _WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def spell(value: Any) -> str:
@@ -222,14 +223,15 @@ def parse(name: str, value: Any, spelt: str | None = None) -> Any:
     declared = DECLARED[name]
     try:
         plain = _class_weights(value) if name == "class_weight" else _plain(value)
-        if name == "kernel":
-            plain = _KERNEL_NUMBERS.get(plain, plain)
+        if not isinstance(plain, bool | dict):  # True would be taken for 1
+            plain = _SYNONYMS.get(name, {}).get(plain, plain)
         if plain == "none" and declared.default is None:
             plain = None
         return msgspec.convert(plain, declared.kind)
     except (msgspec.ValidationError, ValueError, TypeError, OverflowError):
         shown = " ".join(map(str, value)) if isinstance(value, list | tuple) else value
-        raise InputError(f'{spelt or name} must be {declared.expects}, not "{shown}".') from None
+        spelt = spelt or f"[[{name}]]"
+        raise InputError(f'{spelt} must be {declared.expects}, not "{shown}".') from None
 
 
 def assemble(values: Mapping[str, Any]) -> tuple[Settings, Resources]:

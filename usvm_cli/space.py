@@ -1,16 +1,17 @@
 """Kernel values between points: the one routine behind training, certifying and predicting."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from usvm_cli import points as layout
 from usvm_cli.arrays import Floats, Ints, Precision, spans
+from usvm_cli.compiled import tile_loops
 from usvm_cli.errors import InputError
 from usvm_cli.kernels import Kernel
 from usvm_cli.points import Points
+from usvm_cli.runtime.forking import cached_property
 from usvm_cli.runtime.parallel import share
 from usvm_cli.runtime.scratch import scratch
 
@@ -88,12 +89,12 @@ class Space:
     def check_range(self) -> None:
         """Refuse points whose kernel values float64 cannot hold."""
         if not self._largest_size < 1e75:
-            lower = {"linear": "", "poly": ", or lower --gamma or --degree"}.get(
-                self.kernel.name, ", or lower --gamma"
+            lower = {"linear": "", "poly": ", or lower [[gamma]] or [[degree]]"}.get(
+                self.kernel.name, ", or lower [[gamma]]"
             )
             raise InputError(
                 f"the {self.kernel.name} kernel overflows on these rows; "
-                f"train with --scale standard{lower}."
+                f"train with [[scale=standard]]{lower}."
             )
 
     def rounding(
@@ -189,9 +190,7 @@ class Space:
             def keep(down: slice, _: slice, tile: Floats) -> None:
                 down = slice(across.start + down.start, across.start + down.stop)
                 if self.compiled:
-                    from usvm_cli.compiled.tiles import transpose_into
-
-                    transpose_into(gram[across], down.start, tile)
+                    tile_loops().transpose_into(gram[across], down.start, tile)
                 else:
                     gram[across, down] = tile.T
                 gram[down, across] = tile
@@ -290,15 +289,13 @@ class Space:
         return fill
 
     def _sparse_products(self, other: Self, columns: Ints, precision: Precision) -> TileFiller:
-        from usvm_cli.compiled.tiles import RESERVED_LINES, sparse_products
-
         left, right = self._operand(precision, loops=True), other._operand(precision, loops=True)
-        scale, lines = precision(self._scale), other._panel_lines + RESERVED_LINES
+        scale, lines = precision(self._scale), other._panel_lines + tile_loops().RESERVED_LINES
 
         def fill(rows: Ints, _: Floats, flat: Floats) -> None:
             line_of = scratch("lines", self.width, np.uint32)
             panel = scratch("panel", lines * _PANEL, precision)
-            sparse_products(left, rows, right, columns, scale, line_of, panel, flat)
+            tile_loops().sparse_products(left, rows, right, columns, scale, line_of, panel, flat)
 
         return fill
 

@@ -43,8 +43,11 @@ def _minimisers(kinks: Floats, sign: Floats, cost: Floats) -> tuple[float, float
     rising, falling = np.zeros((2, len(order) + 1))
     np.cumsum(np.maximum(signed, 0), out=rising[1:])
     np.cumsum(np.maximum(-signed, 0)[::-1], out=falling[-2::-1])
-    first_level = int(np.count_nonzero(rising * (1 + 2 * ZERO) < falling))
-    first_up = int(np.count_nonzero(rising <= falling * (1 + 2 * ZERO)))
+    level = 2 * ZERO * np.minimum(rising, falling)
+    if cost.min() < 1e-6 * (rising[-1] + falling[0]):  # a few huge costs must not hide the rest
+        level = np.minimum(level, 0.01 * np.median(cost))
+    first_level = int(np.count_nonzero(rising + level < falling))
+    first_up = int(np.count_nonzero(rising <= falling + level))
     return (
         kinks[order[first_level - 1]] if first_level else -np.inf,
         kinks[order[first_up - 1]] if first_up <= len(order) else np.inf,

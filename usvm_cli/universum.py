@@ -13,7 +13,7 @@ def generate(points: Points, class_of: Ints, method: str, size: int, seed: int) 
     memory.require(
         40 * size * (points.size / points.shape[0] + 5),
         f"a universum of {size:,} rows",
-        "lower --universum-size",
+        "lower [[universum_size]]",
     )
     # dual-check makes the same rows again, and only RandomState keeps its stream across releases.
     random = np.random.RandomState(seed)

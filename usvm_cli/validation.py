@@ -1,6 +1,6 @@
 """Cross-validation: trials fitted on some rows and applied to the others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +8,15 @@ import numpy as np
 from usvm_cli.arrays import Ints
 from usvm_cli.dataset import Dataset, spell_label
 from usvm_cli.decision import Decision, Rule
-from usvm_cli.errors import InputError
+from usvm_cli.errors import InputError, UsvmError
 from usvm_cli.fitting import Fitter
 from usvm_cli.path import Trial
 from usvm_cli.preparation import depends_on_rows
 from usvm_cli.runtime.job import Job
 from usvm_cli.runtime.parallel import share
 from usvm_cli.settings import Settings
+
+RANKING_GAP = 0.5  # a fit that stalls this near the optimum still tells a search what it needs
 
 
 def class_sizes(data: Dataset) -> Ints:
@@ -41,6 +43,9 @@ def stratified_folds(data: Dataset, count: int, settings: Settings) -> list[Ints
     return [np.sort(rows[fold::count]) for fold in range(count)]
 
 
+Outcome = Decision | UsvmError  # what a trial says of the held-out rows, or why it failed
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Unit:
     """One fold and one kernel, with its whole path of costs."""
@@ -48,24 +53,28 @@ class Unit:
     trials: Sequence[Trial]  # alike in their geometry
     held_out: Ints
     fits: int  # in the search of this geometry, so that a unit runs alike wherever it runs
+    gap: float  # at which a fit that stalls is still of use
 
     def run(
         self, data: Dataset, job: Job, shared: Fitter | None, count: Callable[[float], None]
-    ) -> list[Decision]:
-        """What each trial says of the held-out rows."""
+    ) -> list[Outcome]:
         weights = data.row_weights.copy()
         weights[self.held_out] = 0
-        fitter = shared or Fitter(data, self.trials[0].settings, weights, job, self.fits)
+        try:
+            fitter = shared or Fitter(data, self.trials[0].settings, weights, job, self.fits)
+        except InputError as error:
+            return [error] * len(self.trials)
+        fitted = fitter.fit_fold(self.trials, self.held_out, self.gap, count)
         return [
-            Rule(trial.settings, machines).decide(fitter.scores(machines, self.held_out))
-            for trial, machines in zip(
-                self.trials, fitter.fit(self.trials, weights, count), strict=True
-            )
+            machines
+            if isinstance(machines, UsvmError)
+            else Rule(trial.settings, machines).decide(fitter.scores(machines, self.held_out))
+            for trial, machines in zip(self.trials, fitted, strict=True)
         ]
 
 
-def units_of(trials: Sequence[Trial], folds: list[Ints]) -> list[Unit]:
-    return [Unit(trials, held_out, len(trials) * len(folds)) for held_out in folds]
+def units_of(trials: Sequence[Trial], folds: list[Ints], gap: float = RANKING_GAP) -> list[Unit]:
+    return [Unit(trials, held_out, len(trials) * len(folds), gap) for held_out in folds]
 
 
 def shared_fitter(data: Dataset, units: list[Unit], job: Job) -> Fitter | None:
@@ -73,14 +82,17 @@ def shared_fitter(data: Dataset, units: list[Unit], job: Job) -> Fitter | None:
     settings = units[0].trials[0].settings
     if depends_on_rows(settings):
         return None
-    return Fitter(data, settings, data.row_weights, job, units[0].fits)
+    try:
+        return Fitter(data, settings, data.row_weights, job, units[0].fits)
+    except InputError:  # each unit meets it again, and reports it
+        return None
 
 
-def run_units(work: list[tuple[Unit, Dataset, Fitter | None]], job: Job) -> list[list[Decision]]:
+def run_units(work: list[tuple[Unit, Dataset, Fitter | None]], job: Job) -> list[list[Outcome]]:
     """Side by side, unless one would fill a cache under another and so change its rounding."""
     count = job.monitor.counter(len(work))
 
-    def run(task: tuple[Unit, Dataset, Fitter | None]) -> list[Decision]:
+    def run(task: tuple[Unit, Dataset, Fitter | None]) -> list[Outcome]:
         unit, data, fitter = task
         return unit.run(data, job, fitter, count)
 
@@ -92,9 +104,19 @@ def run_units(work: list[tuple[Unit, Dataset, Fitter | None]], job: Job) -> list
 
 
 def cross_validate(
-    data: Dataset, trials: Sequence[Trial], folds: list[Ints], fitter: Fitter, task: str
+    data: Dataset, units: list[Unit], fitter: Fitter, task: str
 ) -> list[list[Decision]]:
     """For each fold, each trial's decision. `fitter` is the one for all of `data`."""
-    shared = None if depends_on_rows(trials[0].settings) else fitter
-    work = [(unit, data, shared) for unit in units_of(trials, folds)]
-    return run_units(work, fitter.job.named(task))
+    shared = None if depends_on_rows(units[0].trials[0].settings) else fitter
+    outcomes = run_units([(unit, data, shared) for unit in units], fitter.job.named(task))
+    return list(map(decisions_of, outcomes))
+
+
+def decisions_of(outcomes: Iterable[Outcome]) -> list[Decision]:
+    """Raises the first failure."""
+    decisions = []
+    for outcome in outcomes:
+        if isinstance(outcome, UsvmError):
+            raise outcome
+        decisions.append(outcome)
+    return decisions

@@ -9,7 +9,7 @@ import click
 
 from usvm_cli import __version__
 from usvm_cli.cli import compare, dual_check, export, plot, predict, train, tune
-from usvm_cli.errors import UsvmError
+from usvm_cli.errors import UsvmError, as_flag, spelt
 
 INTERRUPTED = 130
 
@@ -19,12 +19,10 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except UsvmError as error:
-            message, status = str(error), error.exit_status
+            message, status = spelt(error.message, as_flag), error.exit_status
         except MemoryError as error:
-            message = (
-                f"out of memory ({error or 'no size given'}); lower --cache, or use fewer rows."
-            )
-            status = 2
+            size = f" ({error})" if str(error) else ""
+            message, status = f"out of memory{size}; lower --cache, or use fewer rows.", 2
         except KeyboardInterrupt:  # Click would exit with 1, which means a failed check
             raise SystemExit(INTERRUPTED) from None
         click.echo(f"Error: {message}", err=True)
@@ -60,5 +58,6 @@ def usvm() -> None:
       1    a check or gate failed
       2    bad usage or bad input
       3    no certified solution
+      70   a fault in usvm or its installation
       130  interrupted
     """

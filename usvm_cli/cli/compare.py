@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING
 import click
 
 from usvm_cli import settings
-from usvm_cli.cli.options import FILE, check_outputs, folds_option, reporting, training_inputs
+from usvm_cli.cli.options import (
+    FILE,
+    check_outputs,
+    folds_option,
+    index_shift_option,
+    reporting,
+    training_inputs,
+)
 from usvm_cli.cli.report import Report, table
 from usvm_cli.cli.request import Request
 from usvm_cli.errors import InputError
@@ -29,6 +36,7 @@ if TYPE_CHECKING:
 @click.option(
     "--test", type=FILE, metavar="FILE", help="Score on these rows, not by cross-validation."
 )
+@index_shift_option("--test")
 @folds_option
 @click.option(
     "--check",
@@ -46,6 +54,7 @@ def compare(
     request: Request,
     models: str,
     test: str | None,
+    index_shift: int | None,
     folds: int | None,
     check: bool,
     picture: str | None,
@@ -59,11 +68,14 @@ def compare(
     """
     from usvm_cli import comparison, training
     from usvm_cli.equivalence import check_equivalence
-    from usvm_cli.files import libsvm, pictures
+    from usvm_cli.files import pictures, sources
     from usvm_cli.runtime.job import Job
+    from usvm_cli.schema import Schema
 
     if test and folds:
         raise InputError("--test and --folds are two ways to score; choose one.")
+    if index_shift is not None and not test:
+        raise InputError("--index-shift would have no effect: it belongs to --test.")
     names = [settings.parse("model", name, "--models") for name in models.split(",")]
     variants = comparison.variants(request.settings, names)
     pictures.check(picture)
@@ -75,9 +87,9 @@ def compare(
             raise InputError(
                 "--check would have no effect: the equivalence needs two classes and a universum."
             )
-        entries, warnings = comparison.compare(
-            data, variants, libsvm.read(test) if test else folds or 5, job
-        )
+        schema = Schema.of(data, request.settings)
+        scored = sources.read_for_answers(schema, test, index_shift) if test else folds or 5
+        entries, warnings = comparison.compare(data, variants, scored, job)
         report.warn(warnings)
         equivalence = (
             check_equivalence(data, request.settings, job.named("equivalence"))
@@ -85,8 +97,9 @@ def compare(
             else None
         )
         if picture:
-            from usvm_cli.plots.models import draw_models
+            from usvm_cli.plots.models import draw_models, omissions
 
+            report.warn(omissions(entries["svm"].model, data))
             pictures.write(draw_models([entry.model for entry in entries.values()], data), picture)
 
     figures = {
@@ -108,7 +121,9 @@ def compare(
         lines.append("With two classes and no universum, every model is the plain SVM.")
     report.result({"models": figures, "equivalence": equivalence}, lines)
     if check and equivalence is not None and not equivalence.holds:
-        report.fail("SVORM and its matching U-SVM differ by more than their certificates allow.")
+        report.failure = (
+            "SVORM and its matching U-SVM differ by more than their certificates allow."
+        )
 
 
 def _table(entries: dict[str, Entry]) -> list[str]:

@@ -9,10 +9,10 @@ from usvm_cli.cli.options import FILE, check_outputs, reporting, training_inputs
 from usvm_cli.cli.report import Report, table
 from usvm_cli.cli.request import Request
 from usvm_cli.errors import InputError
-from usvm_cli.settings import Settings, flag
 
 if TYPE_CHECKING:
     from usvm_cli.audit import Audit, MachineAudit
+    from usvm_cli.model import Model
 
 
 @click.command("dual-check")
@@ -27,15 +27,15 @@ if TYPE_CHECKING:
 def dual_check(request: Request, model_file: str | None, report: Report) -> None:
     """Audit a model against DATA, trusting no figure that it stores.
 
-    The verdict rests on the data, feasibility, the weights and the gap, against this command's
-    own --tolerance.
+    Whatever shapes an answer is computed again, and the gap is held to this command's own
+    --tolerance. Any other setting that is asked for must be the model's.
 
     \b
     Example:
       usvm dual-check digits.txt -U blanks.txt --model-file model.json
     """
     from usvm_cli import training
-    from usvm_cli.audit import audit
+    from usvm_cli.audit import audit, unmet_settings
     from usvm_cli.files import model_reader, sources
     from usvm_cli.runtime.job import Job
 
@@ -46,22 +46,19 @@ def dual_check(request: Request, model_file: str | None, report: Report) -> None
             model = training.train(data, request.settings, job).model
         else:
             model = model_reader.read(model_file)
-            _refuse_other_settings(request, model.settings)
-            data = sources.read_for(model, request.data, request.universum, report.warn)
-        found = audit(model, data, request.settings.tolerance, job.monitor.named("auditing"))
+            data = sources.read_as_trained(model, request.data, request.universum, report.notice)
+        unmet = unmet_settings(model, data, request.given) if model_file else {}
+        for name in sorted(request.typed.intersection(unmet)):
+            raise InputError(
+                f"[[{name}]] would have no effect: a stored model brings its own settings."
+            )
+        found = audit(model, data, request.settings.tolerance, job.named("auditing"))
+        found.checks.extend(unmet.values())
     figures = _figures(found)
-    report.result(figures, _lines(found, figures))
+    report.result(figures, _lines(found, figures, model))
     if not found.passed:
         failed = [check.name for check in found.checks if not check.passed]
-        report.fail(f"the model does not pass on {', '.join(failed)}.")
-
-
-def _refuse_other_settings(request: Request, stored: Settings) -> None:
-    for name in sorted(request.typed.intersection(Settings.__struct_fields__) - {"tolerance"}):
-        if getattr(request.settings, name) != getattr(stored, name):
-            raise InputError(
-                f"{flag(name)} would have no effect: a stored model brings its own settings."
-            )
+        report.failure = f"the model does not pass on {', '.join(failed)}."
 
 
 def _figures(found: Audit) -> dict[str, Any]:
@@ -98,11 +95,10 @@ def _figures(found: Audit) -> dict[str, Any]:
             for one in machine.recoveries
         ],
         "independent": independent,
-        "unchecked": ["probability"] * found.calibrated,
     }
 
 
-def _lines(found: Audit, figures: dict[str, Any]) -> Iterator[str]:
+def _lines(found: Audit, figures: dict[str, Any], model: Model) -> Iterator[str]:
     def shown(value: float | str) -> str:
         return value if isinstance(value, str) else f"{value:.2g}"
 
@@ -126,10 +122,10 @@ def _lines(found: Audit, figures: dict[str, Any]) -> Iterator[str]:
     else:
         facts.append(("machines", f"{len(found.machines):,}; --json has each one's b"))
     facts.append(("independent primal", _second_opinion(figures)))
-    if found.calibrated:
-        facts.append(
-            ("probabilities", "not checked: they come from folds, and have no certificate")
-        )
+    if model.provenance.row_weights is not None:
+        facts.append(("row weights", "those that the model was given in Python"))
+    if len(model.provenance.left_out):
+        facts.append(("rows left out", f"{len(model.provenance.left_out):,}, as in training"))
     yield from table(facts, left=2)
     yield ""
     yield "Passed." if found.passed else "Not passed."

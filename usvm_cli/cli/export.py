@@ -1,7 +1,10 @@
+import os
+
 import click
 
 from usvm_cli.cli.options import FILE, check_outputs, reporting
 from usvm_cli.cli.report import Report
+from usvm_cli.files import outputs, streams
 
 
 @click.command()
@@ -34,10 +37,13 @@ def export(model_path: str, output: str, report: Report) -> None:
     from usvm_cli.files import model_reader
 
     model = model_reader.read(model_path)
-    ranges = exporter.range_path(output) if model.scaling else None
-    check_outputs([output, ranges], [model_path], report)
+    beside = exporter.range_path(output)
+    ranges = beside if model.scaling else None
+    check_outputs([output, beside if os.path.isfile(beside) else ranges], [model_path], report)
     exporter.write(model, output)
     lines = [f"Written to {output}."]
     if ranges:
         lines.append(f"Scale the rows first: svm-scale -r {ranges} DATA > SCALED")
+    elif output != streams.STANDARD and outputs.remove(beside):
+        lines.append(f"Removed {beside}, since this model takes its rows unscaled.")
     report.result({"model_file": output, "range_file": ranges}, lines)

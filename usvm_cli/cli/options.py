@@ -11,6 +11,7 @@ from usvm_cli import settings
 from usvm_cli.cli.report import Report
 from usvm_cli.cli.request import DEFAULT_CONFIG, Request
 from usvm_cli.errors import InputError
+from usvm_cli.files import outputs, streams
 from usvm_cli.settings import DECLARED, Declaration
 
 Command = Callable[..., Any]
@@ -25,9 +26,19 @@ class _File(click.Path):
 
 FILE = _File()
 
-_AMBIGUOUS = {
+# The flags of LIBSVM and UniverSVM that usvm spells otherwise, or lacks.
+_FOREIGN = {
     "-C": "use --cost (scikit-learn's C) or --universum-cost (UniverSVM's -C)",
     "-e": "use --tolerance (LIBSVM's -e) or --epsilon (half the width of the universum's tube)",
+    "-w": "write -w1 3 as --class-weight 1=3",
+    "-v": "cross-validate with usvm compare --models svm --folds 5, or with usvm tune",
+    "-b": "train with --probability, then predict with --probabilities",
+    "-s": "-s 0 is the default, and --model chooses among the others that usvm has",
+    "-n": "there is no nu-SVC; use --cost",
+    "-G": "use --epsilon",
+    "-M": "the classes are counted, and each pair of them gets a machine",
+    "-T": "score a test file with usvm predict MODEL FILE",
+    "-D": "write the scores with usvm predict MODEL FILE --scores -o OUT",
 }
 
 
@@ -40,9 +51,13 @@ def reporting(command: Command) -> Command:
     def wrapper(as_json: bool, quiet: bool, **arguments: Any) -> None:
         report = Report(as_json, quiet)
         try:
-            command(report=report, **arguments)
+            with outputs.together():  # so that no file changes unless the summary is written too
+                command(report=report, **arguments)
         finally:
             report.close()
+        if report.failure:
+            click.echo(f"Failed: {report.failure}", err=True)
+            click.get_current_context().exit(1)
 
     return wrapper
 
@@ -93,7 +108,7 @@ def training_inputs(*without: str) -> Callable[[Command], Command]:
         ) -> None:
             given = {name: arguments.pop(name) for name in DECLARED if name not in without}
             typed = {
-                name: settings.parse(name, value, settings.flag(name))
+                name: settings.parse(name, value)
                 for name, value in given.items()
                 if value not in (None, ())
             }
@@ -115,7 +130,7 @@ def training_inputs(*without: str) -> Callable[[Command], Command]:
                 help=f"Settings in YAML.  [default: {DEFAULT_CONFIG}, if present]",
             ),
             click.option("--no-config", is_flag=True, help=f"Do not read {DEFAULT_CONFIG}."),
-            *map(_ambiguous, _AMBIGUOUS),
+            foreign_flags,
         ]
         decorated: Command = wrapper
         for option in reversed(options):
@@ -125,22 +140,28 @@ def training_inputs(*without: str) -> Callable[[Command], Command]:
     return decorate
 
 
-def _ambiguous(flag: str) -> Callable[[Command], Command]:
-    def refuse(_context: click.Context, _option: click.Parameter, value: str | None) -> None:
+def foreign_flags(command: Command) -> Command:
+    def refuse(_context: click.Context, option: click.Parameter, value: str | None) -> None:
         if value is not None:
-            raise InputError(
-                f"there is no {flag}, since programs disagree on it; {_AMBIGUOUS[flag]}."
-            )
+            raise InputError(f"there is no {option.opts[0]}; {_FOREIGN[option.opts[0]]}.")
 
+    hidden: dict[str, Any] = {"hidden": True, "expose_value": False, "is_eager": True}
+    for place, flag in enumerate(_FOREIGN):
+        # Were its value optional, -w-1 would be read as two flags.
+        optional: dict[str, Any] = {} if flag == "-w" else {"is_flag": False, "flag_value": ""}
+        command = click.option(flag, f"foreign_{place}", callback=refuse, **hidden | optional)(
+            command
+        )
+    return command
+
+
+def index_shift_option(rows: str) -> Callable[[Command], Command]:
     return click.option(
-        flag,
-        f"ambiguous_{flag[1]}",
-        hidden=True,
-        expose_value=False,
-        is_eager=True,
-        is_flag=False,
-        flag_value="",
-        callback=refuse,
+        "--index-shift",
+        type=click.IntRange(-1, 1),
+        metavar="N",
+        help=f"Add this to each index of {rows}: 1 if it counts from 0 and the training rows from "
+        "1, -1 for the reverse, 0 to vouch for it as it is.",
     )
 
 
@@ -162,11 +183,9 @@ def folds_option(command: Command) -> Command:
     return click.option("--folds", type=click.IntRange(min=2), metavar="K", help=meaning)(command)
 
 
-def check_outputs(outputs: list[str | None], inputs: list[str], report: Report) -> None:
+def check_outputs(paths: list[str | None], inputs: list[str], report: Report) -> None:
     """Refuse, before any work, an output that cannot be written or would destroy something."""
-    from usvm_cli.files import streams
-
-    named = [output for output in outputs if output is not None]
+    named = [output for output in paths if output is not None]
     if inputs.count(streams.STANDARD) > 1:
         raise InputError("standard input can be read only once, and - is given twice.")
     if len({os.path.realpath(output) for output in named}) < len(named):
@@ -176,4 +195,4 @@ def check_outputs(outputs: list[str | None], inputs: list[str], report: Report) 
             raise InputError("--json and -o - both want standard output; name a file with -o.")
         report.stdout_is_taken = True
     for output in named:
-        streams.check_writable(output, inputs)
+        outputs.check_writable(output, inputs)

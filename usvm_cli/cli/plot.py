@@ -1,6 +1,12 @@
 import click
 
-from usvm_cli.cli.options import FILE, check_outputs, reporting, universum_option
+from usvm_cli.cli.options import (
+    FILE,
+    check_outputs,
+    index_shift_option,
+    reporting,
+    universum_option,
+)
 from usvm_cli.cli.report import Report
 
 
@@ -12,8 +18,14 @@ from usvm_cli.cli.report import Report
 @click.option(
     "-o", "--output", type=FILE, metavar="PICTURE", required=True, help="A .png, .svg or .pdf file."
 )
+@index_shift_option("DATA")
 def plot(
-    model_path: str, data: str, universum: tuple[str, ...], output: str, report: Report
+    model_path: str,
+    data: str,
+    universum: tuple[str, ...],
+    output: str,
+    index_shift: int | None,
+    report: Report,
 ) -> None:
     """Draw MODEL over DATA.
 
@@ -31,13 +43,16 @@ def plot(
 
     pictures.check(output)
     check_outputs([output], [model_path, data, *universum], report)
-    from usvm_cli.plots.models import draw_models
+    from usvm_cli.plots.models import draw_models, omissions
 
     with parallel.threads(None):
         model = model_reader.read(model_path)
-        rows = sources.read_for(model, data, universum, report.warn)
+        rows = sources.read_for_answers(model.schema, data, index_shift)
+        rows = sources.add_universum(
+            rows.unlabelled(model.labels.universum), universum, report.notice
+        )
         tally, labelled = Tally(model), rows.rows(rows.labelled) if rows.labelled.any() else rows
         tally.add(labelled, Predictor(model).decide(labelled, exact=False))
-        report.warn(tally.evaluate()[1])
+        report.warn(tally.evaluate()[1] + omissions(model, rows))
         pictures.write(draw_models([model], rows), output)
     report.result({"picture": output}, [f"Drawn to {output}."])

@@ -4,7 +4,14 @@ from typing import Any
 import click
 
 from usvm_cli import settings
-from usvm_cli.cli.options import FILE, check_outputs, reporting, setting
+from usvm_cli.cli.options import (
+    FILE,
+    check_outputs,
+    foreign_flags,
+    index_shift_option,
+    reporting,
+    setting,
+)
 from usvm_cli.cli.report import Report, counted
 from usvm_cli.errors import InputError
 
@@ -31,12 +38,15 @@ from usvm_cli.errors import InputError
     metavar="X",
     help="Exit with 1 if the accuracy is below X (0 to 1).",
 )
+@index_shift_option("DATA")
 @setting("threads")
+@foreign_flags
 def predict(
     model_path: str,
     data: str,
     output: str | None,
     min_accuracy: float | None,
+    index_shift: int | None,
     threads: str | None,
     report: Report,
     **columns: bool,
@@ -50,7 +60,7 @@ def predict(
       usvm predict model.json test.txt --scores --min-accuracy 0.9
     """
     from usvm_cli.evaluation import Tally
-    from usvm_cli.files import labels, libsvm, model_reader, streams
+    from usvm_cli.files import labels, model_reader, outputs, sources, streams
     from usvm_cli.prediction import Predictor
     from usvm_cli.runtime import parallel
 
@@ -64,14 +74,17 @@ def predict(
     check_outputs([output], [model_path, data], report)
     to_file = output not in (None, streams.STANDARD)
 
-    with parallel.threads(settings.parse("threads", threads, "--threads")), ExitStack() as stack:
+    with parallel.threads(settings.parse("threads", threads)), ExitStack() as stack:
         with report.timing("read"):
             model = model_reader.read(model_path)
         labels.check_columns(model, wanted)
         predictor, tally = Predictor(model), Tally(model)
-        stream = stack.enter_context(streams.writing(output)) if output and to_file else None
-        batches = libsvm.read_batches(
-            data, lambda fraction: report.progress("predicting", fraction)
+        stream = stack.enter_context(outputs.writing(output)) if output and to_file else None
+        batches = sources.batches_for(
+            model.schema,
+            data,
+            index_shift,
+            lambda fraction: report.progress("predicting", fraction),
         )
         while True:
             with report.timing("read"):
@@ -102,7 +115,7 @@ def predict(
     elif figures["accuracy"] is not None:
         report.notice(_metrics_line(figures))
     if min_accuracy is not None and figures["accuracy"] < min_accuracy:
-        report.fail(
+        report.failure = (
             f"the accuracy, {figures['accuracy']:.6g}, is below --min-accuracy {min_accuracy:g}."
         )
 

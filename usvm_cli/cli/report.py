@@ -1,6 +1,5 @@
 """Results go to stdout; notices and progress go to stderr."""
 
-import os
 import sys
 import threading
 import time
@@ -11,7 +10,7 @@ from typing import Any
 import click
 import msgspec
 
-from usvm_cli.errors import InputError
+from usvm_cli.errors import InputError, as_flag, spelt
 
 _LONG_WORK = 1.0  # seconds
 
@@ -20,6 +19,7 @@ class Report:
     def __init__(self, as_json: bool, quiet: bool) -> None:
         self.as_json, self.quiet = as_json, quiet
         self.stdout_is_taken = False  # by an output file named -
+        self.failure: str | None = None  # of a check or a gate
         self.seconds: dict[str, float] = {}
         self._bar: Any = None
         self._started, self._lock = time.perf_counter(), threading.Lock()
@@ -27,7 +27,7 @@ class Report:
     def notice(self, message: str) -> None:
         self.close()
         if not self.quiet:
-            click.echo(message, err=True)
+            click.echo(spelt(message, as_flag), err=True)
 
     def warn(self, messages: Iterable[str]) -> None:
         for message in messages:
@@ -52,17 +52,9 @@ class Report:
         try:
             sys.stdout.buffer.write(text)
             sys.stdout.buffer.flush()
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return False
         except OSError as error:
             raise InputError(f"cannot write standard output: {error.strerror}.") from None
-        return True
-
-    def fail(self, message: str) -> None:
-        """A check or a gate did not pass."""
-        click.echo(f"Failed: {message}", err=True)
-        click.get_current_context().exit(1)
+        return not getattr(getattr(sys.stdout.buffer, "raw", None), "reader_left", False)
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:

@@ -56,10 +56,16 @@ class Request:
         from usvm_cli.training import shape_of
 
         shapes = [None if data is None else shape_of(data, settings) for settings in candidates]
+        faults = []
         for settings, shape in zip(candidates, shapes, strict=True):
-            refuse_impossible(settings, shape)
             if settings.solver != "auto":
                 named(settings.solver)
+            try:
+                refuse_impossible(settings, shape)
+            except InputError as error:
+                faults.append(error)
+        if len(faults) == len(candidates):  # otherwise a search reports them, and goes on
+            raise faults[0]
         refuse_idle(self.typed, list(zip(candidates, shapes, strict=True)))
 
     def read(self, report: Report, candidates: Sequence[Settings], check: bool = True) -> Dataset:
@@ -76,16 +82,12 @@ class Request:
                 self.data,
                 settings.universum_label,
                 not names_only,
+                report.notice,
                 partial(report.progress, "reading"),
             )
-            data = sources.add_universum(data, self.universum, report.warn)
+            data = sources.add_universum(data, self.universum, report.notice)
         if check:
             self.check(candidates, data)
-        if data.classes.tolist() == [-2, -1, 1]:
-            report.notice(
-                "The labels -2, -1 and 1 are read as three classes. "
-                "If this is a UniverSVM file, add --universum-label -2."
-            )
         if not data.labelled.all() and not any(
             takes_universum(one, len(data.classes)) for one in candidates
         ):

@@ -41,7 +41,7 @@ def figures(trained: Trained) -> dict[str, Any]:
         else:
             found["thresholds"] = first.thresholds
     if model.settings.hard_margin:
-        found["support_rows"] = model.support_rows + 1
+        found["support_rows"] = model.provenance.source_rows(model.support_rows) + 1
         if (normal := _unit_normal(model)) is not None:
             found |= {"features": model.features, "unit_normal": normal}
     return found

@@ -20,11 +20,12 @@ from usvm_cli.cli.options import (
 from usvm_cli.cli.report import Report, counted, table
 from usvm_cli.cli.request import Request
 from usvm_cli.combinations import refuse_idle
-from usvm_cli.errors import InputError
+from usvm_cli.errors import InputError, as_flag, spelt
 
 if TYPE_CHECKING:
     from usvm_cli.dataset import Dataset
-    from usvm_cli.tuning import Candidate, Grid, Search
+    from usvm_cli.grids import Grid
+    from usvm_cli.tuning import Candidate, Search
 
 _METRICS = ("accuracy", "balanced_accuracy", "f1", "auc", "mae")
 _NO_UNIVERSUM = "none"
@@ -85,8 +86,9 @@ def tune(
     Example:
       usvm tune digits.txt -t rbf --grid cost=1,10 --grid universum=threes.txt,sixes.txt
     """
-    from usvm_cli import training, tuning
+    from usvm_cli import grids, tuning
     from usvm_cli.cli import summary
+    from usvm_cli.dataset import plain_label
     from usvm_cli.files import model_writer, pictures
     from usvm_cli.runtime.job import Job
 
@@ -102,18 +104,29 @@ def tune(
             report.notice(f"Searching on the workers of {scheduler}.")
         datasets = _read(request, grid, report)
         with report.timing("fit"):
-            grid = grid or tuning.default_grid(datasets[None], request.settings, request.given)
-            search = tuning.search(datasets, request.settings, grid, folds or 5, metric, job, run)
-            best = search.ranking[0]
-            trained = training.train(
-                datasets[best.universum], best.trial.settings, job, best.trial.share
-            )
-        with report.timing("write"), ExitStack() as outputs:
+            search = tuning.Search(datasets, request.settings, folds or 5, metric, job, run)
+            if grid:
+                search.try_points(grids.points_of(grid))
+            else:
+                search.explore(request.given)
+            trained = search.refit()
+        with report.timing("write"):
             if picture:
                 from usvm_cli.plots.search import draw_search
 
-                outputs.enter_context(pictures.writing(draw_search(search), picture))
+                pictures.write(draw_search(search), picture)
             model_writer.write(trained.model, output)
+
+    failed: list[dict[str, Any]] = [
+        {"settings": one.description, "error": spelt(one.failure.message, as_flag)}
+        for one in search.failed
+        if one.failure
+    ]
+    report.warn(
+        f"{_spelt_point(one['settings'])} failed: {one['error']}" for one in failed[:_SHOWN]
+    )
+    best, place = search.ranking[0], search.metric.positive
+    positive = None if place is None else plain_label(trained.model.classes[place])
 
     def described(candidate: Candidate) -> dict[str, Any]:
         return {
@@ -126,13 +139,17 @@ def tune(
         "best": best.point | asdict(trained.model.settings),
         "score": best.score,
         "metric": metric,
-        "plain": described(search.best_plain),
+        "positive": positive,
+        "plain": search.best_plain and described(search.best_plain),
         "trials": list(map(described, search.ranking)),
+        "failed": failed,
         "refit": summary.figures(trained),
         "seconds": report.seconds,
     }
     ending = f"Searched and fitted in {report.seconds['fit']:.2f} s, and written to {output}."
-    report.result(figures, [*_ranking(search, folds or 5), "", *summary.lines(trained), ending])
+    report.result(
+        figures, [*_ranking(search, folds or 5, positive), "", *summary.lines(trained), ending]
+    )
 
 
 def _parse_metric(text: str) -> str:
@@ -153,9 +170,9 @@ def _parse_grid(axes: tuple[str, ...], request: Request) -> Grid:
         if not all(words):
             raise InputError(f'--grid takes KEY=V1,V2,..., not "{axis}".')
         if name in _NOT_SEARCHABLE:
-            raise InputError(f"{name} cannot be searched; give it as {settings.flag(name)}.")
+            raise InputError(f"{name} cannot be searched; give it as [[{name}]].")
         if name in request.typed:
-            raise InputError(f"{settings.flag(name)} would have no effect: --grid searches it.")
+            raise InputError(f"[[{name}]] would have no effect: --grid searches it.")
         values = grid.setdefault(name, [])
         for word in words:
             value = word if name == "universum" else settings.parse(name, word, f"--grid {name}")
@@ -165,11 +182,11 @@ def _parse_grid(axes: tuple[str, ...], request: Request) -> Grid:
 
 def _read(request: Request, grid: Grid, report: Report) -> dict[str | None, Dataset]:
     """One data set for each universum of the grid, with the grid checked against them."""
-    from usvm_cli import training, tuning
+    from usvm_cli import grids, training
     from usvm_cli.files import sources
 
-    points = tuning.grid_points(grid)
-    candidates = [tuning.settings_at(point, request.settings) for point in points]
+    points = grids.points_of(grid)
+    candidates = [grids.settings_at(point, request.settings) for point in points]
     request = replace(request, typed=request.typed.union(grid))
     if "universum" not in grid:
         return {None: request.read(report, candidates)}
@@ -177,7 +194,7 @@ def _read(request: Request, grid: Grid, report: Report) -> dict[str | None, Data
     data = replace(request, universum=()).read(report, candidates, check=False)
     with report.timing("read"):
         datasets = {
-            name: sources.add_universum(data, [name] * (name != _NO_UNIVERSUM), report.warn)
+            name: sources.add_universum(data, [name] * (name != _NO_UNIVERSUM), report.notice)
             for name in grid["universum"]
         }
     shapes = [
@@ -188,15 +205,23 @@ def _read(request: Request, grid: Grid, report: Report) -> dict[str | None, Data
     return datasets
 
 
-def _ranking(search: Search, folds: int) -> Iterator[str]:
+def _spelt_point(point: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={settings.spell(value)}" for name, value in point.items())
+
+
+def _ranking(search: Search, folds: int, positive: float | None) -> Iterator[str]:
     shown = {str(rank): one for rank, one in enumerate(search.ranking[:_SHOWN], start=1)}
-    shown["best plain SVM"] = search.best_plain
+    if search.best_plain:
+        shown["best plain SVM"] = search.best_plain
     keys = list({key: None for candidate in shown.values() for key in candidate.description})
-    rows = [["rank", *keys, search.metric, "deviation"]]
+    rows = [["rank", *keys, search.metric.name, "deviation"]]
     for rank, candidate in shown.items():
         cells = [settings.spell(candidate.description.get(key, "-")) for key in keys]
         rows.append([rank, *cells, f"{candidate.score:.4f}", f"{candidate.deviation:.4f}"])
-    yield f"{counted(len(search.ranking), 'candidate')}, each over {folds} folds:"
+    failed = f"; {len(search.failed):,} more failed" if search.failed else ""
+    yield f"{counted(len(search.ranking), 'candidate')}, each over {folds} folds{failed}:"
     yield from table(rows)
+    if positive is not None:
+        yield f"F1 is that of the positive class, {positive}: the rarer one, or else the greater."
     if any(candidate.trial.share for candidate in shown.values()):
         yield "A/u is the sum of the plain SVM's multipliers over the number of universum rows."

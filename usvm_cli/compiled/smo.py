@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.compiled import jit
+from usvm_cli.compiled.jit import jit
 from usvm_cli.compiled.primitives import INDEX_MASK, larger, ranked
 
 _NO_KEY: Any = np.int32(-(2**31))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.compiled import jit
+from usvm_cli.compiled.jit import jit
 from usvm_cli.compiled.primitives import prefetch
 
 # A term is one row of a table, so that visiting it in random order costs one cache miss.

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.compiled import jit, summing_jit
+from usvm_cli.compiled.jit import jit, summing_jit
 from usvm_cli.compiled.primitives import (
     LANE_BYTES,
     add_product,

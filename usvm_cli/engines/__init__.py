@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 from functools import partial
-from importlib import import_module
 from typing import NamedTuple
 
 from usvm_cli.arrays import Floats
@@ -12,6 +11,7 @@ from usvm_cli.cache import KernelCache
 from usvm_cli.engines import backend
 from usvm_cli.errors import InputError
 from usvm_cli.problem import Goal, HingeProblem, Solution
+from usvm_cli.runtime.forking import load
 from usvm_cli.runtime.monitor import Monitor
 
 # Given the problem, a goal, feasible multipliers to start from, the caller's cache and a
@@ -35,8 +35,8 @@ class Engine(NamedTuple):
     @property
     def solve(self) -> Solve:
         if self.name in _OWN:  # late, since two of them bring in Numba
-            return import_module(f"{__name__}.{self.name.replace('-', '_')}").solve
-        return partial(import_module(f"{__name__}.qp").solve, self.name)
+            return load(f"{__name__}.{self.name.replace('-', '_')}").solve
+        return partial(load(f"{__name__}.qp").solve, self.name)
 
 
 _OWN = ("working-set", "interior-point", "coordinate")

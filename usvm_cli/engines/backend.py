@@ -1,27 +1,33 @@
 """Calls into qpsolvers. A long call runs in a child process, which can be stopped."""
 
-import io
 import os
 import pickle
+import re
 import subprocess
 import sys
 import threading
 import warnings
-from contextlib import redirect_stdout, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
+from scipy import sparse
+
 from usvm_cli.arrays import Floats
+from usvm_cli.runtime.forking import guarded, load
 from usvm_cli.runtime.monitor import Monitor
 
-Answer = tuple[Floats, Floats | None] | None  # the variables and the inequalities' multipliers
+# The variables and the inequalities' multipliers, or else why there are none.
+Answer = tuple[Floats, Floats | None] | str
 _children: set[subprocess.Popen[bytes]] = set()
-_one_at_a_time = threading.Lock()  # a call silences the whole process's warnings and stdout
+# OSQP swaps the process's Ctrl-C handler, and two calls at once would never swap it back.
+_one_at_a_time = guarded(threading.RLock())
 # Each back end has its own words for accuracy; those not listed keep their defaults.
 _OPTIONS: dict[str, dict[str, Any]] = {
     "osqp": {
         "eps_abs": 1e-6,
         "eps_rel": 1e-6,
-        "polishing": True,
+        "polishing": False,  # it prints, and our own active-set steps do the same work
         "adaptive_rho_interval": 50,  # fixed, so that results do not follow the clock
         "raise_error": False,
     },
@@ -35,15 +41,13 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def installed() -> list[str]:
-    with warnings.catch_warnings(action="ignore"):
-        import qpsolvers
-
-    return list(qpsolvers.available_solvers)
+    return list(load("qpsolvers").available_solvers)
 
 
 def call(name: str, matrices: dict[str, Any], long: bool, monitor: Monitor) -> Answer:
     """Solve the QP of qpsolvers' `matrices`. Only a certificate can say if the answer is good."""
     if not long:
+        load("qpsolvers")
         with _one_at_a_time:
             return _solve(name, matrices)
     # A back end cannot be interrupted from within its own process.
@@ -59,8 +63,8 @@ def call(name: str, matrices: dict[str, Any], long: bool, monitor: Monitor) -> A
             while not monitor.expired:
                 with suppress(subprocess.TimeoutExpired):
                     reply, _ = child.communicate(timeout=0.1)
-                    return pickle.loads(reply) if child.returncode == 0 else None
-            return None
+                    return pickle.loads(reply) if child.returncode == 0 else "it crashed"
+            return "the time limit passed"
         finally:
             child.kill()
             _children.discard(child)
@@ -73,24 +77,33 @@ def stop_children() -> None:
 
 
 def _solve(name: str, matrices: dict[str, Any]) -> Answer:
-    import qpsolvers
-    from scipy import sparse
-
+    qpsolvers = load("qpsolvers")
     convert = sparse.csc_matrix if name in qpsolvers.sparse_solvers else _dense
     given = {key: convert(value) if key in "PGA" else value for key, value in matrices.items()}
-    # OSQP prints even when it is told not to.
-    with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
-        try:
-            found = qpsolvers.solve_problem(
-                qpsolvers.Problem(**given), name, **_OPTIONS.get(name, {})
-            )
-        except MemoryError:
-            raise
-        except Exception:  # each back end has its own for a problem that it cannot factorise
-            return None
+    try:
+        with _without_its_warnings():
+            problem = qpsolvers.Problem(**given)
+            found = qpsolvers.solve_problem(problem, name, **_OPTIONS.get(name, {}))
+    except MemoryError:
+        raise
+    except Exception as error:  # each back end has its own for a problem that it cannot factorise
+        return str(error).rstrip(".") or type(error).__name__
     if name == "osqp" and found.extras["info"].status_val == 10:  # it swallowed a Ctrl-C
         raise KeyboardInterrupt
-    return None if found.x is None else (found.x, found.z)
+    return "it found no solution" if found.x is None else (found.x, found.z)
+
+
+@contextmanager
+def _without_its_warnings() -> Iterator[None]:
+    """`catch_warnings` would silence other threads too, and undo the filters that they add."""
+    filters: Any = warnings.filters
+    own = ("ignore", None, Warning, re.compile("qpsolvers"), 0)
+    filters.insert(0, own)
+    try:
+        yield
+    finally:
+        with suppress(ValueError):  # another thread has reset the filters
+            filters.remove(own)
 
 
 def _dense(matrix: Any) -> Floats:

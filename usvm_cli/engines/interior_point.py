@@ -16,7 +16,7 @@ from usvm_cli.arrays import Floats, Ints, Mask
 from usvm_cli.cache import KernelCache
 from usvm_cli.engines.finishing import balanced, polished
 from usvm_cli.engines.mehrotra import minimise
-from usvm_cli.problem import Goal, HingeProblem, Solution
+from usvm_cli.problem import Goal, HingeProblem, Solution, w_doubt_limit
 from usvm_cli.runtime import memory
 from usvm_cli.runtime.monitor import Monitor
 from usvm_cli.runtime.parallel import share
@@ -32,8 +32,8 @@ def solve(
     width = linear.space.width + problem.threshold_count
     memory.require(
         8 * width * (8 * width + 2 * min(len(problem), _near_count(linear))),
-        f"--solver interior-point on {problem.space.width:,} features",
-        "use --solver auto",
+        f"[[solver=interior-point]] on {problem.space.width:,} features",
+        "use [[solver=auto]]",
     )
     alpha, theta, _ = _solve(linear, min(goal.gap, 1e-4), True, monitor)
     apart = np.diff(theta) > 1e-6
@@ -57,7 +57,7 @@ def _solve(
     if count > 2.5 * near_count:
         _, theta, w = _solve(_sample(problem), 1e-2, False, monitor.muted())
         shortfall, near[:] = _shortfalls(problem, w, theta), False
-    first_gap = 1.0
+    narrowed = False
     while True:
         if not near.all():
             near[np.argpartition(np.abs(shortfall), near_count)[:near_count]] = True
@@ -68,10 +68,14 @@ def _solve(
         loss = problem.cost * np.maximum(found, 0)
         excess = (loss - alpha * found) * ~near
         gap = excess.sum() / (w @ w / 2 + loss.sum())
-        if gap <= gap_goal / 2:
+        w_doubt = min(np.sqrt(2 * excess.sum() / (w @ w)), np.abs(found[excess > 0]).max(initial=0))
+        if gap <= gap_goal / 2 and (w_doubt <= w_doubt_limit(gap_goal) / 4 or not final):
             return alpha, theta, w
-        monitor.report_descent(first_gap, gap, gap_goal)
-        if gap < 0.05:
+        monitor.report_descent(1, gap, gap_goal)
+        if gap < 1e-3 and not narrowed:  # a guide this good leaves few terms in doubt
+            near, near_count, narrowed = excess > 0, near_count // _SAMPLE_STEP, True
+            shortfall = found
+        elif gap < 0.05:
             near |= excess > 0
             shortfall = found
         else:  # too far off to be a better guide than the last

@@ -55,8 +55,11 @@ def minimise(
     )
     earlier, weight, infeasible = [point, point], weight / (2 * weight.sum()), 1.0
     for _ in range(200):
-        objective = curvature @ point.u**2 / 2 + cost @ point.loss
-        if (point.gap <= accuracy * objective and infeasible < 1e-6) or monitor.expired:
+        squared_norm = curvature @ point.u**2
+        objective = squared_norm / 2 + cost @ point.loss
+        # Far above |w|^2, the objective is mostly a constant, which says nothing of w.
+        scale = np.clip(1e5 * squared_norm, 1e-6 * objective, objective)
+        if (point.gap <= accuracy * scale and infeasible < 1e-6) or monitor.expired:
             break
         try:
             direction = _direction(rows, margin, curvature, weight, point)

@@ -11,7 +11,7 @@ from usvm_cli.arrays import Floats
 from usvm_cli.cache import KernelCache
 from usvm_cli.engines import backend
 from usvm_cli.engines.finishing import balanced, polished
-from usvm_cli.errors import InputError
+from usvm_cli.errors import EngineError, InputError
 from usvm_cli.points import Points
 from usvm_cli.problem import Goal, HingeProblem, Solution
 from usvm_cli.runtime import memory
@@ -41,17 +41,20 @@ def solve(
     else:
         matrices, unit = _dual_matrices(problem)
     answer = backend.call(name, matrices, entries > _QUICK_ENTRIES, monitor)
-    if answer is None:
-        return
+    if isinstance(answer, str):
+        raise EngineError(f"{name} gave no answer ({answer})")
     variables, multipliers = answer
     found = multipliers if use_primal else variables * unit
     if found is not None and len(found) >= count and np.isfinite(found).all():
-        yield from polished(problem, _snapped(problem, found[:count]), monitor)
+        steps = polished(problem, _snapped(problem, found[:count]), monitor)
+        unpolished = next(steps)  # one step takes it from the back end's accuracy to rounding
+        yield from steps
+        yield unpolished
 
 
 def _check_size(name: str, count: int, entries: float, use_primal: bool) -> None:
-    size, way_out = entries * _BYTES_AN_ENTRY, "use --solver auto"
-    purpose = f"--solver {name} on {count:,} terms"
+    size, way_out = entries * _BYTES_AN_ENTRY, "use [[solver=auto]]"
+    purpose = f"[[solver={name}]] on {count:,} terms"
     memory.require(size, purpose, way_out)
     if not use_primal and count > MOST_DENSE_TERMS:
         raise InputError(

@@ -7,65 +7,112 @@ import numpy as np
 from usvm_cli import points as layout
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.certificate import totals
+from usvm_cli.estimators.labels import Coding
 from usvm_cli.model import Model
+
+_DENSE_ENTRIES = 2**24
 
 
 class FittedAttributes:
-    """Views of `model_`. Where there are several machines, they are in the order of SVC's pairs."""
+    """Views of `model_`, in the order of `classes_`. Machines are in the order of SVC's pairs."""
 
     model_: Model
+    _coding: Coding
+    _zero_based: bool | None
+    _support_vectors: Any  # the rows of X, where the model cannot give them
+    _is_sparse: bool | None  # X, in fitting
+
+    @property
+    def _order(self) -> Ints:
+        """The model's place for each of `classes_`, which scikit-learn expects to be sorted."""
+        return np.argsort(self._coding.classes, kind="stable")
+
+    def _by_pair(self, table: Floats) -> Floats:
+        """From one row a machine: each pair in its turn, with positive for its later class."""
+        if self.model_.is_ordinal:
+            return table
+        position = np.argsort(self._order)
+        first, second = position[np.array([one.classes for one in self.model_.machines]).T]
+        turn = np.lexsort((np.maximum(first, second), np.minimum(first, second)))
+        return (table.T * np.sign(second - first)).T[turn]
 
     @property
     def _first_index(self) -> int:
-        """As scikit-learn's loader has it: from 1, unless the training file used index 0."""
-        return int(0 not in self.model_.features[:1])
+        """Unless the user has said: from 1, or from 0 if the training file used that index."""
+        return int(not (self._zero_based or 0 in self.model_.features[:1]))
 
     @property
     def _width(self) -> int:
-        shape = self.model_.provenance.array_shape
-        return (
-            shape[1] if shape else int(self.model_.features.max(initial=1)) + 1 - self._first_index
-        )
+        columns = self.model_.schema.columns
+        return columns.width or int(columns.features.max(initial=1)) + 1 - self._first_index
 
     def _over_columns(self, points: layout.Points) -> layout.Points:
         columns = self.model_.features - self._first_index
         return layout.moved(points, columns, self._width)
 
-    def _normals(self) -> tuple[Floats, Floats]:
-        if self.model_.kernel.name != "linear":
-            raise AttributeError("coef_ is only available with the linear kernel")
-        return self.model_.unscaled_normals
-
     @property
     def coef_(self) -> Floats:
         """w of each machine, in the units of X."""
-        return layout.as_dense(self._over_columns(self._normals()[0]))
+        if self.model_.kernel.name != "linear":
+            raise AttributeError("coef_ is only available with the linear kernel")
+        return layout.as_dense(self._over_columns(self._by_pair(self.model_.normals)))
 
     @property
     def intercept_(self) -> Floats:
         """b of each machine, or minus each threshold of a model of ranks."""
-        model = self.model_
-        offset = self._normals()[1] if model.kernel.name == "linear" else 0.0
+        model, offset = self.model_, np.zeros(1)
+        if model.kernel.name == "linear" and model.scaling:
+            offset = -model.normals @ model.scaling.shift
         if model.is_ordinal:
             return offset - model.machines[0].thresholds
-        return offset - np.array([machine.middle for machine in model.machines])
+        return self._by_pair(offset - np.array([machine.middle for machine in model.machines]))
+
+    @property
+    def _source_rows(self) -> Ints:
+        return self.model_.provenance.source_rows(self.model_.support_rows)
 
     @property
     def support_(self) -> Ints:
-        """The rows of X that are support vectors."""
-        rows = self.model_.support_rows
-        return rows[rows < self._row_count]
+        """The rows of X, or of the training file, that are support vectors."""
+        rows = self._source_rows
+        return rows[rows < self.model_.provenance.data_rows]
 
     @property
     def universum_support_(self) -> Ints:
         """The rows of the universum that are support vectors; generated rows follow those given."""
-        rows = self.model_.support_rows
-        return rows[rows >= self._row_count] - self._row_count
+        rows = self._source_rows - self.model_.provenance.data_rows
+        return rows[rows >= 0]
 
     @property
-    def _row_count(self) -> int:
-        origin = self.model_.provenance
-        return origin.array_shape[0] if origin.array_shape else origin.labelled_rows
+    def _support_classes(self) -> Ints:
+        classes = self.model_.provenance.support_classes
+        if classes is None:
+            raise AttributeError(
+                "a model of format 1 does not say which class a support vector has"
+            )
+        return classes
+
+    @property
+    def n_support_(self) -> Ints:
+        """How many support vectors each class has."""
+        return np.bincount(self._support_classes, minlength=len(self._order))[self._order]
+
+    @property
+    def support_vectors_(self) -> Any:
+        """The rows at `support_`, in the units of X."""
+        model = self.model_
+        if self._support_vectors is not None:
+            return self._support_vectors
+        if model.coefficients is None or model.vectors.shape[0] < len(model.support_rows):
+            raise AttributeError(
+                "this model's file does not hold those rows; use X[model.support_]"
+            )
+        place = np.argsort(np.argsort(self._support_classes, kind="stable"))  # kept by class
+        vectors = layout.arranged(model.vectors)[place[: len(self.support_)]]
+        vectors = self._over_columns(model.scaling.undo(vectors) if model.scaling else vectors)
+        if self._is_sparse is None:  # a file does not say
+            return layout.as_dense(vectors) if np.prod(vectors.shape) <= _DENSE_ENTRIES else vectors
+        return layout.as_sparse(vectors) if self._is_sparse else layout.as_dense(vectors)
 
     @property
     def dual_coef_(self) -> Floats:
@@ -75,7 +122,7 @@ class FittedAttributes:
         for line, machine in zip(table, self.model_.machines, strict=True):
             rows, weights = machine.multipliers.support()
             line[np.searchsorted(support, rows)] = weights
-        return table
+        return self._by_pair(table)
 
     @property
     def universum_cost_(self) -> float:

@@ -8,23 +8,25 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from msgspec.structs import asdict
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from usvm_cli import settings, training
 from usvm_cli.arrays import Floats
-from usvm_cli.combinations import refuse_idle
-from usvm_cli.dataset import Dataset, plain_label
+from usvm_cli.combinations import Shape, refuse_idle
+from usvm_cli.dataset import Dataset
 from usvm_cli.errors import InputError
 from usvm_cli.estimators import inputs
 from usvm_cli.estimators.attributes import FittedAttributes
+from usvm_cli.estimators.labels import Coding, declared_order, kind_of, warn_of_guessed_ranks
 from usvm_cli.files import model_reader, model_writer
 from usvm_cli.model import Model
 from usvm_cli.prediction import Predictor
 from usvm_cli.runtime import parallel
 from usvm_cli.runtime.job import Job
+from usvm_cli.schema import Schema
 
 DEFAULTS = settings.Settings()
 _NUMBERS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64}
@@ -44,7 +46,7 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
     three_way: bool = False
     hard_margin: bool = False
     kernel: str = DEFAULTS.kernel
-    gamma: float | None = None
+    gamma: float | str | None = None
     degree: int = DEFAULTS.degree
     coef0: float = DEFAULTS.coef0
     scale: str = DEFAULTS.scale
@@ -52,7 +54,7 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
     probability: bool = False
     solver: str = DEFAULTS.solver
     tolerance: float = DEFAULTS.tolerance
-    seed: int = DEFAULTS.seed
+    seed: int | None = DEFAULTS.seed
     time_limit: float | None = None
     cache: float | None = None
     threads: int | None = None
@@ -64,103 +66,136 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
         """`universum` is a matrix with the columns of X, or a tuple of such matrices."""
         if hasattr(self, "model_"):  # a fit that fails must not leave the last one answering
             del self.model_
-        order = inputs.declared_order(y)
+        order = declared_order(y)
         X, y = validate_data(self, X, y, **_NUMBERS)
-        if not (
-            y.dtype.kind == "f" and len(np.unique(y)) <= min(20, len(y) // 2)
-        ):  # 1.5 may be a class
+        few_fractions = y.dtype.kind == "f" and len(np.unique(y)) <= min(20, len(y) // 2)
+        if not few_fractions:  # 1.5 may be a class
             check_classification_targets(y)
-        parameters = self._parameters()
-        coding = inputs.encode(y, order, parameters, universum is not None)
+        coding, labels = Coding.of(y, order, self.universum_label)
+        self._check_labels(coding, order, bool(np.isnan(labels).any()), universum is not None)
+        parameters = self._parameters() | {
+            "universum_label": coding.universum_number,
+            "class_weight": coding.weights_by_number(self.class_weight),
+        }
+        if isinstance(self.gamma, str) and self.gamma == "auto":
+            parameters["gamma"] = 1 / X.shape[1]
         chosen, resources = settings.assemble(
             {name: settings.parse(name, value) for name, value in parameters.items()}
         )
         parts = [
             validate_data(self, part, reset=False, **_NUMBERS)
-            for part in inputs.universum_parts(universum, len(y))
+            for part in inputs.universum_parts(universum)
         ]
         with Job.running(resources) as job:
-            rows = inputs.as_rows(X, 1, coding.labels)
-            data = Dataset.of(
-                rows.points, rows.features, rows.labels, _weights(sample_weight, len(y))
-            )
-            for part in parts:
-                more = inputs.as_rows(part, 1)
-                data = data.with_universum(Dataset.of(more.points, more.features, more.labels))
-            if not data.labelled.all() or chosen.make_universum:
-                refuse_idle(["universum"], [(chosen, training.shape_of(data, chosen))])
+            data = inputs.training_rows(X, labels, sample_weight, parts)
+            if data.row_weights[~data.labelled].any() or chosen.make_universum:
+                classes = len(np.unique(data.class_of[data.labelled & (data.row_weights > 0)]))
+                refuse_idle(["universum"], [(chosen, Shape(classes, True))])
             model = training.train(data, chosen, job).model
-        columns = getattr(self, "feature_names_in_", None)
-        provenance = replace(
-            model.provenance,
-            array_shape=X.shape,
-            column_names=None if columns is None else columns.tolist(),
-            class_names=coding.names,
+        coding, names = coding.only(model.classes), getattr(self, "feature_names_in_", None)
+        columns = replace(
+            model.schema.columns, width=X.shape[1], names=None if names is None else names.tolist()
         )
-        self._adopt(replace(model, provenance=provenance), coding.answers, coding.classes)
+        self._adopt(replace(model, schema=Schema(coding.labels(chosen.three_way), columns)), coding)
+        self._is_sparse = not isinstance(X, np.ndarray)
+        if chosen.kernel == "linear" or chosen.hard_margin:  # the model lacks these rows
+            self._support_vectors = X[self.support_]
         return self
 
-    def _adopt(self, model: Model, answers: np.ndarray, classes: np.ndarray) -> None:
-        self.model_, self._predictor = model, Predictor(model)
-        self._answers, self.classes_ = answers, classes
+    def _check_labels(self, coding: Coding, order: Any, marked: bool, given: bool) -> None:
+        only_a_name = self.three_way and (given or self.make_universum)
+        if coding.universum is not None and not marked and not only_a_name:
+            raise InputError(
+                f"no row has the universum_label {coding.universum!r}, so that universum is empty."
+            )
+        if self.three_way and coding.is_named and coding.universum is None:
+            raise InputError("three_way needs a universum_label to answer inside the tube.")
+        if order is None and self._models[0] == "svorm":
+            warn_of_guessed_ranks(coding)
+
+    def _adopt(self, model: Model, coding: Coding, zero_based: bool | None = None) -> None:
+        self.model_, self._predictor, self._coding = model, Predictor(model), coding
+        self._zero_based, self._support_vectors, self._is_sparse = zero_based, None, None
+        self.classes_ = coding.classes[self._order]
 
     def _apply(self, X: Any, use: Callable[[Predictor, Dataset], Result]) -> Result:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **_NUMBERS)
-        if isinstance(X, np.ndarray) and X.shape[1] < self._width:
-            raise InputError(f"X has {X.shape[1]} columns, and the model needs {self._width}.")
+        columns = self.model_.schema.columns
+        if columns.width is None:
+            X = check_array(X, **_NUMBERS)
+            is_said = self._zero_based is not None
+            inputs.check_columns(X, columns, self._first_index, self._width, is_said)
+        else:
+            X = validate_data(self, X, reset=False, **_NUMBERS)
         with parallel.threads(settings.parse("threads", self.threads)):
             return use(self._predictor, inputs.as_rows(X, self._first_index))
 
     def predict(self, X: Any) -> np.ndarray:
         decision = self._apply(X, lambda predictor, rows: predictor.decide(rows, exact=False))
-        return self._answers[decision.classes]
+        return self._coding.answers(self.model_.labels.three_way)[decision.classes]
 
     def decision_function(self, X: Any) -> Floats:
-        """f(x) for two classes, positive for the greater; otherwise one value a class."""
-        return self._apply(X, Predictor.decide).scores
+        """f(x) for two classes, positive for `classes_[1]`; otherwise one value a class."""
+        scores = self._apply(X, Predictor.decide).scores
+        if len(self.classes_) == 2:
+            return scores if self._order[0] == 0 else -scores
+        return self._by_class(scores)[:, self._order]
+
+    def _by_class(self, scores: Floats) -> Floats:
+        return scores
 
     @available_if(lambda self: self.probability)
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: Any) -> Floats:
         scores = self._apply(X, Predictor.decide).scores
         if self.model_.sigmoid is None:
             raise InputError("this model was fitted without probability=True; fit it again.")
-        return self.model_.sigmoid.probabilities(scores)
+        return self.model_.sigmoid.log_probabilities(scores)[:, self._order]
+
+    @available_if(lambda self: self.probability)
+    def predict_proba(self, X: Any) -> Floats:
+        return np.exp(self.predict_log_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. Rows of the universum's label count only if the model is three-way."""
-        y = column_or_1d(y)
+        answers, y = self.predict(X), column_or_1d(y)
+        check_consistent_length(answers, y, sample_weight)
         weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
-        if self.universum_label is not None and not self.three_way:
-            weights = weights * (y != self.universum_label)
-        return float(np.average(self.predict(X) == y, weights=weights))
+        neutral = self._coding.universum
+        labelled = np.ones(len(y), bool) if neutral is None else np.asarray(y != neutral)
+        if labelled.any() and kind_of(y[labelled]) != kind_of(self.classes_):
+            raise InputError(
+                f"y holds {kind_of(y[labelled])} and the classes are {kind_of(self.classes_)}, so "
+                f"none could match; give labels such as {self.classes_.tolist()[0]!r}."
+            )
+        weights = weights * (labelled | self.model_.labels.three_way)
+        if not weights.any():
+            raise InputError("every row is universum or has weight 0, so none can be scored.")
+        return float(np.average(answers == y, weights=weights))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the commands' model file. Column j has the feature index j + 1."""
         check_is_fitted(self)
+        self._coding.check_storable(self.model_.labels)
         model_writer.write(self.model_, os.fspath(path))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def load(cls, path: str | os.PathLike[str], zero_based: bool | None = None) -> Self:
+        """For a model trained on a file, `zero_based` says that column j is index j, not j + 1."""
         model = model_reader.read(os.fspath(path))
-        stored, origin = model.settings, model.provenance
+        stored, columns = model.settings, model.schema.columns
         if stored.model not in cls._models:
             right = "USVM" if stored.model == "svm" else stored.model.upper()
             raise InputError(f"{path} holds a model of kind {stored.model}; use {right}.load.")
-        numbers = [plain_label(label) for label in model.answers]
-        answers = np.array(origin.class_names or numbers)
-        parameters = {
-            name: value for name, value in asdict(stored).items() if name in cls().get_params()
-        }
-        if origin.class_names:
-            labels = [*model.classes.tolist(), stored.universum_label]
-            inputs.rename(parameters, dict(zip(labels, origin.class_names, strict=False)))
-        estimator = cls(**parameters)
-        estimator._adopt(model, answers, answers[: len(model.classes)])
-        if origin.array_shape:  # a file has no width
-            estimator.n_features_in_ = origin.array_shape[1]
-        if origin.column_names is not None:
-            estimator.feature_names_in_ = np.array(origin.column_names, dtype=object)
+        if zero_based is False and 0 in columns.features:
+            raise InputError(f"{path} was trained on index 0, so it cannot be zero_based=False.")
+        coding, names = Coding.restored(model.labels), cls().get_params()
+        estimator = cls(**{name: value for name, value in asdict(stored).items() if name in names})
+        estimator.universum_label = coding.universum
+        estimator.class_weight = coding.weights_by_name(stored.class_weight)
+        estimator._adopt(model, coding, zero_based if columns.width is None else None)
+        estimator.n_features_in_ = estimator._width
+        if columns.names is not None:
+            estimator.feature_names_in_ = np.array(columns.names, dtype=object)
         return estimator
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -171,17 +206,3 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.classifier_tags.multi_class = not (self.probability or self.three_way)
         return tags
-
-
-def _weights(sample_weight: Any, count: int) -> Floats | None:
-    if sample_weight is None:
-        return None
-    given = np.full(count, sample_weight) if np.isscalar(sample_weight) else sample_weight
-    weights = check_array(
-        given, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
-    )
-    if weights.shape != (count,) or weights.min() < 0:
-        raise InputError(f"sample_weight must hold {count} numbers, none of them negative.")
-    if not weights.any():
-        raise InputError("every sample weight is zero, so there is nothing to fit.")
-    return weights

@@ -1,110 +1,23 @@
-"""From scikit-learn's arguments to a data set and settings."""
+"""From scikit-learn's arrays to a data set."""
 
-import inspect
-import traceback
-import warnings
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import check_array
 
 from usvm_cli import points as layout
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.dataset import Dataset
 from usvm_cli.errors import InputError
-from usvm_cli.files.diagnosis import LARGEST_LABEL
+from usvm_cli.scale_check import scale_mismatch
+from usvm_cli.schema import Columns
 
-_SPLITTERS = ("sklearn.model_selection", "sklearn.calibration", "sklearn.ensemble")
-
-
-class Coding(NamedTuple):
-    """Labels of any type, as the numbers that a model holds."""
-
-    labels: Floats  # NaN in the universum's rows
-    classes: np.ndarray  # in the user's type
-    answers: np.ndarray  # the classes, and a three-way model's neutral label
-    names: list[str | bool] | None  # the classes and any universum label, if they are no numbers
-
-
-def declared_order(y: Any) -> list[Any] | None:
-    """The categories of an ordered pandas Categorical."""
-    kind = getattr(y, "dtype", None)
-    return list(kind.categories) if kind is not None and getattr(kind, "ordered", False) else None
-
-
-def encode(
-    y: np.ndarray, order: list[Any] | None, parameters: dict[str, Any], has_universum: bool
-) -> Coding:
-    """Also rewrites the labels that `parameters` mention."""
-    neutral, three_way = parameters["universum_label"], parameters["three_way"]
-    labelled = np.ones(len(y), dtype=bool) if neutral is None else np.asarray(y != neutral)
-    classes, class_of = np.unique(y[labelled], return_inverse=True)
-    only_a_name = three_way and (has_universum or parameters["make_universum"])
-    if neutral is not None and labelled.all() and not only_a_name:
-        raise InputError(f"no row has the universum_label {neutral!r}, so that universum is empty.")
-    own = _as_numbers(classes.tolist())
-    if order is not None:
-        ranks = np.array([order.index(name) for name in classes.tolist()], dtype=float)
-        own = (
-            own if own is not None and np.array_equal(np.argsort(own), np.argsort(ranks)) else None
-        )
-    else:
-        ranks = np.arange(len(classes), dtype=float)
-        if own is None and parameters["model"] == "svorm" and len(classes) > 2:
-            warnings.warn(
-                f"the ranks are taken in the order {classes.tolist()}; to give another, "
-                "use numbers or an ordered Categorical.",
-                stacklevel=3,
-            )
-    numbers = ranks if own is None else own
-    labels = np.full(len(y), np.nan)
-    labels[labelled] = numbers[class_of]
-    classes, numbers = classes[np.argsort(numbers)], np.sort(numbers)
-    if own is not None and y.dtype.kind in "iuf":
-        return Coding(
-            labels, classes, np.append(classes, [neutral or 0]) if three_way else classes, None
-        )
-
-    if three_way and neutral is None:
-        raise InputError("three_way needs a universum_label to answer inside the tube.")
-    names = classes.tolist() + [neutral] * (neutral is not None)
-    spelt = _as_numbers(names) if own is not None else None
-    rename(
-        parameters,
-        dict(
-            zip(
-                names,
-                [*numbers, numbers.max(initial=0) + 1] if spelt is None else spelt,
-                strict=False,
-            )
-        ),
-    )
-    answers = np.append(classes, [neutral]) if three_way else classes
-    return Coding(
-        labels, classes, answers, [name if isinstance(name, bool) else str(name) for name in names]
-    )
-
-
-def _as_numbers(names: list[Any]) -> Floats | None:
-    """The distinct numbers that the labels are or spell, if they do."""
-    try:
-        numbers = np.array([float(name) for name in names])
-    except (TypeError, ValueError):
-        return None
-    exact = (np.abs(numbers) <= LARGEST_LABEL).all() and len(np.unique(numbers)) == len(names)
-    return numbers if exact else None
-
-
-def rename(parameters: dict[str, Any], labels: dict[Any, Any]) -> None:
-    """Translate the labels among `parameters`."""
-    if parameters["universum_label"] is not None:
-        parameters["universum_label"] = labels[parameters["universum_label"]]
-    if isinstance(weights := parameters["class_weight"], dict):
-        if unknown := [name for name in weights if name not in labels]:
-            raise InputError(
-                f"class_weight names {unknown[0]!r}, but the labels are {list(labels)}."
-            )
-        parameters["class_weight"] = {labels[name]: weight for name, weight in weights.items()}
+_HEAVIEST = 1e12
+_SAY_WHICH = (
+    "load the model with zero_based=True if column j is index j of its training file, or "
+    "zero_based=False if it is index j + 1"
+)
 
 
 def as_rows(X: Any, first_index: int, labels: Floats | None = None) -> Dataset:
@@ -124,27 +37,64 @@ def as_rows(X: Any, first_index: int, labels: Floats | None = None) -> Dataset:
     return Dataset(points, columns.astype(np.int64) + first_index, labels)
 
 
-def universum_parts(universum: Any, row_count: int) -> list[Any]:
-    """The matrices given. Refuses the two ways in which scikit-learn would silently spoil them."""
+def training_rows(X: Any, labels: Floats, sample_weight: Any, universum: list[Any]) -> Dataset:
+    rows = as_rows(X, 1, labels)
+    joined = data = Dataset.of(
+        rows.points, rows.features, labels, _weights(sample_weight, len(labels))
+    )
+    for part in universum:
+        rows = as_rows(part, 1)
+        more = Dataset.of(rows.points, rows.features, rows.labels)
+        if data.labelled.any() and (mismatch := scale_mismatch(data, more)):
+            raise InputError(
+                f"the rows of the universum {mismatch}, so it seems not to be scaled as X is. "
+                "Scale both alike: with the estimator's own scale=, or in a pipeline with "
+                'transform_input=["universum"]. If it is meant to lie there, make it rows of X '
+                "and name them with universum_label."
+            )
+        joined = joined.with_universum(more)
+    return joined
+
+
+def universum_parts(universum: Any) -> list[Any]:
     if universum is None:
         return []
     wrapped = isinstance(universum, tuple) and all(np.ndim(part) == 2 for part in universum)
-    cuttable = not wrapped and np.shape(universum)[:1] == (row_count,)
-    # An estimator is told nothing of what wraps it, so only the callers can show it.
-    for frame, _ in traceback.walk_stack(inspect.currentframe()):
-        module = frame.f_globals.get("__name__", "")
-        if cuttable and module.startswith(_SPLITTERS):
-            raise InputError(
-                "scikit-learn cuts an argument as long as X into folds, and this universum may "
-                "have been; pass it in a tuple, as universum=(U,), and it stays whole."
-            )
-        if (module, frame.f_code.co_name) == ("sklearn.pipeline", "fit"):
-            pipeline = frame.f_locals["self"]
-            transforms = any(step not in (None, "passthrough") for _, step in pipeline.steps[:-1])
-            if transforms and "universum" not in (pipeline.transform_input or ()):
-                raise InputError(
-                    "the pipeline would transform X and not the universum; call "
-                    "sklearn.set_config(enable_metadata_routing=True), build it with "
-                    'transform_input=["universum"] and call fit(X, y, universum=(U,)).'
-                )
     return list(universum) if wrapped else [universum]
+
+
+def check_columns(X: Any, columns: Columns, first_index: int, width: int, is_said: bool) -> None:
+    """A file has no width, so X must show which index each of its columns stands for."""
+    if X.shape[1] < width and not sparse.issparse(X):
+        raise InputError(f"X has {X.shape[1]} columns, and the model needs {width}.")
+    if is_said:
+        return
+    if X.shape[1] > width:
+        raise InputError(
+            f"X has {X.shape[1]} columns and the model needs only {width}, so it is not clear "
+            f"which they are; drop any that training did not have, or {_SAY_WHICH}."
+        )
+    if columns.miscount(as_rows(X, first_index)):
+        raise InputError(
+            "the rows of X fit the training rows far better when moved by one column; "
+            f"check its columns, or {_SAY_WHICH}."
+        )
+
+
+def _weights(sample_weight: Any, count: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    given = np.full(count, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    weights = check_array(
+        given, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
+    )
+    if weights.shape != (count,) or weights.min() < 0:
+        raise InputError(f"sample_weight must hold {count} numbers, none of them negative.")
+    if not weights.any():
+        raise InputError("every sample weight is zero, so there is nothing to fit.")
+    if weights.max() > _HEAVIEST * np.median(weights[weights > 0]):
+        raise InputError(
+            f"a sample weight is over {_HEAVIEST:g} times the median, which is the limit: beside "
+            "it the other rows are lost in rounding. Lower it."
+        )
+    return weights

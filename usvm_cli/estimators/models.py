@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from usvm_cli.arrays import Floats
+from usvm_cli.errors import InputError
 from usvm_cli.estimators.base import DEFAULTS, Estimator
 
 
@@ -18,7 +19,7 @@ class _TubeEstimator(Estimator):
         parameters = super()._parameters()
         if (delta := parameters.pop("delta")) is not None:
             if self.epsilon not in (DEFAULTS.epsilon, delta):
-                raise ValueError("epsilon and delta are one setting; give only one of them.")
+                raise InputError("epsilon and delta are one setting; give only one of them.")
             parameters["epsilon"] = delta
         return parameters
 
@@ -43,7 +44,7 @@ class KSVCR(_TubeEstimator):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class SVORM(Estimator):
-    """The ordinal SVM: the classes, in sorted order, are ranks along one direction."""
+    """The ordinal SVM: the classes are ranks along one direction."""
 
     _models: ClassVar = ("svorm",)
     thresholds: str = DEFAULTS.thresholds
@@ -52,13 +53,15 @@ class SVORM(Estimator):
         """Each row's score, to be held against `thresholds_`."""
         return self._apply(X, lambda predictor, rows: predictor.scores(rows)[:, 0])
 
-    def decision_function(self, X: Any) -> Floats:
-        """f(x) for two classes; for ranks, how far inside each rank's interval the score is."""
-        scores = super().decision_function(X)
-        if len(self.classes_) == 2:
-            return scores
+    def _by_class(self, scores: Floats) -> Floats:
+        """How far inside each rank's interval the score is."""
         ends = np.concatenate([[-np.inf], self.thresholds_, [np.inf]])
         return np.minimum(scores[:, None] - ends[:-1], ends[1:] - scores[:, None])
+
+    @property
+    def ranks_(self) -> np.ndarray:
+        """The classes, from the lowest rank up."""
+        return self._coding.classes
 
     @property
     def thresholds_(self) -> Floats:

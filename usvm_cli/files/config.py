@@ -36,7 +36,7 @@ def read(path: str) -> dict[str, Any]:
     except yaml.YAMLError:
         raise InputError(f"{name} is not UTF-8 text; save it as UTF-8.") from None
     except InputError as error:
-        raise InputError(f"{name}, line {line}: {error}") from None
+        raise error.at(f"{name}, line {line}") from None
     except (OverflowError, ValueError):  # PyYAML lets these through
         raise InputError(
             f"{name} has a \\U escape that is no character; use single quotes."
@@ -75,7 +75,7 @@ def _plain(node: yaml.Node, levels: int) -> Any:
 
 def _value(setting: str, value: Any, folder: str) -> Any:
     if setting not in ("data", "universum"):
-        return settings.parse(setting, value or "null")
+        return settings.parse(setting, value or "null", setting)
     names = [
         name
         for name in (value if isinstance(value, list) else [value])

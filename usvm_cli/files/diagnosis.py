@@ -3,12 +3,16 @@
 import math
 import re
 
+from usvm_cli.dataset import LARGEST_LABEL
+
 LARGEST_INDEX = 2**63 - 1
-LARGEST_LABEL = 2**53 - 1  # beyond it, two whole numbers could be read as one class
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _DECIMAL_COMMA = re.compile(r"[+-]?[0-9]*,[0-9]+(?:[eE][+-]?[0-9]+)?")
 _FORM = 'a row is "label index:value index:value ...", as in "1 3:0.5 7:2"'
+WEIGHTED_ROWS = (
+    "the rows seem to start with label:weight, which usvm does not read; write the label alone"
+)
 
 
 def fault_in(text: str, need_labels: bool) -> tuple[int, str]:
@@ -27,6 +31,8 @@ def _line_fault(line: str, need_labels: bool) -> str | None:
     labelled = ":" not in words[0]
     if labelled and (fault := _label_fault(words[0])):
         return fault
+    if re.match(r"[+-][0-9]+:", words[0]):
+        return WEIGHTED_ROWS
     seen = set()
     for word in words[labelled:]:
         if fault := _pair_fault(word):
@@ -36,7 +42,7 @@ def _line_fault(line: str, need_labels: bool) -> str | None:
             return f"index {index} is repeated; give each feature once"
         seen.add(index)
     if need_labels and not labelled:
-        return f"the row has no label, and training needs one; {_FORM}"
+        return f"the row has no label, and training needs one, without a :weight; {_FORM}"
     return None
 
 

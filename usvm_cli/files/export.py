@@ -1,14 +1,13 @@
 """A model in LIBSVM's own format, and its scaling as a range file for svm-scale."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 
 import numpy as np
 from scipy import sparse
 
 from usvm_cli import points as layout
 from usvm_cli.errors import InputError
-from usvm_cli.files import streams
+from usvm_cli.files import outputs, streams
 from usvm_cli.model import Model
 
 _LARGEST_INT = 2**31 - 1
@@ -21,14 +20,12 @@ def range_path(path: str) -> str:
 
 def write(model: Model, path: str) -> None:
     _refuse_inexpressible(model, path)
-    texts = {path: _model_lines(model)} | (
-        {range_path(path): _range_lines(model)} if model.scaling else {}
-    )
-    with ExitStack() as stack:  # neither file appears unless both are written
-        for name, lines in texts.items():
-            stream = stack.enter_context(streams.writing(name))
+    texts = {path: _model_lines(model)}
+    if model.scaling:
+        texts[range_path(path)] = _range_lines(model)
+    for name, lines in texts.items():
+        with outputs.writing(name) as stream:
             stream.writelines(f"{line}\n".encode() for line in lines)
-            stream.flush()
 
 
 def _refuse_inexpressible(model: Model, path: str) -> None:
@@ -42,7 +39,7 @@ def _refuse_inexpressible(model: Model, path: str) -> None:
         "its labels are 32-bit whole numbers; relabel the classes": (
             (model.classes % 1).any()
             or abs(model.classes).max() > _LARGEST_INT
-            or model.provenance.class_names
+            or model.labels.names
         ),
         "its feature indices stop at 2^31 - 1; renumber the features": top > _LARGEST_INT,
         "svm-scale lists every feature from 1 up; renumber them, or train without --scale": (

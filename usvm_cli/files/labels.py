@@ -5,7 +5,6 @@ import json
 import msgspec
 import numpy as np
 
-from usvm_cli.dataset import spell_label
 from usvm_cli.decision import Decision
 from usvm_cli.errors import InputError
 from usvm_cli.model import Model
@@ -23,8 +22,7 @@ def check_columns(model: Model, columns: list[str]) -> None:
 
 
 def text(model: Model, decision: Decision, columns: list[str]) -> bytes:
-    names = model.provenance.class_names
-    words = [_word(str(name)) for name in names] if names else map(spell_label, model.answers)
+    words = map(_word, model.labels.words)
     labels = np.array([word.encode() for word in words], dtype=object)[decision.classes].tolist()
     if columns:
         scores, values = decision.scores, []

@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.dataset import Dataset, from_indices
+from usvm_cli.dataset import LARGEST_LABEL, Dataset, from_indices
 from usvm_cli.errors import InputError
 from usvm_cli.files import streams
-from usvm_cli.files.diagnosis import LARGEST_INDEX, LARGEST_LABEL, fault_in
+from usvm_cli.files.diagnosis import LARGEST_INDEX, WEIGHTED_ROWS, fault_in
 from usvm_cli.runtime import memory
 from usvm_cli.runtime.parallel import share
 
@@ -42,11 +42,17 @@ class _MalformedError(Exception):
     """The text is refused; `fault_in` can say where and why."""
 
 
-def read(path: str, need_labels: bool = False, progress: Progress | None = None) -> Dataset:
+def read(
+    path: str,
+    need_labels: bool = False,
+    classes: Floats | None = None,
+    progress: Progress | None = None,
+) -> Dataset:
+    """With `classes`, rows are refused that seem to start with one of them and a weight."""
     # A bytearray grows in place, where joining a list of arrays would need the memory twice.
     values, indices, counts, labels = (bytearray() for _ in range(4))
     index_type: np.dtype = np.dtype(np.int32)
-    for batch in _parsed(path, need_labels, progress):
+    for batch in _parsed(path, need_labels, classes, progress):
         for rows in batch:
             if rows.indices.itemsize > index_type.itemsize:
                 indices = bytearray(np.frombuffer(indices, index_type).astype(np.int64).data)
@@ -67,18 +73,23 @@ def read(path: str, need_labels: bool = False, progress: Progress | None = None)
     )
 
 
-def read_batches(path: str, progress: Progress | None = None) -> Iterator[Dataset]:
+def read_batches(path: str, classes: Floats, progress: Progress | None = None) -> Iterator[Dataset]:
     """The same rows as `read`, a few megabytes at a time."""
-    for batch in _parsed(path, False, progress):
+    for batch in _parsed(path, False, classes, progress):
         yield from_indices(*map(np.concatenate, zip(*batch, strict=True)))
 
 
-def _parsed(path: str, need_labels: bool, progress: Progress | None) -> Iterator[list[_Rows]]:
+def _parsed(
+    path: str, need_labels: bool, classes: Floats | None, progress: Progress | None
+) -> Iterator[list[_Rows]]:
     def parse(numbered: tuple[int, str]) -> _Rows | InputError:
         first_line, text = numbered
         text = _without_extras(text)
         try:
-            return _parse(text, need_labels)
+            rows = _parse(text, need_labels)
+            if classes is not None and _are_weighted(rows, classes):
+                return InputError(f"{streams.display(path)}: {WEIGHTED_ROWS}.")
+            return _tidied(rows)
         except _MalformedError:
             offset, fault = fault_in(text, need_labels)
             return InputError(f"{streams.display(path)}, line {first_line + offset}: {fault}")
@@ -155,7 +166,7 @@ def _parse(text: str, need_labels: bool) -> _Rows:
     if not np.isfinite(numbers).all() or (np.abs(labels) > LARGEST_LABEL).any():
         raise _MalformedError
     counts = np.diff(firsts, append=len(befores)) // 2
-    return _tidied(_Rows(numbers[are_values], indices, counts, labels))
+    return _Rows(numbers[are_values], indices, counts, labels)
 
 
 def _take_indices(chars: np.ndarray, befores: Ints, lasts: Ints) -> Ints:
@@ -196,6 +207,17 @@ def _numbers(raw: bytearray, befores: Ints, lasts: Ints) -> Floats:
         except ValueError:
             raise _MalformedError from None
     return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))
+
+
+def _are_weighted(rows: _Rows, classes: Floats) -> bool:
+    """Whether every row starts with a class and a colon, and only there is the order broken."""
+    if not np.isnan(rows.labels).all() or rows.counts.max(initial=0) < 3:
+        return False
+    firsts = np.cumsum(rows.counts) - rows.counts
+    falls = np.setdiff1d(np.flatnonzero(rows.indices[1:] <= rows.indices[:-1]), firsts - 1)
+    return bool(
+        len(falls) and np.isin(falls, firsts).all() and np.isin(rows.indices[firsts], classes).all()
+    )
 
 
 def _tidied(rows: _Rows) -> _Rows:

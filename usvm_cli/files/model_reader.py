@@ -19,8 +19,10 @@ from usvm_cli.files import streams
 from usvm_cli.formulations import machine_classes
 from usvm_cli.machine import Machine, Multipliers
 from usvm_cli.model import Model, Provenance
+from usvm_cli.profiles import Profile
 from usvm_cli.runtime import memory
 from usvm_cli.scaling import Scaling
+from usvm_cli.schema import Columns, Labels, Schema
 from usvm_cli.settings import Settings
 
 
@@ -34,11 +36,11 @@ def read(path: str) -> Model:
         streams.read_text(path, memory.limit() // 12, "a model here"),
     )
     if not text.lstrip().startswith("{"):
-        hint = (
-            "save it as UTF-8, or if it is compressed end its name to say so"
-            if "\0" in text[:9]
-            else "MODEL comes before DATA"
-        )
+        hint = "MODEL comes before DATA"
+        if "\0" in text[:9]:
+            hint = "save it as UTF-8, or if it is compressed end its name to say so"
+        elif text.lstrip().startswith(("svm_type", "solver_type")):
+            hint = "it is LIBSVM's or LIBLINEAR's, so apply it with that program, or train again"
         raise InputError(f"{name} is not a usvm model, which is JSON; {hint}.")
     try:
         opening = msgspec.json.decode(text, type=_Opening)
@@ -95,7 +97,7 @@ def _model(document: schema.ModelFile) -> Model:
     try:
         refuse_impossible(settings, shape)
     except InputError as error:
-        _require(False, "settings", f"are impossible: {str(error).rstrip('.')}")
+        _require(False, "settings", f"are impossible: {error.message.rstrip('.')}")
 
     pairs = machine_classes(settings, len(classes))
     _require(len(document.machines) == len(pairs), "machines", f"should have {len(pairs)} entries")
@@ -121,34 +123,75 @@ def _model(document: schema.ModelFile) -> Model:
         if document.probability is None
         else Sigmoid(document.probability.slope, document.probability.offset)
     )
-    provenance = _provenance(
-        training, len(classes) + (settings.universum_label is not None), features
-    )
-    return Model(
+    model = Model(
         settings,
-        classes,
-        features,
+        Schema(_labels(document, classes), _columns(training, features)),
         scaling,
         *_weights(document, features),
         machines,
-        provenance,
+        _provenance(document),
         sigmoid,
+    )
+    if training.support_classes is not None:
+        _sized(training.support_classes, len(model.support_rows), "training.support_classes")
+    return model
+
+
+def _labels(document: schema.ModelFile, classes: Floats) -> Labels:
+    settings, training = document.settings, document.training
+    if training.class_names is not None:
+        named = len(classes) + (settings.universum_label is not None)
+        _sized(training.class_names, named, "training.class_names", object)
+    return Labels(
+        classes,
+        settings.universum_label,
+        settings.three_way,
+        training.class_names,
+        training.label_type,
     )
 
 
-def _provenance(training: schema.Training, named: int, features: Ints) -> Provenance:
-    fields = msgspec.structs.asdict(training)
-    if training.row_weights is not None:
-        rows = training.labelled_rows + training.universum_rows
-        fields["row_weights"] = _sized(training.row_weights, rows, "training.row_weights")
-    if training.class_names is not None:
-        _sized(training.class_names, named, "training.class_names", object)
-    columns = training.array_shape[1] if training.array_shape else None
+def _columns(training: schema.Training, features: Ints) -> Columns:
+    width = training.array_shape[1] if training.array_shape else None
     if training.column_names is not None:
-        _sized(training.column_names, columns or 0, "training.column_names", object)
-    wide_enough = columns is None or columns >= features.max(initial=0)
-    _require(wide_enough, "training.array_shape", "contradicts `features`")
-    return Provenance(**fields)
+        _sized(training.column_names, width or 0, "training.column_names", object)
+    fits = width is None or (width >= features.max(initial=0) and 0 not in features[:1])
+    _require(fits, "training.array_shape", "contradicts `features`")
+    profile = None
+    if (stored := training.profile) is not None:
+        common = _ascending(stored.features, "training.profile.features", np.int64)
+        parts = (
+            _sized(getattr(stored, name), len(common), f"training.profile.{name}")
+            for name in ("share", "mean", "deviation")
+        )
+        profile = Profile(common, *parts)
+    return Columns(features, profile, width, training.column_names)
+
+
+def _provenance(document: schema.ModelFile) -> Provenance:
+    training = document.training
+    rows, weights = training.labelled_rows + training.universum_rows, None
+    if training.row_weights is not None:
+        weights = _sized(training.row_weights, rows, "training.row_weights")
+    if document.version == 1:
+        # It does not say which universum rows came in DATA; where a label marks some, take all.
+        marked = document.settings.universum_label is not None
+        in_file = rows if marked else training.labelled_rows
+        data_rows = training.array_shape[0] if training.array_shape else in_file
+    else:
+        _require(document.checksum, "checksum", "is missing")
+        _require(training.data_rows, "training.data_rows", "is missing")
+        data_rows = training.data_rows or 0
+    return Provenance(
+        training.fingerprint,
+        training.labelled_rows,
+        training.universum_rows,
+        data_rows,
+        _ascending(training.left_out or [], "training.left_out", np.int64) - 1,
+        weights,
+        None if training.support_classes is None else np.array(training.support_classes, np.int64),
+        document.checksum,
+    )
 
 
 def _machine(

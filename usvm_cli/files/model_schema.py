@@ -9,7 +9,7 @@ from usvm_cli.decision import LARGEST_SCORE
 from usvm_cli.settings import Settings
 
 FORMAT: Final = "usvm-model"
-VERSION: Final = 1
+VERSION: Final = 2
 
 _Index = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 _Place = Annotated[int, Meta(ge=0, le=2**31 - 1)]
@@ -17,6 +17,10 @@ _Row = Annotated[int, Meta(ge=1, le=2**40)]
 _Size = Annotated[float, Meta(ge=0)]
 _Positive = Annotated[float, Meta(gt=0)]
 _Score = Annotated[float, Meta(ge=-LARGEST_SCORE, le=LARGEST_SCORE)]
+_Digest = Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
+LABEL_TYPES: Final = (
+    r"^(bool|str|object|u?int(8|16|32|64)|float(16|32|64)|datetime64\[([YMDhms]|[mun]s)\])$"
+)
 
 
 class _Strict(
@@ -25,16 +29,30 @@ class _Strict(
     pass
 
 
-class Training(_Strict, kw_only=True):
-    """What the model was trained on. The optional fields come only from Python."""
+class Profile(_Strict):
+    """The common features of the labelled rows, by which rows counted otherwise are recognised."""
 
-    fingerprint: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
+    features: list[_Index]
+    share: list[Annotated[float, Meta(ge=0, le=1)]]
+    mean: list[float]
+    deviation: list[_Size]
+
+
+class Training(_Strict, kw_only=True):
+    """What the model was trained on. The fields from `row_weights` on come only from Python."""
+
+    fingerprint: _Digest
     labelled_rows: _Row
     universum_rows: _Index
+    data_rows: _Row | None = None
+    left_out: list[_Row] | None = None
+    support_classes: list[_Place] | None = None
+    profile: Profile | None = None
     row_weights: list[_Size] | None = None
     array_shape: tuple[_Index, _Index] | None = None
     column_names: list[str] | None = None
-    class_names: list[str | bool] | None = None
+    class_names: list[str | bool | int | float] | None = None
+    label_type: Annotated[str, Meta(pattern=LABEL_TYPES)] | None = None
 
 
 class Scaling(_Strict):
@@ -99,11 +117,12 @@ class Header(msgspec.Struct):
     version: int
 
 
-class ModelFile(_Strict):
+class ModelFile(_Strict, kw_only=True):
     """A model written by usvm."""
 
     format: Literal["usvm-model"]
-    version: Literal[1]
+    version: Literal[1, 2]
+    checksum: _Digest | None = None
     settings: Settings
     classes: list[float]
     training: Training

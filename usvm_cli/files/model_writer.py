@@ -1,5 +1,7 @@
 """A model as strict JSON, laid out for reading: one field, array or support vector a line."""
 
+from collections.abc import Iterator
+from dataclasses import astuple
 from itertools import pairwise
 from typing import Any
 
@@ -7,42 +9,56 @@ import msgspec
 
 from usvm_cli import points as layout
 from usvm_cli.files import model_schema as schema
-from usvm_cli.files import streams
+from usvm_cli.files import outputs
 from usvm_cli.machine import Machine
 from usvm_cli.model import Model
 from usvm_cli.settings import Settings
 
 
 def write(model: Model, path: str) -> None:
-    text = _laid_out(_document(model), b"\n")
-    with streams.writing(path) as stream:
-        stream.write(text)
+    """A machine or a few vectors at a time, since the text is far larger than the model."""
+    with outputs.writing(path) as stream:
+        stream.writelines(_laid_out(_document(model), b"\n"))
         stream.write(b"\n")
 
 
 def _document(model: Model) -> schema.ModelFile:
-    origin, scaling = model.provenance, model.scaling
+    scaling = model.scaling
+    machines: Any = (_machine(model, *numbered) for numbered in enumerate(model.machines))
+    vectors: Any = None if model.coefficients is None else _vectors(model)
     return schema.ModelFile(
         format=schema.FORMAT,
         version=schema.VERSION,
+        checksum=model.provenance.checksum or model.checksum(),
         settings=model.settings,
         classes=model.classes.tolist(),
-        training=schema.Training(
-            fingerprint=origin.fingerprint,
-            labelled_rows=origin.labelled_rows,
-            universum_rows=origin.universum_rows,
-            row_weights=None if origin.row_weights is None else origin.row_weights.tolist(),
-            array_shape=origin.array_shape,
-            column_names=origin.column_names,
-            class_names=origin.class_names,
-        ),
+        training=_training(model),
         features=model.features.tolist(),
         scaling=None
         if scaling is None
         else schema.Scaling(shift=scaling.shift.tolist(), factor=scaling.factor.tolist()),
         probability=None if model.sigmoid is None else schema.Probability(*model.sigmoid),
-        machines=[_machine(model, place, machine) for place, machine in enumerate(model.machines)],
-        support_vectors=None if model.coefficients is None else _vectors(model),
+        machines=machines,
+        support_vectors=vectors,
+    )
+
+
+def _training(model: Model) -> schema.Training:
+    origin, columns = model.provenance, model.schema.columns
+    profile = columns.profile and [part.tolist() for part in astuple(columns.profile)]
+    return schema.Training(
+        fingerprint=origin.fingerprint,
+        labelled_rows=origin.labelled_rows,
+        universum_rows=origin.universum_rows,
+        data_rows=origin.data_rows,
+        left_out=(origin.left_out + 1).tolist() or None,
+        support_classes=None if origin.support_classes is None else origin.support_classes.tolist(),
+        profile=schema.Profile(*profile) if profile else None,
+        row_weights=None if origin.row_weights is None else origin.row_weights.tolist(),
+        array_shape=None if columns.width is None else (origin.data_rows, columns.width),
+        column_names=columns.names,
+        class_names=model.labels.names,
+        label_type=model.labels.dtype,
     )
 
 
@@ -82,28 +98,32 @@ def _machine(model: Model, place: int, machine: Machine) -> schema.Machine:
     return stored
 
 
-def _vectors(model: Model) -> list[schema.Vector]:
-    table = layout.as_sparse(model.vectors).sorted_indices()
-    indices, values = model.features[table.indices].tolist(), table.data.tolist()
-    return [
-        schema.Vector(indices[start:stop], values[start:stop])
-        for start, stop in pairwise(table.indptr.tolist())
-    ]
+def _vectors(model: Model) -> Iterator[schema.Vector]:
+    for rows in layout.row_spans(model.vectors):
+        table = layout.as_sparse(model.vectors[rows]).sorted_indices()
+        indices, values = model.features[table.indices].tolist(), table.data.tolist()
+        for start, stop in pairwise(table.indptr.tolist()):
+            yield schema.Vector(indices[start:stop], values[start:stop])
 
 
-def _laid_out(value: Any, margin: bytes) -> bytes:
-    inner = margin + b"  "
-    if isinstance(value, msgspec.Struct) and not isinstance(value, schema.Vector):
-        lines = [
-            b'"%s": %s' % (name.encode(), _laid_out(part, inner))
-            for name, part in msgspec.structs.asdict(value).items()
-            if part is not None or isinstance(value, schema.ModelFile | Settings)
-        ]
-        return b"{%s%s%s}" % (inner, (b"," + inner).join(lines), margin)
-    if isinstance(value, list) and value and isinstance(value[0], msgspec.Struct):
-        return b"[%s%s%s]" % (
-            inner,
-            (b"," + inner).join(_laid_out(part, inner) for part in value),
-            margin,
+def _laid_out(value: Any, margin: bytes) -> Iterator[bytes]:
+    if isinstance(value, Iterator):
+        brackets, entries = b"[]", ((b"", part) for part in value)
+    elif isinstance(value, msgspec.Struct) and not isinstance(value, schema.Vector):
+        brackets, entries = (
+            b"{}",
+            (
+                (b'"%s": ' % name.encode(), part)
+                for name, part in msgspec.structs.asdict(value).items()
+                if part is not None or isinstance(value, schema.ModelFile | Settings)
+            ),
         )
-    return msgspec.json.encode(value)
+    else:
+        yield msgspec.json.encode(value)
+        return
+    yield brackets[:1]
+    inner = margin + b"  "
+    for place, (key, part) in enumerate(entries):
+        yield (b"," if place else b"") + inner + key
+        yield from _laid_out(part, inner)
+    yield margin + brackets[1:]

@@ -1,13 +1,11 @@
 """Saving a figure."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from usvm_cli.errors import InputError, MissingExtraError
-from usvm_cli.files import streams
+from usvm_cli.files import outputs, streams
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,19 +28,10 @@ def check(path: str | None) -> None:
 
 
 def write(figure: "Figure", path: str) -> None:
-    with writing(figure, path):
-        pass
-
-
-@contextmanager
-def writing(figure: "Figure", path: str) -> Iterator[None]:
-    """The picture appears only if the block, which may write other files, succeeds too."""
     from matplotlib import rc_context
 
-    with streams.writing(path) as stream, rc_context({"svg.hashsalt": "usvm"}):
+    with outputs.writing(path) as stream, rc_context({"svg.hashsalt": "usvm"}):
         figure.savefig(stream, format=_format(path), dpi=130, metadata=_METADATA[_format(path)])
-        stream.flush()
-        yield
 
 
 def _format(path: str) -> str:

@@ -1,36 +1,33 @@
-"""Opening files by name: standard streams, compression, and output that is all or nothing."""
+"""Reading files by name: standard input, and compression."""
 
 import io
 import os
-import secrets
-import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from lzma import LZMAError
 from pathlib import Path
-from typing import IO, BinaryIO
+from typing import IO
 
 from usvm_cli.errors import InputError
 
 STANDARD = "-"
 _COMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
-_unfinished: set[Path] = set()
 
 
 def display(path: str) -> str:
     return "standard input" if path == STANDARD else path
 
 
-def _compressor(path: str) -> str | None:
+def compressor_of(path: str) -> str | None:
     return _COMPRESSORS.get(Path(path).suffix.lower())
 
 
 @contextmanager
 def reading(path: str) -> Iterator[IO[str]]:
     """The text of a file, with every kind of line end made a newline."""
-    compressor = _compressor(path)
+    compressor = compressor_of(path)
     try:
         with ExitStack() as stack:
             source = 0 if path == STANDARD else os.path.expanduser(path)
@@ -62,104 +59,3 @@ def read_text(path: str, most: int, kind: str) -> str:
     if size > most:
         raise InputError(f"{display(path)} is over {most // 2**20:,} MB, the limit for {kind}.")
     return "".join(parts)
-
-
-def check_writable(path: str, inputs: Iterable[str]) -> None:
-    """Find out before the work starts."""
-    if path == STANDARD:
-        return
-    target = _target(path)
-    for source in inputs:
-        with suppress(OSError):
-            opened = os.stat(0 if source == STANDARD else os.path.expanduser(source))
-            if target.is_file() and os.path.samestat(opened, target.stat()):
-                raise InputError(f"the output {path} is also an input; choose another name.")
-    with _explaining(path):
-        if target.is_dir() or path.endswith(os.sep):
-            raise InputError(f"cannot write {path}: it is a folder; name a file in it.")
-        if target.exists() and not os.access(target, os.W_OK):
-            raise InputError(f"cannot write {path}: it is read-only.")
-        if not _is_device(target):
-            with _draft(target):
-                pass
-
-
-@contextmanager
-def writing(path: str) -> Iterator[BinaryIO]:
-    """The file appears, whole, only if the block ends without an error."""
-    with _explaining(path), ExitStack() as stack:
-        if path == STANDARD:
-            yield sys.stdout.buffer
-            sys.stdout.buffer.flush()
-            return
-        target = _target(path)
-        if _is_device(target):
-            yield stack.enter_context(open(target, "ab"))
-            return
-        draft, raw = stack.enter_context(_draft(target))
-        with _compressing(raw, _compressor(path)) as stream:
-            yield stream
-        raw.flush()
-        os.fsync(raw.fileno())
-        raw.close()
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
-
-
-def discard_unfinished() -> None:
-    """For a process that is about to end without unwinding."""
-    for draft in list(_unfinished):
-        draft.unlink(missing_ok=True)
-
-
-def _target(path: str) -> Path:
-    """Links are followed, so that the file is replaced and not the link."""
-    named = Path(os.path.expanduser(path))
-    return named if _is_device(named) else Path(os.path.realpath(named))
-
-
-def _is_device(target: Path) -> bool:
-    if target.is_relative_to("/dev/fd") or str(target) in ("/dev/stdout", "/dev/stderr"):
-        return True  # even when the shell has pointed it at a file
-    return os.path.exists(target) and not os.path.isfile(target) and not os.path.isdir(target)
-
-
-@contextmanager
-def _draft(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
-    draft = target.with_name(f".usvm-{secrets.token_hex(8)}.part")
-    _unfinished.add(draft)
-    try:
-        with open(draft, "xb") as raw:
-            yield draft, raw
-    finally:
-        with suppress(OSError):
-            draft.unlink()
-        _unfinished.discard(draft)
-
-
-@contextmanager
-def _compressing(raw: BinaryIO, compressor: str | None) -> Iterator[BinaryIO]:
-    if compressor is None:
-        yield raw
-        return
-    module = import_module(compressor)
-    # By default gzip would record the time and the draft's name, and equal models would differ.
-    opened = (
-        module.GzipFile("", "wb", 6, raw, 0) if compressor == "gzip" else module.open(raw, "wb")
-    )
-    with opened as stream:
-        yield stream
-
-
-@contextmanager
-def _explaining(path: str) -> Iterator[None]:
-    try:
-        yield
-    except BrokenPipeError:
-        raise
-    except FileNotFoundError:
-        raise InputError(f"cannot write {path}: its folder does not exist.") from None
-    except OSError as error:
-        name = "standard output" if path == STANDARD else path
-        raise InputError(f"cannot write {name}: {error.strerror}.") from None

@@ -20,10 +20,6 @@ class Rows:
         if not takes_universum(settings, count):
             self.universum = used[:0]
         totals = np.array([weights[members].sum() for members in self.of_class])
-        if not totals.all():
-            raise InputError(
-                f"every row of class {list_labels(data.classes[totals == 0])} has weight 0."
-            )
         factors = np.append(_class_weights(data.classes, totals, settings), 1.0)
         self.weights = weights * factors[data.class_of]
         self._cost = np.inf if settings.hard_margin else settings.cost
@@ -39,7 +35,7 @@ def _class_weights(classes: Floats, totals: Floats, settings: Settings) -> Float
     for label in given:
         if label not in classes:
             raise InputError(
-                f"--class-weight names the label {spell_label(label)}, but the classes are "
+                f"[[class_weight]] names the label {spell_label(label)}, but the classes are "
                 f"{list_labels(classes)}."
             )
     return np.array([given.get(label, 1.0) for label in classes.tolist()])

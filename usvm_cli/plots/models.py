@@ -7,12 +7,12 @@ from usvm_cli.arrays import Ints
 from usvm_cli.dataset import Dataset
 from usvm_cli.model import Model
 from usvm_cli.plots.plane import draw_plane
-from usvm_cli.plots.projections import draw_projections, panel_grid
-from usvm_cli.preparation import prepare, usable
+from usvm_cli.plots.projections import draw_projections, omitted_classes, panel_grid
+from usvm_cli.preparation import prepare
 
 
 def draw_models(models: list[Model], data: Dataset) -> Figure:
-    flat = len(np.union1d(models[0].features, data.features)) == 2
+    flat = _is_flat(models[0], data)
     rows, columns = (1, 1) if flat else max(map(panel_grid, models))
     across = min(len(models), 2)
     down = -(-len(models) // across)
@@ -26,17 +26,25 @@ def draw_models(models: list[Model], data: Dataset) -> Figure:
             draw_plane(panel, model, shown, support)
         else:
             draw_projections(panel, model, shown)
-        panel.suptitle(model.description, fontsize="medium")
+        omitted = None if flat else omitted_classes(model)
+        title = model.description + (f"\n{omitted}" if omitted else "")
+        panel.suptitle(title, fontsize="medium")
     return figure
+
+
+def omissions(model: Model, data: Dataset) -> list[str]:
+    omitted = None if _is_flat(model, data) else omitted_classes(model)
+    return [f"the picture has {omitted}."] if omitted else []
+
+
+def _is_flat(model: Model, data: Dataset) -> bool:
+    return len(np.union1d(model.features, data.features)) == 2
 
 
 def _as_trained(model: Model, data: Dataset) -> tuple[Dataset, Ints | None]:
     """If it was trained on them: the rows with any generated ones, and the support vectors."""
-    own = usable(data, model.settings)
-    if own.fingerprint() != model.provenance.fingerprint:
+    own = model.training_rows(data)
+    if not model.was_trained_on(own):
         return data, None
-    weights = (
-        own.row_weights if model.provenance.row_weights is None else model.provenance.row_weights
-    )
-    trained = prepare(own, model.settings.but(scale="none"), weights).data
+    trained = prepare(own, model.settings.but(scale="none"), own.row_weights).data
     return trained, model.support_rows

@@ -37,7 +37,7 @@ def _support_vectors(model: Model, points: Floats, support: Ints | None) -> Floa
     if model.coefficients is None or len(model.features) != 2:
         return None  # a linear model keeps only their row numbers
     vectors, scaling = layout.as_dense(model.vectors), model.scaling
-    return vectors / scaling.factor + scaling.shift if scaling else vectors
+    return scaling.undo(vectors) if scaling else vectors
 
 
 def _draw_points(

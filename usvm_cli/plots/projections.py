@@ -22,6 +22,12 @@ def panel_grid(model: Model) -> tuple[int, int]:
     return math.ceil(count / columns), columns
 
 
+def omitted_classes(model: Model) -> str | None:
+    if len(model.machines) == 1 or len(model.classes) <= _MOST_PANELS:
+        return None
+    return f"only the first {_MOST_PANELS} of {len(model.classes):,} classes"
+
+
 def draw_projections(panel: SubFigure, model: Model, data: Dataset) -> None:
     grid = panel.subplots(*panel_grid(model), squeeze=False).ravel()
     draw = _draw_one_machine if len(model.machines) == 1 else _draw_each_class

@@ -17,9 +17,8 @@ def draw_search(search: Search) -> Figure:
         if candidate.requested
     }
     keys = list({key: None for cell in cells.values() for key in cell})
-    values = {key: list({cell.get(key, "-"): None for cell in cells.values()}) for key in keys} | {
-        "": ["-"]
-    }
+    values = {key: _ticks([cell.get(key, "-") for cell in cells.values()]) for key in keys}
+    values[""] = ["-"]
     across, down, *hidden = [*sorted(keys, key=lambda key: -len(values[key])), "", ""]
     scores = np.full((len(values[down]), len(values[across])), np.nan)
     for candidate in reversed(search.ranking):  # the best of each cell comes last
@@ -31,7 +30,7 @@ def draw_search(search: Search) -> Figure:
     axes = figure.subplots()
     image = axes.imshow(
         scores,
-        cmap="viridis_r" if search.metric == "mae" else "viridis",
+        cmap="viridis_r" if search.metric.name == "mae" else "viridis",
         origin="lower",
         aspect="auto",
     )
@@ -57,11 +56,18 @@ def draw_search(search: Search) -> Figure:
         axis.set_label_text(key)
     others = [key for key in hidden if len(values[key]) > 1]
     note = f", at the best {' and '.join(others)}" if others else ""
-    axes.set_title(
-        f"Cross-validated {search.metric}{note}\nbest plain SVM: {search.best_plain.score:.3f}",
-        fontsize="medium",
-    )
+    plain = f"\nbest plain SVM: {search.best_plain.score:.3f}" if search.best_plain else ""
+    axes.set_title(f"Cross-validated {search.metric.name}{note}{plain}", fontsize="medium")
     if np.nanmin(scores) == np.nanmax(scores):  # the scale would spread to impossible values
         return figure
-    figure.colorbar(image, label=search.metric)
+    figure.colorbar(image, label=search.metric.name)
     return figure
+
+
+def _ticks(words: list[str]) -> list[str]:
+    """Numbers in ascending order, and anything else in the order of the grid."""
+    distinct = list(dict.fromkeys(words))
+    try:
+        return sorted(distinct, key=float)
+    except ValueError:
+        return distinct

@@ -4,7 +4,6 @@ from typing import Any
 
 from matplotlib import colormaps
 
-from usvm_cli.dataset import spell_label
 from usvm_cli.model import Model
 
 UNIVERSUM = "0.45"
@@ -29,8 +28,7 @@ def colour(model: Model, place: int) -> Any:
 
 
 def class_name(model: Model, place: int) -> str:
-    names = model.provenance.class_names
-    name = as_text(str(names[place])) if names else spell_label(model.classes[place])
+    name = as_text(model.labels.words[place])
     return f"{'rank' if model.is_ordinal else 'class'} {name}"
 
 

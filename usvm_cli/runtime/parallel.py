@@ -4,47 +4,67 @@ Callers cut their work into pieces that do not depend on the number of threads, 
 the results.
 """
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from usvm_cli.runtime import blas
+from usvm_cli.runtime.forking import cached_property, load
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_helpers: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("helpers", default=None)
-_blas = cache(ThreadpoolController)  # finding the loaded libraries takes milliseconds
+
+class _Team:
+    """The threads of one job. A job with nothing to divide never counts or starts them."""
+
+    def __init__(self, most: int | None) -> None:
+        self._most = most
+
+    @cached_property
+    def size(self) -> int:
+        return 1 if self._most == 1 else min(self._most or 2**31, core_count())
+
+    @cached_property
+    def helpers(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(self.size - 1, initializer=blas.lower_in_this_thread)
+
+    def disband(self) -> None:
+        if "helpers" in vars(self):
+            self.helpers.shutdown()
 
 
+_team: ContextVar[_Team | None] = ContextVar("team", default=None)
+
+
+@cache
 def core_count() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Within the process's affinity and its container's quota."""
+    return load("joblib").cpu_count()
 
 
 @contextmanager
 def threads(count: int | None) -> Iterator[None]:
     """Let `share` use `count` threads, or every core, inside the block."""
-    count = min(count or core_count(), core_count())
-    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(count) as pool:
-        token = _helpers.set((pool, count - 1))
+    team = _Team(count)
+    core_count.cache_clear()  # the affinity may have changed since the last job
+    with blas.one_thread():
+        token = _team.set(team)
         try:
             yield
         finally:
-            _helpers.reset(token)
+            _team.reset(token)
+            team.disband()
 
 
 def share(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Map `work` over `items` on this thread and the idle ones. Nested calls run serially."""
-    helpers = _helpers.get()
-    if helpers is None or helpers[1] == 0 or len(items) < 2:
+    team = _team.get()
+    if team is None or len(items) < 2 or team.size == 1:
         return [work(item) for item in items]
-    pool, idle = helpers
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
 
@@ -56,12 +76,15 @@ def share(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]
             for _ in waiting:  # after a failure, leave the other threads nothing to start
                 pass
 
-    futures = [pool.submit(drain) for _ in range(min(idle, len(items) - 1))]
-    token = _helpers.set(None)
+    futures = []
+    with suppress(RuntimeError):  # the system will start no more threads
+        for _ in range(min(team.size, len(items)) - 1):
+            futures.append(team.helpers.submit(drain))
+    token = _team.set(None)
     try:
         drain()
     finally:
-        _helpers.reset(token)
+        _team.reset(token)
     wait(futures)
     for future in futures:
         future.result()
