@@ -24,7 +24,7 @@ def blocks(page, language):
     ids=lambda value: getattr(value, "name", value),
 )
 def test_the_examples_run(usvm, page, language):
-    script = blocks(page, language).replace("uv run ", "")
+    script = blocks(page, language).replace("uv run --no-dev ", "")
     if "svm-predict" in script and not shutil.which("svm-predict"):
         pytest.skip("svm-predict is not installed")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -184,17 +184,18 @@ def _figure_error(
 ) -> float:
     """Each beyond what rounding explains, in units of the margin and of |w|^2."""
     sizes = problem.space.sizes[problem.row]
-    rounding = 1e-14 * (float(alpha @ sizes) * sizes.max() + abs(offset))
-    middles = (found.lowest + found.highest) / 2
-    # Kernel engines leave float32 scores in the objectives, and so in |w|^2.
-    rough = 0.0 if problem.space.kernel.name == "linear" else 1e-5 * abs(found.dual)
-    norm_rounding = rough + rounding * alpha.sum()
-    return max(
-        float(np.abs(stored.thresholds - middles).max() - rounding),
-        (abs(stored.squared_norm - found.squared_norm) - norm_rounding)
-        / (found.squared_norm + 1e-300),
-        0.0,
-    )
+    reach = float(alpha @ sizes) * sizes.max()  # of the sums that make a score
+    rounding = 1e-14 * (reach + abs(offset))
+    shift_allowed: Floats | float = rounding
+    norm_allowed = rounding * alpha.sum()
+    if problem.space.kernel.name != "linear":
+        # Training leaves in float32 the scores that cannot move the gap. The objectives rest on
+        # them too, and so do the ends of a wide interval.
+        shift_allowed = rounding + np.minimum((found.highest - found.lowest) / 2, 1e-6 * reach)
+        norm_allowed += 1e-5 * abs(found.dual)
+    shifts = np.abs(stored.thresholds - (found.lowest + found.highest) / 2) - shift_allowed
+    norm = abs(stored.squared_norm - found.squared_norm) - norm_allowed
+    return max(float(shifts.max()), norm / (found.squared_norm + 1e-300), 0.0)
 
 
 def _recoveries(problem: HingeProblem, alpha: Floats, scores: Floats) -> list[Recovery]:

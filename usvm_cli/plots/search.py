@@ -6,22 +6,22 @@ from matplotlib.patches import Rectangle
 
 from usvm_cli.plots.style import as_text
 from usvm_cli.settings import spell
-from usvm_cli.tuning import Search
+from usvm_cli.tuning import Candidate, Search
 
 
 def draw_search(search: Search) -> Figure:
     """Over the two settings with the most values; each cell is the best over the others."""
+    shown, scale = _comparable(search)
     cells = {
         candidate: {key: spell(value) for key, value in candidate.description.items()}
-        for candidate in search.candidates
-        if candidate.requested
+        for candidate in shown
     }
     keys = list({key: None for cell in cells.values() for key in cell})
     values = {key: _ticks([cell.get(key, "-") for cell in cells.values()]) for key in keys}
     values[""] = ["-"]
     across, down, *hidden = [*sorted(keys, key=lambda key: -len(values[key])), "", ""]
     scores = np.full((len(values[down]), len(values[across])), np.nan)
-    for candidate in reversed(search.ranking):  # the best of each cell comes last
+    for candidate in (one for one in reversed(search.ranking) if one in cells):  # the best last
         place = tuple(values[key].index(cells[candidate].get(key, "-")) for key in (down, across))
         scores[place] = candidate.score
 
@@ -56,12 +56,22 @@ def draw_search(search: Search) -> Figure:
         axis.set_label_text(key)
     others = [key for key in hidden if len(values[key]) > 1]
     note = f", at the best {' and '.join(others)}" if others else ""
+    note += f", with scale {scale}" if scale else ""
     plain = f"\nbest plain SVM: {search.best_plain.score:.3f}" if search.best_plain else ""
     axes.set_title(f"Cross-validated {search.metric.name}{note}{plain}", fontsize="medium")
     if np.nanmin(scores) == np.nanmax(scores):  # the scale would spread to impossible values
         return figure
     figure.colorbar(image, label=search.metric.name)
     return figure
+
+
+def _comparable(search: Search) -> tuple[list[Candidate], str | None]:
+    """Where each scale has a grid of its own, only the winning one, and its name."""
+    shown = [candidate for candidate in search.candidates if candidate.requested]
+    scale = search.ranking[0].point.get("scale")
+    own = [candidate for candidate in shown if candidate.point.get("scale") == scale]
+    rests = [{repr(one.description | {"scale": None}) for one in part} for part in (shown, own)]
+    return (shown, None) if rests[0] == rests[1] else (own, scale)
 
 
 def _ticks(words: list[str]) -> list[str]:
