@@ -9,13 +9,13 @@ import numpy as np
 
 from benchmarks import measuring as m
 from benchmarks.library import dense
-from usvm_cli.audit import audit
-from usvm_cli.dataset import Dataset
+from usvm_cli.data.dataset import Dataset
 from usvm_cli.errors import NotCertifiedError
 from usvm_cli.files import model_reader, model_writer
 from usvm_cli.runtime.job import Job
 from usvm_cli.settings import Resources, Settings
-from usvm_cli.training import train
+from usvm_cli.studies.audit import audit
+from usvm_cli.training.steps import train
 
 _TIME_LIMIT = 5
 _COSTS = (1e-4, 1e-1, 1e2, 1e5)

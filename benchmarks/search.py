@@ -4,11 +4,12 @@ import numpy as np
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks import measuring as m
-from usvm_cli import USVM, grids, tuning
-from usvm_cli.dataset import Dataset
+from usvm_cli import USVM
+from usvm_cli.data.dataset import Dataset
 from usvm_cli.runtime.job import Job
 from usvm_cli.settings import Resources, Settings
-from usvm_cli.validation import stratified_folds
+from usvm_cli.studies import grids, tuning
+from usvm_cli.training.validation import stratified_folds
 
 _COSTS = [0.1, 1.0, 10.0, 100.0]
 

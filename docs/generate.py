@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from usvm_cli.cli import usvm
-from usvm_cli.files.model_schema import ModelFile
+from usvm_cli.files.model_format import ModelFile
 from usvm_cli.settings import DECLARED, spell
 
 FOLDER = Path(__file__).parent

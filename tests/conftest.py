@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
+from references import ROOT
 
 from usvm_cli.cli import usvm as commands
 
-ROOT = Path(__file__).parent.parent
 settings.register_profile(
     "quick",
     derandomize=True,

@@ -20,7 +20,7 @@ from pathlib import Path
 from usvm_cli.cli import usvm
 from usvm_cli.errors import UsvmError
 from usvm_cli.files import config, labels, libsvm, model_reader
-from usvm_cli.prediction import Predictor
+from usvm_cli.model.prediction import Predictor
 from usvm_cli.settings import assemble
 
 ROOT = Path(__file__).resolve().parent.parent

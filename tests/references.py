@@ -10,6 +10,11 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 
+from usvm_cli.data.dataset import Dataset
+from usvm_cli.settings import Settings
+from usvm_cli.training.validation import stratified_folds
+
+ROOT = Path(__file__).parent.parent
 KERNELS = {
     "linear": {"kernel": "linear"},
     "poly": {"kernel": "poly", "gamma": 0.3, "degree": 3, "coef0": 1.0},
@@ -126,3 +131,11 @@ def file_scores(path, X):
             score + (-np.mean(machine["thresholds"]) if between else machine.get("b", 0))
         )
     return np.column_stack(columns)
+
+
+def splits(X, y):
+    """usvm's folds, so that scikit-learn can be run on the same ones."""
+    folds = stratified_folds(Dataset(X, np.arange(X.shape[1]), y), 5, Settings())
+    assert sorted(np.concatenate(folds)) == list(range(len(y)))
+    assert np.ptp([np.sum(y[fold] == y[0]) for fold in folds]) <= 1
+    return [(np.setdiff1d(np.arange(len(y)), fold), fold) for fold in folds]

@@ -12,6 +12,8 @@ from usvm_cli.cli import compare, dual_check, export, plot, predict, train, tune
 from usvm_cli.errors import UsvmError, as_flag, spelt
 
 INTERRUPTED = 130
+_COMMANDS = [train.train, predict.predict, compare.compare, dual_check.dual_check, tune.tune]
+_COMMANDS += [plot.plot, export.export]
 
 
 class _Commands(click.Group):
@@ -34,15 +36,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[
-        train.train,
-        predict.predict,
-        compare.compare,
-        dual_check.dual_check,
-        tune.tune,
-        plot.plot,
-        export.export,
-    ],
+    commands=_COMMANDS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="usvm")

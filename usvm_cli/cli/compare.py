@@ -1,55 +1,46 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from usvm_cli import settings
-from usvm_cli.cli.options import (
-    FILE,
-    check_outputs,
-    folds_option,
-    index_shift_option,
-    reporting,
-    training_inputs,
-)
+from usvm_cli.cli import options
 from usvm_cli.cli.report import Report, table
 from usvm_cli.cli.request import Request
 from usvm_cli.errors import InputError
 
 if TYPE_CHECKING:
-    from usvm_cli.comparison import Entry
-    from usvm_cli.equivalence import Equivalence
+    from usvm_cli.studies.equivalence import Equivalence
+
+_COLUMNS = {  # each figure's heading and format
+    "universum_cost": ("universum cost", ".4g"),
+    "accuracy": ("accuracy", ".2%"),
+    "mae": ("rank error", ".4f"),
+    "n_support": ("support vectors", ","),
+    "seconds": ("seconds", ".2f"),
+    "agreement": ("agreement", ".2%"),
+}
 
 
 @click.command()
-@reporting
-@training_inputs("model")
+@options.reporting
+@options.training_inputs("model")
 @click.option(
     "--models",
     metavar="NAMES",
     default="usvm,ksvcr,svorm",
-    show_default=True,
-    help="The models; the plain SVM is added.",
+    help="The models; the plain SVM is added.  [default: usvm,ksvcr,svorm]",
 )
-@click.option(
-    "--test", type=FILE, metavar="FILE", help="Score on these rows, not by cross-validation."
-)
-@index_shift_option("--test")
-@folds_option
-@click.option(
+@options.file("--test", meaning="Score on these rows, not by cross-validation.")
+@options.index_shift("--test")
+@options.folds
+@options.switch(
     "--check",
-    is_flag=True,
-    help="Exit with 1 if SVORM and its U-SVM differ by more than their certificates allow.",
+    meaning="Exit with 1 if SVORM and its U-SVM differ by more than their certificates allow.",
 )
-@click.option(
-    "--plot",
-    "picture",
-    type=FILE,
-    metavar="PICTURE",
-    help="Draw the models to a PNG, SVG or PDF file.",
-)
+@options.picture("the models")
 def compare(
     request: Request,
     models: str,
@@ -66,11 +57,12 @@ def compare(
     Example:
       usvm compare digits.txt -U blanks.txt --test test.txt --check
     """
-    from usvm_cli import comparison, training
-    from usvm_cli.equivalence import check_equivalence
+    from usvm_cli.data import Schema
     from usvm_cli.files import pictures, sources
-    from usvm_cli.runtime.job import Job
-    from usvm_cli.schema import Schema
+    from usvm_cli.formulations import formulation_for
+    from usvm_cli.runtime import Job
+    from usvm_cli.studies import comparison
+    from usvm_cli.studies.equivalence import check_equivalence
 
     if test and folds:
         raise InputError("--test and --folds are two ways to score; choose one.")
@@ -79,10 +71,11 @@ def compare(
     names = [settings.parse("model", name, "--models") for name in models.split(",")]
     variants = comparison.variants(request.settings, names)
     pictures.check(picture)
-    check_outputs([picture], [*request.inputs, *filter(None, [test])], report)
+    options.check_outputs([picture], [*request.inputs, *filter(None, [test])], report)
     with Job.running(request.resources, report.progress) as job:
         data = request.read(report, list(variants.values()))
-        testable = training.shape_of(data, request.settings) == (2, True)
+        formulation = formulation_for(data, request.settings)
+        testable = formulation.classes == 2 and formulation.has_universum
         if check and not testable:
             raise InputError(
                 "--check would have no effect: the equivalence needs two classes and a universum."
@@ -91,30 +84,18 @@ def compare(
         scored = sources.read_for_answers(schema, test, index_shift) if test else folds or 5
         entries, warnings = comparison.compare(data, variants, scored, job)
         report.warn(warnings)
-        equivalence = (
-            check_equivalence(data, request.settings, job.named("equivalence"))
-            if testable
-            else None
-        )
+        equivalence = None
+        if testable:
+            equivalence = check_equivalence(data, request.settings, job.named("equivalence"))
         if picture:
             from usvm_cli.plots.models import draw_models, omissions
 
-            report.warn(omissions(entries["svm"].model, data))
+            report.warn(omissions(entries[settings.PLAIN].model, data))
             pictures.write(draw_models([entry.model for entry in entries.values()], data), picture)
 
-    figures = {
-        name: {
-            "universum_cost": entry.model.universum_cost,
-            "accuracy": entry.accuracy,
-            **({} if entry.mae is None else {"mae": entry.mae}),
-            "n_support": len(entry.model.support_rows),
-            "seconds": entry.seconds,
-            "agreement": entry.agreement,
-        }
-        for name, entry in entries.items()
-    }
+    figures = {name: entry.figures for name, entry in entries.items()}
     scoring = f"on {test}" if test else f"by {folds or 5}-fold cross-validation"
-    lines = [*_table(entries), f"Accuracy is {scoring}; agreement is with {names[0]}."]
+    lines = [*_table(figures), f"Accuracy is {scoring}; agreement is with {names[0]}."]
     if equivalence is not None:
         lines += ["", *_equivalence_lines(equivalence)]
     elif len(data.classes) == 2:
@@ -126,62 +107,29 @@ def compare(
         )
 
 
-def _table(entries: dict[str, Entry]) -> list[str]:
-    ranked = any(entry.mae is not None for entry in entries.values())
-    rows = [
-        [
-            "model",
-            "universum cost",
-            "accuracy",
-            *["rank error"] * ranked,
-            "support vectors",
-            "seconds",
-            "agreement",
-        ]
+def _table(figures: dict[str, dict[str, Any]]) -> list[str]:
+    keys = list(figures[settings.PLAIN])
+    rows = [["model", *(_COLUMNS[key][0] for key in keys)]]
+    rows += [
+        [name, *(format(own[key], _COLUMNS[key][1]) for key in keys)]
+        for name, own in figures.items()
     ]
-    for name, entry in entries.items():
-        rows.append(
-            [
-                name,
-                "-" if name == "svm" else f"{entry.model.universum_cost:.4g}",
-                f"{entry.accuracy:.2%}",
-                *[f"{entry.mae or 0:.4f}"] * ranked,
-                f"{len(entry.model.support_rows):,}",
-                f"{entry.seconds:.2f}",
-                f"{entry.agreement:.2%}",
-            ]
-        )
+    rows[1 + list(figures).index(settings.PLAIN)][1] = "-"
     return table(rows)
 
 
 def _equivalence_lines(found: Equivalence) -> Iterator[str]:
     verdict = "they agree" if found.holds else "THEY DIFFER"
     yield f"SVORM against its matching U-SVM (Theorem 7, corrected): {verdict}."
-    angle = (
-        "none, since w is 0"
-        if found.angle_degrees is None
-        else f"{found.angle_degrees:.2g} degrees"
-    )
+    costs = "cost {:.6g}, universum cost {:.6g}".format
+    allowed = "{:.1e} (the certificates allow {:.1e})".format
+    ordinal, angle = costs(found.svorm_cost, found.svorm_universum_cost), found.angle_degrees
     facts = [
-        (
-            "SVORM",
-            f"cost {found.svorm_cost:.6g}, universum cost {found.svorm_universum_cost:.6g}; "
-            f"thresholds {found.threshold_distance:.6g} apart",
-        ),
-        (
-            "U-SVM",
-            f"cost {found.cost:.6g}, universum cost {found.universum_cost:.6g}, "
-            f"epsilon {found.epsilon:.6g}",
-        ),
-        ("angle", angle),
-        (
-            "distance between the w",
-            f"{found.distance:.1e} (the certificates allow {found.distance_allowed:.1e})",
-        ),
-        (
-            "excess of the objective",
-            f"{found.excess:.1e} (the certificates allow {found.excess_allowed:.1e})",
-        ),
+        ("SVORM", f"{ordinal}; thresholds {found.threshold_distance:.6g} apart"),
+        ("U-SVM", f"{costs(found.cost, found.universum_cost)}, epsilon {found.epsilon:.6g}"),
+        ("angle", "none, since w is 0" if angle is None else f"{angle:.2g} degrees"),
+        ("distance between the w", allowed(found.distance, found.distance_allowed)),
+        ("excess of the objective", allowed(found.excess, found.excess_allowed)),
         ("largest score difference", f"{found.largest_score_difference:.1e}"),
     ]
     yield from (f"  {line}" for line in table(facts, left=2))

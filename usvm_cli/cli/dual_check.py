@@ -5,24 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from usvm_cli.cli.options import FILE, check_outputs, reporting, training_inputs
+from usvm_cli.cli import options
 from usvm_cli.cli.report import Report, table
 from usvm_cli.cli.request import Request
 from usvm_cli.errors import InputError
 
 if TYPE_CHECKING:
-    from usvm_cli.audit import Audit, MachineAudit
     from usvm_cli.model import Model
+    from usvm_cli.studies.audit import Audit
+    from usvm_cli.studies.machine_audit import MachineAudit
 
 
 @click.command("dual-check")
-@reporting
-@training_inputs()
-@click.option(
-    "--model-file",
-    type=FILE,
-    metavar="MODEL",
-    help="The model to audit; without it, one is trained first.",
+@options.reporting
+@options.training_inputs()
+@options.file(
+    "--model-file", metavar="MODEL", meaning="The model to audit; without it, one is trained first."
 )
 def dual_check(request: Request, model_file: str | None, report: Report) -> None:
     """Audit a model against DATA, trusting no figure that it stores.
@@ -35,11 +33,11 @@ def dual_check(request: Request, model_file: str | None, report: Report) -> None
       usvm dual-check digits.txt -U blanks.txt --model-file model.json
     """
     from usvm_cli import training
-    from usvm_cli.audit import audit, unmet_settings
     from usvm_cli.files import model_reader, sources
-    from usvm_cli.runtime.job import Job
+    from usvm_cli.runtime import Job
+    from usvm_cli.studies.audit import audit, unmet_settings
 
-    check_outputs([], [*request.inputs, *filter(None, [model_file])], report)
+    options.check_outputs([], [*request.inputs, *filter(None, [model_file])], report)
     with Job.running(request.resources, report.progress) as job:
         if model_file is None:
             data = request.read(report, [request.settings])
@@ -62,14 +60,10 @@ def dual_check(request: Request, model_file: str | None, report: Report) -> None
 
 
 def _figures(found: Audit) -> dict[str, Any]:
-    from usvm_cli.certificate import totals
+    from usvm_cli.problem import totals
 
     certificates = [machine.certificate for machine in found.machines]
-    intervals = [
-        [0.0 - highest, 0.0 - lowest]
-        for one in certificates
-        for lowest, highest in zip(one.lowest, one.highest, strict=True)
-    ]
+    intervals = [interval for one in certificates for interval in one.bias_intervals]
     seconds = [machine.primal for machine in found.machines if machine.primal is not None]
     independent = None
     if seconds and len(seconds) == len(found.machines):
@@ -84,13 +78,7 @@ def _figures(found: Audit) -> dict[str, Any]:
         **totals(certificates),
         "bias_interval": intervals[0] if len(intervals) == 1 else intervals or None,
         "recovered_bias": [
-            {
-                "machine": place,
-                "threshold": one.threshold,
-                "kind": one.kind,
-                "multipliers": one.multipliers,
-                "range": [-one.greatest, -one.least],
-            }
+            {"machine": place, **one._asdict(), "range": [-one.range[1], -one.range[0]]}
             for place, machine in enumerate(found.machines)
             for one in machine.recoveries
         ],
@@ -136,11 +124,8 @@ def _threshold_facts(machine: MachineAudit) -> Iterator[tuple[str, str]]:
     single = len(certificate.thresholds) == 1
 
     def span(least: float, greatest: float) -> str:
-        return (
-            f"[{0.0 - greatest:.7g}, {0.0 - least:.7g}]"
-            if single
-            else f"[{least:.7g}, {greatest:.7g}]"
-        )
+        ends = (0.0 - greatest, 0.0 - least) if single else (least, greatest)
+        return "[{:.7g}, {:.7g}]".format(*ends)
 
     for place, theta in enumerate(certificate.thresholds):
         name, value = ("b", 0.0 - theta) if single else (f"threshold {place + 1}", theta)
@@ -148,7 +133,7 @@ def _threshold_facts(machine: MachineAudit) -> Iterator[tuple[str, str]]:
         yield name, f"{value:.7g}; optimal in {interval}"
         recoveries = [one for one in machine.recoveries if one.threshold == place]
         for one in recoveries:
-            yield f"  from {one.multipliers:,} free {one.kind}", span(one.least, one.greatest)
+            yield f"  from {one.multipliers:,} free {one.kind}", span(*one.range)
         if not recoveries:
             yield "  from free multipliers", "there are none, so equation 14 does not apply"
 

@@ -2,29 +2,23 @@ import os
 
 import click
 
-from usvm_cli.cli.options import FILE, check_outputs, reporting
+from usvm_cli.cli import options
 from usvm_cli.cli.report import Report
 from usvm_cli.files import outputs, streams
 
 
 @click.command()
-@reporting
-@click.argument("model_path", metavar="MODEL", type=FILE)
+@options.reporting
+@options.model_input
 @click.option(
     "--format",
     type=click.Choice(["libsvm"]),
     default="libsvm",
     expose_value=False,
-    show_default=True,
-    help="The format to write.",
+    help="The format to write.  [default: libsvm]",
 )
-@click.option(
-    "-o",
-    "--output",
-    type=FILE,
-    metavar="FILE",
-    required=True,
-    help="Where to write it. Any scaling goes to FILE.range.",
+@options.file(
+    "-o", "--output", required=True, meaning="Where to write it. Any scaling goes to FILE.range."
 )
 def export(model_path: str, output: str, report: Report) -> None:
     """Write MODEL in a form that LIBSVM's svm-predict applies.
@@ -39,7 +33,9 @@ def export(model_path: str, output: str, report: Report) -> None:
     model = model_reader.read(model_path)
     beside = exporter.range_path(output)
     ranges = beside if model.scaling else None
-    check_outputs([output, beside if os.path.isfile(beside) else ranges], [model_path], report)
+    options.check_outputs(
+        [output, beside if os.path.isfile(beside) else ranges], [model_path], report
+    )
     exporter.write(model, output)
     lines = [f"Written to {output}."]
     if ranges:

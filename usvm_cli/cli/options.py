@@ -12,9 +12,10 @@ from usvm_cli.cli.report import Report
 from usvm_cli.cli.request import DEFAULT_CONFIG, Request
 from usvm_cli.errors import InputError
 from usvm_cli.files import outputs, streams
-from usvm_cli.settings import DECLARED, Declaration
+from usvm_cli.settings.fields import DECLARED
 
 Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 
 
 class _File(click.Path):
@@ -62,76 +63,84 @@ def reporting(command: Command) -> Command:
     return wrapper
 
 
-def setting(name: str) -> Callable[[Command], Command]:
+def setting(name: str) -> Decorator:
     """The flag of one setting. Its value is parsed, or None if it was not typed."""
     declared = DECLARED[name]
     flags = declared.flags
     if not declared.metavar:  # --no-... lets a flag undo a settings file
-        switch = f"{flags[0]}/--no-{flags[0][2:]}"
-        return click.option(switch, name, default=None, help=declared.meaning)
+        both = f"{flags[0]}/--no-{flags[0][2:]}"
+        return click.option(both, name, default=None, help=declared.meaning)
+    default = declared.notes.get("default", declared.default)
+    note = "" if default is None else f"  [default: {settings.spell(default)}]"
     words = [word for word in declared.metavar.split("|") if word.islower()]
     return click.option(
         *flags,
         name,
         metavar=declared.metavar,
         multiple=name == "class_weight",
-        help=declared.meaning + _default_note(declared),
-        shell_complete=lambda _context, _option, start: [
-            word for word in words if word.startswith(start)
-        ],
+        help=declared.meaning + note,
+        shell_complete=lambda _, __, start: [word for word in words if word.startswith(start)],
     )
 
 
-def _default_note(declared: Declaration) -> str:
-    default = declared.notes.get("default", declared.default)
-    return "" if default is None else f"  [default: {settings.spell(default)}]"
+def file(*names: str, meaning: str, metavar: str = "FILE", **more: Any) -> Decorator:
+    return click.option(*names, type=FILE, metavar=metavar, help=meaning, **more)
 
 
-def universum_option(command: Command) -> Command:
-    meaning = "Universum rows; their labels are ignored and may be absent. Repeatable."
-    return click.option(
-        "-U", "--universum", type=FILE, metavar="FILE", multiple=True, help=meaning
-    )(command)
+def switch(*names: str, meaning: str) -> Decorator:
+    return click.option(*names, is_flag=True, help=meaning)
 
 
-def training_inputs(*without: str) -> Callable[[Command], Command]:
+def picture(what: str) -> Decorator:
+    return file(
+        "--plot", "picture", metavar="PICTURE", meaning=f"Draw {what} to a PNG, SVG or PDF file."
+    )
+
+
+def index_shift(rows: str) -> Decorator:
+    meaning = (
+        f"Add this to each index of {rows}: 1 if it counts from 0 and the training rows from 1, "
+        "-1 for the reverse, 0 to vouch for it as it is."
+    )
+    return click.option("--index-shift", type=click.IntRange(-1, 1), metavar="N", help=meaning)
+
+
+_UNIVERSUM = "Universum rows; their labels are ignored and may be absent. Repeatable."
+_MODEL = "Where to write the model.  [default: model.json]"
+_FOLDS = "The number of stratified folds.  [default: 5]"
+universum = file("-U", "--universum", multiple=True, meaning=_UNIVERSUM)
+model_input = click.argument("model_path", metavar="MODEL", type=FILE)
+model_output = file("-o", "--output", metavar="MODEL", default="model.json", meaning=_MODEL)
+folds = click.option("--folds", type=click.IntRange(min=2), metavar="K", help=_FOLDS)
+
+
+def training_inputs(*without: str) -> Decorator:
     """Adds DATA, -U, the settings and --config to a `reporting` command, and passes a `request`."""
+    names = [name for name in DECLARED if name not in without]
+    options = [
+        click.argument("data", type=FILE, required=False),
+        universum,
+        *map(setting, names),
+        file("--config", meaning=f"Settings in YAML.  [default: {DEFAULT_CONFIG}, if present]"),
+        switch("--no-config", meaning=f"Do not read {DEFAULT_CONFIG}."),
+        foreign_flags,
+    ]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def wrapper(
-            data: str | None,
-            universum: tuple[str, ...],
-            config: str | None,
-            no_config: bool,
-            **arguments: Any,
-        ) -> None:
-            given = {name: arguments.pop(name) for name in DECLARED if name not in without}
-            typed = {
-                name: settings.parse(name, value)
-                for name, value in given.items()
-                if value not in (None, ())
+        def wrapper(config: str | None, no_config: bool, **arguments: Any) -> None:
+            given = {
+                name: value for name in names if (value := arguments.pop(name)) not in (None, ())
             }
+            typed = {name: settings.parse(name, value) for name, value in given.items()}
             if config and no_config:
                 raise InputError("--config and --no-config contradict each other.")
             if not config and not no_config and os.path.isfile(DEFAULT_CONFIG):
                 config = DEFAULT_CONFIG
                 arguments["report"].notice(f"Reading settings from {DEFAULT_CONFIG}.")
-            command(request=Request.of(typed, data, universum, config), **arguments)
+            request = Request.of(typed, arguments.pop("data"), arguments.pop("universum"), config)
+            command(request=request, **arguments)
 
-        options: list[Callable[[Command], Command]] = [
-            click.argument("data", type=FILE, required=False),
-            universum_option,
-            *(setting(name) for name in DECLARED if name not in without),
-            click.option(
-                "--config",
-                type=FILE,
-                metavar="FILE",
-                help=f"Settings in YAML.  [default: {DEFAULT_CONFIG}, if present]",
-            ),
-            click.option("--no-config", is_flag=True, help=f"Do not read {DEFAULT_CONFIG}."),
-            foreign_flags,
-        ]
         decorated: Command = wrapper
         for option in reversed(options):
             decorated = option(decorated)
@@ -153,34 +162,6 @@ def foreign_flags(command: Command) -> Command:
             command
         )
     return command
-
-
-def index_shift_option(rows: str) -> Callable[[Command], Command]:
-    return click.option(
-        "--index-shift",
-        type=click.IntRange(-1, 1),
-        metavar="N",
-        help=f"Add this to each index of {rows}: 1 if it counts from 0 and the training rows from "
-        "1, -1 for the reverse, 0 to vouch for it as it is.",
-    )
-
-
-def model_output(command: Command) -> Command:
-    option = click.option(
-        "-o",
-        "--output",
-        type=FILE,
-        metavar="MODEL",
-        default="model.json",
-        show_default=True,
-        help="Where to write the model.",
-    )
-    return option(command)
-
-
-def folds_option(command: Command) -> Command:
-    meaning = "The number of stratified folds.  [default: 5]"
-    return click.option("--folds", type=click.IntRange(min=2), metavar="K", help=meaning)(command)
 
 
 def check_outputs(paths: list[str | None], inputs: list[str], report: Report) -> None:

@@ -1,24 +1,18 @@
 import click
 
-from usvm_cli.cli.options import (
-    FILE,
-    check_outputs,
-    index_shift_option,
-    reporting,
-    universum_option,
-)
+from usvm_cli.cli import options
 from usvm_cli.cli.report import Report
 
 
 @click.command()
-@reporting
-@click.argument("model_path", metavar="MODEL", type=FILE)
-@click.argument("data", type=FILE)
-@universum_option
-@click.option(
-    "-o", "--output", type=FILE, metavar="PICTURE", required=True, help="A .png, .svg or .pdf file."
+@options.reporting
+@options.model_input
+@click.argument("data", type=options.FILE)
+@options.universum
+@options.file(
+    "-o", "--output", metavar="PICTURE", required=True, meaning="A .png, .svg or .pdf file."
 )
-@index_shift_option("DATA")
+@options.index_shift("DATA")
 def plot(
     model_path: str,
     data: str,
@@ -36,13 +30,12 @@ def plot(
     Example:
       usvm plot model.json digits.txt -U blanks.txt -o model.png
     """
-    from usvm_cli.evaluation import Tally
     from usvm_cli.files import model_reader, pictures, sources
-    from usvm_cli.prediction import Predictor
+    from usvm_cli.model import Predictor, Tally
     from usvm_cli.runtime import parallel
 
     pictures.check(output)
-    check_outputs([output], [model_path, data, *universum], report)
+    options.check_outputs([output], [model_path, data, *universum], report)
     from usvm_cli.plots.models import draw_models, omissions
 
     with parallel.threads(None):

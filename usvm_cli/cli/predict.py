@@ -1,46 +1,34 @@
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import click
 
 from usvm_cli import settings
-from usvm_cli.cli.options import (
-    FILE,
-    check_outputs,
-    foreign_flags,
-    index_shift_option,
-    reporting,
-    setting,
-)
+from usvm_cli.cli import options
 from usvm_cli.cli.report import Report, counted
 from usvm_cli.errors import InputError
 
 
 @click.command()
-@reporting
-@click.argument("model_path", metavar="MODEL", type=FILE)
-@click.argument("data", type=FILE)
-@click.option(
-    "-o", "--output", type=FILE, metavar="FILE", help="Write the labels here, not to stdout."
+@options.reporting
+@options.model_input
+@click.argument("data", type=options.FILE)
+@options.file("-o", "--output", meaning="Write the labels here, not to stdout.")
+@options.switch(
+    "--scores", meaning="Add f(x) for two classes, the score for ranks, or else one value a class."
 )
-@click.option(
-    "--scores",
-    is_flag=True,
-    help="Add f(x) for two classes, the score for ranks, or else one value a class.",
-)
-@click.option(
-    "--distances", is_flag=True, help="Add the signed distance from the boundary (two classes)."
-)
-@click.option("--probabilities", is_flag=True, help="Add each class's probability.")
+@options.switch("--distances", meaning="Add the signed distance from the boundary (two classes).")
+@options.switch("--probabilities", meaning="Add each class's probability.")
 @click.option(
     "--min-accuracy",
     type=float,
     metavar="X",
     help="Exit with 1 if the accuracy is below X (0 to 1).",
 )
-@index_shift_option("DATA")
-@setting("threads")
-@foreign_flags
+@options.index_shift("DATA")
+@options.setting("threads")
+@options.foreign_flags
 def predict(
     model_path: str,
     data: str,
@@ -59,9 +47,8 @@ def predict(
     Example:
       usvm predict model.json test.txt --scores --min-accuracy 0.9
     """
-    from usvm_cli.evaluation import Tally
     from usvm_cli.files import labels, model_reader, outputs, sources, streams
-    from usvm_cli.prediction import Predictor
+    from usvm_cli.model import Predictor, Tally
     from usvm_cli.runtime import parallel
 
     wanted = [name for name in labels.COLUMNS if columns[name]]
@@ -71,7 +58,7 @@ def predict(
         raise InputError(
             f"--{wanted[0]} would have no effect: with --json, labels go only to -o FILE."
         )
-    check_outputs([output], [model_path, data], report)
+    options.check_outputs([output], [model_path, data], report)
     to_file = output not in (None, streams.STANDARD)
 
     with parallel.threads(settings.parse("threads", threads)), ExitStack() as stack:
@@ -80,28 +67,19 @@ def predict(
         labels.check_columns(model, wanted)
         predictor, tally = Predictor(model), Tally(model)
         stream = stack.enter_context(outputs.writing(output)) if output and to_file else None
-        batches = sources.batches_for(
-            model.schema,
-            data,
-            index_shift,
-            lambda fraction: report.progress("predicting", fraction),
-        )
-        while True:
-            with report.timing("read"):
-                batch = next(batches, None)
-            if batch is None:
-                break
+        progress = partial(report.progress, "predicting")
+        for batch in report.timed(
+            "read", sources.batches_for(model.schema, data, index_shift, progress)
+        ):
             with report.timing("predict"):
                 decision = predictor.decide(batch, exact=bool(wanted))
             tally.add(batch, decision)
             if stream:
                 stream.write(labels.text(model, decision, wanted))
-            elif (
-                not report.as_json
-                and not report.write(labels.text(model, decision, wanted))
-                and min_accuracy is None
-            ):
-                return
+            elif not report.as_json:
+                is_read = report.write(labels.text(model, decision, wanted))
+                if not is_read and min_accuracy is None:
+                    return
         figures, warnings = tally.evaluate()
         report.warn(warnings)
         if min_accuracy is not None and figures["accuracy"] is None:

@@ -73,5 +73,5 @@ def _abandon(status: int) -> None:
         return
     # Importing here could wait for the worker, and what it never imported needs no clearing up.
     with suppress(KeyError, AttributeError):
-        sys.modules["usvm_cli.engines.backend"].stop_children()
+        sys.modules["usvm_cli.solvers.engines.backend"].stop_children()
     os._exit(status)

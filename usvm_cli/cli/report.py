@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import call
 from typing import Any
 
 import click
@@ -37,9 +38,8 @@ class Report:
         """The figures as JSON, or else the lines."""
         self.close()
         if self.as_json:
-            self.write(
-                msgspec.json.format(msgspec.json.encode(figures, enc_hook=_plain), indent=0) + b"\n"
-            )
+            text = msgspec.json.encode(figures, enc_hook=lambda numbers: numbers.tolist())
+            self.write(msgspec.json.format(text, indent=0) + b"\n")
         elif self.stdout_is_taken:
             self.notice("\n".join(lines))
         elif not self.quiet:
@@ -62,12 +62,18 @@ class Report:
         yield
         self.seconds[stage] = self.seconds.get(stage, 0.0) + time.perf_counter() - started
 
+    def timed(self, stage: str, items: Iterator[Any]) -> Iterator[Any]:
+        """With the time that each item takes to come."""
+        while True:
+            with self.timing(stage):
+                item = next(items, None)
+            if item is None:
+                return
+            yield item
+
     def progress(self, task: str, fraction: float) -> None:
-        if (
-            self.quiet
-            or time.perf_counter() - self._started < _LONG_WORK
-            or not sys.stderr.isatty()
-        ):
+        is_long = time.perf_counter() - self._started >= _LONG_WORK
+        if self.quiet or not is_long or not sys.stderr.isatty():
             return
         with self._lock:
             if self._bar is None:
@@ -88,18 +94,9 @@ class Report:
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
     """Aligned columns: the first `left` of them to the left, the others to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(
-            cell.ljust(width) if place < left else cell.rjust(width)
-            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    ]
+    pads = [str.ljust if place < left else str.rjust for place in range(len(widths))]
+    return ["  ".join(map(call, pads, row, widths)).rstrip() for row in rows]
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist()  # NumPy's arrays and scalars
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

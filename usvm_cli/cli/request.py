@@ -8,12 +8,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from usvm_cli.cli.report import Report
-from usvm_cli.combinations import refuse_idle, refuse_impossible, takes_universum
 from usvm_cli.errors import InputError
 from usvm_cli.settings import Resources, Settings, assemble
 
 if TYPE_CHECKING:
-    from usvm_cli.dataset import Dataset
+    from usvm_cli.data import Dataset
+    from usvm_cli.formulations import Formulation
 
 DEFAULT_CONFIG = "usvm.yaml"
 
@@ -50,46 +50,33 @@ class Request:
     def inputs(self) -> list[str]:
         return [self.data, *self.universum, *filter(None, [self.config])]
 
-    def check(self, candidates: Sequence[Settings], data: Dataset | None = None) -> None:
-        """Refuse what is impossible or has no effect, as far as is known without any `data`."""
-        from usvm_cli.engines import named
-        from usvm_cli.training import shape_of
+    def read(self, report: Report, candidates: Sequence[Settings]) -> Dataset:
+        return self.read_each(report, candidates, [self.universum])[0]
 
-        shapes = [None if data is None else shape_of(data, settings) for settings in candidates]
-        faults = []
-        for settings, shape in zip(candidates, shapes, strict=True):
-            if settings.solver != "auto":
-                named(settings.solver)
-            try:
-                refuse_impossible(settings, shape)
-            except InputError as error:
-                faults.append(error)
-        if len(faults) == len(candidates):  # otherwise a search reports them, and goes on
-            raise faults[0]
-        refuse_idle(self.typed, list(zip(candidates, shapes, strict=True)))
-
-    def read(self, report: Report, candidates: Sequence[Settings], check: bool = True) -> Dataset:
-        """The training set, for settings that have been checked against it."""
+    def read_each(
+        self, report: Report, candidates: Sequence[Settings], universa: Sequence[Sequence[str]]
+    ) -> list[Dataset]:
+        """DATA with each universum, for settings that have been checked against them."""
         from usvm_cli.files import sources
+        from usvm_cli.formulations import checks, formulation_for, formulation_of
+        from usvm_cli.solvers.engines import named
 
-        settings = self.settings
-        if check:
-            self.check(candidates)
+        def check(formulations: list[Formulation]) -> None:
+            checks.refuse_impossible(*formulations)  # if some can be trained, a search goes on
+            checks.refuse_idle(self.typed, formulations)
+
+        for solver in {one.solver for one in candidates} - {"auto"}:
+            named(solver)
+        check(list(map(formulation_of, candidates)))  # before a long read, as far as can be known
+        settings, progress = self.settings, partial(report.progress, "reading")
+        # For a three-way model, the label may only be there to name the universum's rows.
+        must_occur = not (settings.three_way and (any(universa) or settings.make_universum))
         with report.timing("read"):
-            # For a three-way model, the label may only be there to name the universum's rows.
-            names_only = settings.three_way and bool(self.universum or settings.make_universum)
-            data = sources.read_labelled(
-                self.data,
-                settings.universum_label,
-                not names_only,
-                report.notice,
-                partial(report.progress, "reading"),
-            )
-            data = sources.add_universum(data, self.universum, report.notice)
-        if check:
-            self.check(candidates, data)
-        if not data.labelled.all() and not any(
-            takes_universum(one, len(data.classes)) for one in candidates
-        ):
+            label = settings.universum_label
+            data = sources.read_labelled(self.data, label, must_occur, report.notice, progress)
+            datasets = [sources.add_universum(data, paths, report.notice) for paths in universa]
+        formulations = [formulation_for(data, one) for data in datasets for one in candidates]
+        check(formulations)
+        if not datasets[0].labelled.all() and not any(one.takes_universum for one in formulations):
             report.notice(f"The universum in {self.config} is left out: this model takes none.")
-        return data
+        return datasets

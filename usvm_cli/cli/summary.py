@@ -5,16 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from usvm_cli.certificate import totals
 from usvm_cli.cli.report import counted, table
-from usvm_cli.dataset import list_labels, plain_label
+from usvm_cli.data import list_labels, plain_label
 from usvm_cli.model import Model
+from usvm_cli.problem import totals
 from usvm_cli.training import Trained
 
 _LISTED = 20
 
 
-def figures(trained: Trained) -> dict[str, Any]:
+def summarise(trained: Trained) -> tuple[dict[str, Any], list[str]]:
+    found = _figures(trained)
+    return found, [trained.model.description, *table(list(_facts(trained, found)), left=2)]
+
+
+def _figures(trained: Trained) -> dict[str, Any]:
     model, first = trained.model, trained.model.machines[0]
     found: dict[str, Any] = {
         "model": model.settings.model,
@@ -34,10 +39,7 @@ def figures(trained: Trained) -> dict[str, Any]:
         found["margin"] = 1 / model.norm if model.norm else None
         if len(first.thresholds) == 1:
             found["b"] = 0.0 - first.thresholds[0]
-            found["bias_interval"] = [
-                0.0 - first.certificate.highest[0],
-                0.0 - first.certificate.lowest[0],
-            ]
+            (found["bias_interval"],) = first.certificate.bias_intervals
         else:
             found["thresholds"] = first.thresholds
     if model.settings.hard_margin:
@@ -47,53 +49,45 @@ def figures(trained: Trained) -> dict[str, Any]:
     return found
 
 
-def lines(trained: Trained) -> list[str]:
-    return [trained.model.description, *table(list(_facts(trained)), left=2)]
-
-
 def _unit_normal(model: Model) -> np.ndarray | None:
     linear = len(model.machines) == 1 and model.coefficients is None
     return model.vectors[0] / model.norm if linear and model.norm else None
 
 
-def _facts(trained: Trained) -> Iterator[tuple[str, str]]:
-    model, found = trained.model, figures(trained)
-    settings = model.settings
+def _facts(trained: Trained, found: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    model, settings = trained.model, trained.model.settings
     yield "data", f"{counted(found['rows'], 'row')}, {counted(len(model.features), 'feature')}"
-    machines = f" ({found['machines']:,} machines)" * (found["machines"] > 1)
-    yield "ranks" if model.is_ordinal else "classes", list_labels(model.classes) + machines
+    machines = f" ({found['machines']:,} machines)" if found["machines"] > 1 else ""
+    yield (
+        "ranks" if model.formulation.is_ordinal else "classes",
+        list_labels(model.classes) + machines,
+    )
     yield from _universum_facts(trained)
     rows = f": rows {_listed(found['support_rows'], 'd')}" if settings.hard_margin else ""
     yield "support vectors", f"{found['n_support']:,}{rows}"
-    if "margin" in found and (settings.kernel == "linear" or settings.hard_margin):
+    if "margin" in found and (model.kernel.is_linear or settings.hard_margin):
         yield "margin", f"{found['margin']:.6g}" if found["margin"] else "none: w is 0"
     if "unit_normal" in found:
-        pairs = [
-            f"{index}:{value:.6g}"
-            for index, value in zip(model.features, found["unit_normal"], strict=True)
-        ]
+        pairs = list(map("{}:{:.6g}".format, model.features, found["unit_normal"]))
         yield "unit normal", _listed(pairs, "")
     if "thresholds" in found:
         yield "thresholds", _listed(found["thresholds"], ".5g")
     yield "objectives", f"primal {found['primal']:.8g}, dual {found['dual']:.8g}"
-    yield (
-        "certified",
-        f"gap {found['gap']:.1e} (tolerance {settings.tolerance:g}), "
-        f"KKT violation {found['kkt_violation']:.1e}, by {found['solver']}",
-    )
+    gap = f"gap {found['gap']:.1e} (tolerance {settings.tolerance:g})"
+    yield "certified", f"{gap}, KKT violation {found['kkt_violation']:.1e}, by {found['solver']}"
 
 
 def _universum_facts(trained: Trained) -> Iterator[tuple[str, str]]:
     model, choice = trained.model, trained.choice
     settings, cost = model.settings, f"cost {trained.model.universum_cost:.4g}"
     cost = f"mean {cost}" if settings.universum_cost == "auto" else cost
-    width = f", {'delta' if settings.model == 'ksvcr' else 'epsilon'} {settings.epsilon:g}"
-    width *= settings.model != "svorm"
+    formulation = model.formulation
+    width = f", {formulation.width_name} {settings.epsilon:g}" if formulation.width_name else ""
     if trained.universum_rows:
         yield "universum", f"{counted(trained.universum_rows, 'row')}, {cost}{width}"
     elif model.universum_cost:
-        yield "inner ranks" if model.is_ordinal else "other classes", cost + width
-    elif settings.model != "svm" and not model.is_ordinal:
+        yield "inner ranks" if model.formulation.is_ordinal else "other classes", cost + width
+    elif "universum" in formulation.takes and not formulation.is_ordinal:
         yield "universum", "none, so this is the plain SVM"
     if choice is not None:
         yield (

@@ -9,40 +9,27 @@ import click
 from msgspec.structs import asdict
 
 from usvm_cli import settings
-from usvm_cli.cli.options import (
-    FILE,
-    check_outputs,
-    folds_option,
-    model_output,
-    reporting,
-    training_inputs,
-)
+from usvm_cli.cli import options
 from usvm_cli.cli.report import Report, counted, table
 from usvm_cli.cli.request import Request
-from usvm_cli.combinations import refuse_idle
 from usvm_cli.errors import InputError, as_flag, spelt
 
 if TYPE_CHECKING:
-    from usvm_cli.dataset import Dataset
-    from usvm_cli.grids import Grid
-    from usvm_cli.tuning import Candidate, Search
+    from usvm_cli.data import Dataset
+    from usvm_cli.studies.grids import Grid
+    from usvm_cli.studies.tuning import Candidate, Search
 
 _METRICS = ("accuracy", "balanced_accuracy", "f1", "auc", "mae")
 _NO_UNIVERSUM = "none"
 # These would change which rows are scored, or change nothing that is scored.
-_NOT_SEARCHABLE = (
-    "universum_label",
-    "three_way",
-    "probability",
-    "seed",
-    *settings.Resources.__struct_fields__,
-)
+_NOT_SEARCHABLE = {"universum_label", "three_way", "probability", "seed"}
+_NOT_SEARCHABLE.update(settings.Resources.__struct_fields__)
 _SHOWN = 5
 
 
 @click.command()
-@reporting
-@training_inputs()
+@options.reporting
+@options.training_inputs()
 @click.option(
     "--grid",
     "axes",
@@ -51,22 +38,15 @@ _SHOWN = 5
     help="Values to try for a setting, or files (and none) for universum. "
     "Repeatable.  [default: one that suits the kernel and the data]",
 )
-@folds_option
+@options.folds
 @click.option(
     "--metric",
     metavar="|".join(_METRICS),
     default="accuracy",
-    show_default=True,
-    help="What to judge by; mae is the rank error.",
+    help="What to judge by; mae is the rank error.  [default: accuracy]",
 )
-@model_output
-@click.option(
-    "--plot",
-    "picture",
-    type=FILE,
-    metavar="PICTURE",
-    help="Draw a heat map to a PNG, SVG or PDF file.",
-)
+@options.model_output
+@options.picture("a heat map")
 @click.option(
     "--scheduler", metavar="ADDRESS", help="Run the search on this Dask scheduler's workers."
 )
@@ -86,19 +66,19 @@ def tune(
     Example:
       usvm tune digits.txt -t rbf --grid cost=1,10 --grid universum=threes.txt,sixes.txt
     """
-    from usvm_cli import grids, tuning
-    from usvm_cli.cli import summary
-    from usvm_cli.dataset import plain_label
+    from usvm_cli.cli.summary import summarise
+    from usvm_cli.data import plain_label
     from usvm_cli.files import model_writer, pictures
-    from usvm_cli.runtime.job import Job
+    from usvm_cli.runtime import Job
+    from usvm_cli.studies import grids, tuning
 
     grid, metric = _parse_grid(axes, request), _parse_metric(metric)
     pictures.check(picture)
-    check_outputs([output, picture], [*request.inputs, *grid.get("universum", [])], report)
+    options.check_outputs([output, picture], [*request.inputs, *grid.get("universum", [])], report)
     with Job.running(request.resources, report.progress) as job, ExitStack() as stack:
         run: tuning.Runner = tuning.run_here
         if scheduler:
-            from usvm_cli import cluster
+            from usvm_cli.studies import cluster
 
             run = stack.enter_context(cluster.connected(scheduler))
             report.notice(f"Searching on the workers of {scheduler}.")
@@ -125,15 +105,12 @@ def tune(
     report.warn(
         f"{_spelt_point(one['settings'])} failed: {one['error']}" for one in failed[:_SHOWN]
     )
+    refit, lines = summarise(trained)
     best, place = search.ranking[0], search.metric.positive
     positive = None if place is None else plain_label(trained.model.classes[place])
 
-    def described(candidate: Candidate) -> dict[str, Any]:
-        return {
-            "settings": candidate.description,
-            "score": candidate.score,
-            "deviation": candidate.deviation,
-        }
+    def described(one: Candidate) -> dict[str, Any]:
+        return {"settings": one.description, "score": one.score, "deviation": one.deviation}
 
     figures = {
         "best": best.point | asdict(trained.model.settings),
@@ -143,13 +120,11 @@ def tune(
         "plain": search.best_plain and described(search.best_plain),
         "trials": list(map(described, search.ranking)),
         "failed": failed,
-        "refit": summary.figures(trained),
+        "refit": refit,
         "seconds": report.seconds,
     }
     ending = f"Searched and fitted in {report.seconds['fit']:.2f} s, and written to {output}."
-    report.result(
-        figures, [*_ranking(search, folds or 5, positive), "", *summary.lines(trained), ending]
-    )
+    report.result(figures, [*_ranking(search, folds or 5, positive), "", *lines, ending])
 
 
 def _parse_metric(text: str) -> str:
@@ -163,10 +138,8 @@ def _parse_grid(axes: tuple[str, ...], request: Request) -> Grid:
     grid: Grid = {}
     for axis in axes:
         key, _, listed = axis.partition("=")
-        name, words = (
-            settings.canonical_name(key, ("universum",)),
-            [word.strip() for word in listed.split(",")],
-        )
+        name = settings.canonical_name(key, ("universum",))
+        words = [word.strip() for word in listed.split(",")]
         if not all(words):
             raise InputError(f'--grid takes KEY=V1,V2,..., not "{axis}".')
         if name in _NOT_SEARCHABLE:
@@ -176,33 +149,20 @@ def _parse_grid(axes: tuple[str, ...], request: Request) -> Grid:
         values = grid.setdefault(name, [])
         for word in words:
             value = word if name == "universum" else settings.parse(name, word, f"--grid {name}")
-            values += [value] * (value not in values)
+            if value not in values:
+                values.append(value)
     return grid
 
 
 def _read(request: Request, grid: Grid, report: Report) -> dict[str | None, Dataset]:
     """One data set for each universum of the grid, with the grid checked against them."""
-    from usvm_cli import grids, training
-    from usvm_cli.files import sources
+    from usvm_cli.studies import grids
 
-    points = grids.points_of(grid)
-    candidates = [grids.settings_at(point, request.settings) for point in points]
+    candidates = [grids.settings_at(point, request.settings) for point in grids.points_of(grid)]
+    universa = {name: [] if name == _NO_UNIVERSUM else [name] for name in grid.get("universum", [])}
+    named = universa or {None: list(request.universum)}
     request = replace(request, typed=request.typed.union(grid))
-    if "universum" not in grid:
-        return {None: request.read(report, candidates)}
-    request.check(candidates)
-    data = replace(request, universum=()).read(report, candidates, check=False)
-    with report.timing("read"):
-        datasets = {
-            name: sources.add_universum(data, [name] * (name != _NO_UNIVERSUM), report.notice)
-            for name in grid["universum"]
-        }
-    shapes = [
-        training.shape_of(datasets[point["universum"]], one)
-        for point, one in zip(points, candidates, strict=True)
-    ]
-    refuse_idle(request.typed, list(zip(candidates, shapes, strict=True)))
-    return datasets
+    return dict(zip(named, request.read_each(report, candidates, [*named.values()]), strict=True))
 
 
 def _spelt_point(point: dict[str, Any]) -> str:

@@ -4,10 +4,15 @@ Importing Numba costs half a second, so these modules are loaded late, and only 
 it. Each call is bounded and releases the GIL, which keeps Ctrl-C and threads working.
 """
 
+import sys
 from typing import Any
 
-from usvm_cli.runtime.forking import load
+from usvm_cli.runtime import load
 
 
 def tile_loops() -> Any:
     return load(f"{__name__}.tiles")
+
+
+def is_loaded() -> bool:
+    return f"{__name__}.jit" in sys.modules

@@ -10,7 +10,7 @@ from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 
 from usvm_cli.errors import InputError
-from usvm_cli.runtime.forking import guarded
+from usvm_cli.runtime import guarded
 
 if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
     raise InputError(

@@ -16,7 +16,7 @@ _single = np.float32
 @jit
 def run_smo(
     gram: Floats,
-    pull: Floats,
+    gradient: Floats,
     beta: Floats,
     lower: Floats,
     upper: Floats,
@@ -31,10 +31,10 @@ def run_smo(
     """Move pairs of `beta` until the KKT violation is within `goal`; return the violation.
 
     Terms edges[g] to edges[g + 1] belong to threshold g, and slack[g] is the multiplier of
-    theta[g] <= theta[g + 1]. `pull`, `beta` and `slack` change in place. The partner of the worst
-    violator is chosen by second-order gain (Fan, Chen and Lin, 2005).
+    theta[g] <= theta[g + 1]. `gradient`, `beta` and `slack` change in place. The partner of the
+    worst violator is chosen by second-order gain (Fan, Chen and Lin, 2005).
 
-    `pull`, `diagonal` and `centres` (2 x thresholds) have the type of `gram`, so that float32
+    `gradient`, `diagonal` and `centres` (2 x thresholds) have the type of `gram`, so that float32
     fills twice the lanes. `centres` and `bars` (2 x terms, float32) are scratch space.
     """
     rise_bar, fall_bar = bars[0], bars[1]  # adding -inf bars a term without a branch
@@ -53,18 +53,18 @@ def run_smo(
             # Measured from the last extremes, the contenders keep their digits in a key.
             top, bottom, last_top, last_bottom = _NO_KEY, _NO_KEY, centres[0, g], centres[1, g]
             for u in range(np.uint64(edges[g]), np.uint64(edges[g + 1])):
-                value = pull[u] - length * (row_i[u] - row_j[u])
-                pull[u] = value
+                value = gradient[u] - length * (row_i[u] - row_j[u])
+                gradient[u] = value
                 top = larger(top, ranked(_single(value - last_top) + rise_bar[u], u))
                 bottom = larger(bottom, ranked(_single(last_bottom - value) + fall_bar[u], u))
             up, down = top & INDEX_MASK, bottom & INDEX_MASK
             if bottom != _NO_KEY and fall_bar[down] == 0:
-                centres[1, g] = pull[down]
-                lowest = pull[down] if pull[down] < lowest else lowest
+                centres[1, g] = gradient[down]
+                lowest = gradient[down] if gradient[down] < lowest else lowest
             if top != _NO_KEY and rise_bar[up] == 0:
-                centres[0, g] = pull[up]
-                if pull[up] > highest:
-                    highest, candidate, candidate_group = pull[up], up, g
+                centres[0, g] = gradient[up]
+                if gradient[up] > highest:
+                    highest, candidate, candidate_group = gradient[up], up, g
             if g == groups - 1 or slack[g] <= 0:  # a run of joined thresholds ends here
                 if highest - lowest > violation:
                     violation, reach = highest - lowest, edges[g + 1]
@@ -78,10 +78,10 @@ def run_smo(
         steps -= 1
 
         i, best = riser, _NO_KEY
-        row_i, pull_i, diagonal_i = gram[i], pull[i], diagonal[i]
+        row_i, gradient_i, diagonal_i = gram[i], gradient[i], diagonal[i]
         gain_unit, bend_unit = kind(1 / violation), kind(1 / largest)
         for t in range(reach):
-            gain = _single((pull_i - pull[t]) * gain_unit) + fall_bar[t]
+            gain = _single((gradient_i - gradient[t]) * gain_unit) + fall_bar[t]
             gain = gain if gain > _single(0) else _single(0)
             bend = _single((diagonal_i + diagonal[t] - row_i[t] - row_i[t]) * bend_unit)
             bend = bend if bend > _single(1e-20) else _single(1e-20)
@@ -91,7 +91,7 @@ def run_smo(
             falling += 1
 
         curvature = np.float64(diagonal_i) + diagonal[j] - 2.0 * row_i[j]
-        step = (pull_i - pull[j]) / (curvature if curvature > 1e-300 else 1e-300)
+        step = (gradient_i - gradient[j]) / (curvature if curvature > 1e-300 else 1e-300)
         if not step > 0:  # values beyond the range of float32 misled the choice
             return violation
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]

@@ -65,16 +65,16 @@ def sweep(
                 even += w[features[entry]] * values[entry]
             score = even + odd
             work += np.int64(stop - start) + 10
-            pull, beta = terms[t, TARGET] + theta[g] - score, terms[t, BETA]
-            room = (terms[t, UPPER] if pull > 0 else terms[t, LOWER]) - beta
-            if room == 0 and abs(pull) > bar:
+            gradient, beta = terms[t, TARGET] + theta[g] - score, terms[t, BETA]
+            room = (terms[t, UPPER] if gradient > 0 else terms[t, LOWER]) - beta
+            if room == 0 and abs(gradient) > bar:
                 continue
             order[place], order[kept] = order[kept], t
             kept += 1
             if room != 0:
-                gap += room * pull
-                worst = abs(pull) if abs(pull) > worst else worst
-                moved = beta + pull * terms[t, STEP]
+                gap += room * gradient
+                worst = abs(gradient) if abs(gradient) > worst else worst
+                moved = beta + gradient * terms[t, STEP]
                 moved = terms[t, UPPER] if moved > terms[t, UPPER] else moved
                 moved = terms[t, LOWER] if moved < terms[t, LOWER] else moved
                 change, terms[t, BETA] = moved - beta, moved

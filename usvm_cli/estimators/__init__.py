@@ -8,5 +8,3 @@ if find_spec("sklearn") is None:
     raise MissingExtraError("the Python interface", "scikit-learn", "sklearn")
 
 from usvm_cli.estimators.models import KSVCR, SVORM, USVM
-
-__all__ = ["KSVCR", "SVORM", "USVM"]

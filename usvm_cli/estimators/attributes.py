@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from usvm_cli import points as layout
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.certificate import totals
+from usvm_cli.data import points as layout
 from usvm_cli.estimators.labels import Coding
 from usvm_cli.model import Model
+from usvm_cli.problem import totals
 
 _DENSE_ENTRIES = 2**24
 
@@ -29,7 +29,7 @@ class FittedAttributes:
 
     def _by_pair(self, table: Floats) -> Floats:
         """From one row a machine: each pair in its turn, with positive for its later class."""
-        if self.model_.is_ordinal:
+        if self.model_.formulation.is_ordinal:
             return table
         position = np.argsort(self._order)
         first, second = position[np.array([one.classes for one in self.model_.machines]).T]
@@ -53,7 +53,7 @@ class FittedAttributes:
     @property
     def coef_(self) -> Floats:
         """w of each machine, in the units of X."""
-        if self.model_.kernel.name != "linear":
+        if not self.model_.kernel.is_linear:
             raise AttributeError("coef_ is only available with the linear kernel")
         return layout.as_dense(self._over_columns(self._by_pair(self.model_.normals)))
 
@@ -61,9 +61,9 @@ class FittedAttributes:
     def intercept_(self) -> Floats:
         """b of each machine, or minus each threshold of a model of ranks."""
         model, offset = self.model_, np.zeros(1)
-        if model.kernel.name == "linear" and model.scaling:
+        if model.kernel.is_linear and model.scaling:
             offset = -model.normals @ model.scaling.shift
-        if model.is_ordinal:
+        if model.formulation.is_ordinal:
             return offset - model.machines[0].thresholds
         return self._by_pair(offset - np.array([machine.middle for machine in model.machines]))
 

@@ -15,18 +15,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from usvm_cli import settings, training
 from usvm_cli.arrays import Floats
-from usvm_cli.combinations import Shape, refuse_idle
-from usvm_cli.dataset import Dataset
+from usvm_cli.data import Dataset, Schema
 from usvm_cli.errors import InputError
 from usvm_cli.estimators import inputs
 from usvm_cli.estimators.attributes import FittedAttributes
 from usvm_cli.estimators.labels import Coding, declared_order, kind_of, warn_of_guessed_ranks
 from usvm_cli.files import model_reader, model_writer
-from usvm_cli.model import Model
-from usvm_cli.prediction import Predictor
-from usvm_cli.runtime import parallel
-from usvm_cli.runtime.job import Job
-from usvm_cli.schema import Schema
+from usvm_cli.formulations import formulation_of, refuse_idle
+from usvm_cli.model import Model, Predictor
+from usvm_cli.runtime import Job, parallel
 
 DEFAULTS = settings.Settings()
 _NUMBERS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64}
@@ -72,7 +69,7 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
         if not few_fractions:  # 1.5 may be a class
             check_classification_targets(y)
         coding, labels = Coding.of(y, order, self.universum_label)
-        self._check_labels(coding, order, bool(np.isnan(labels).any()), universum is not None)
+        self._check_labels(coding, bool(np.isnan(labels).any()), universum is not None)
         parameters = self._parameters() | {
             "universum_label": coding.universum_number,
             "class_weight": coding.weights_by_number(self.class_weight),
@@ -90,19 +87,21 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
             data = inputs.training_rows(X, labels, sample_weight, parts)
             if data.row_weights[~data.labelled].any() or chosen.make_universum:
                 classes = len(np.unique(data.class_of[data.labelled & (data.row_weights > 0)]))
-                refuse_idle(["universum"], [(chosen, Shape(classes, True))])
+                refuse_idle(["universum"], [formulation_of(chosen, classes, True)])
             model = training.train(data, chosen, job).model
+        if order is None and model.formulation.is_ordinal:
+            warn_of_guessed_ranks(coding)
         coding, names = coding.only(model.classes), getattr(self, "feature_names_in_", None)
         columns = replace(
             model.schema.columns, width=X.shape[1], names=None if names is None else names.tolist()
         )
         self._adopt(replace(model, schema=Schema(coding.labels(chosen.three_way), columns)), coding)
         self._is_sparse = not isinstance(X, np.ndarray)
-        if chosen.kernel == "linear" or chosen.hard_margin:  # the model lacks these rows
+        if model.kernel.is_linear or chosen.hard_margin:  # the model lacks these rows
             self._support_vectors = X[self.support_]
         return self
 
-    def _check_labels(self, coding: Coding, order: Any, marked: bool, given: bool) -> None:
+    def _check_labels(self, coding: Coding, marked: bool, given: bool) -> None:
         only_a_name = self.three_way and (given or self.make_universum)
         if coding.universum is not None and not marked and not only_a_name:
             raise InputError(
@@ -110,8 +109,6 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
             )
         if self.three_way and coding.is_named and coding.universum is None:
             raise InputError("three_way needs a universum_label to answer inside the tube.")
-        if order is None and self._models[0] == "svorm":
-            warn_of_guessed_ranks(coding)
 
     def _adopt(self, model: Model, coding: Coding, zero_based: bool | None = None) -> None:
         self.model_, self._predictor, self._coding = model, Predictor(model), coding
@@ -184,8 +181,9 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
         model = model_reader.read(os.fspath(path))
         stored, columns = model.settings, model.schema.columns
         if stored.model not in cls._models:
-            right = "USVM" if stored.model == "svm" else stored.model.upper()
-            raise InputError(f"{path} holds a model of kind {stored.model}; use {right}.load.")
+            raise InputError(
+                f"{path} holds a {model.formulation.title}, which this class cannot load."
+            )
         if zero_based is False and 0 in columns.features:
             raise InputError(f"{path} was trained on index 0, so it cannot be zero_based=False.")
         coding, names = Coding.restored(model.labels), cls().get_params()

@@ -6,12 +6,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from usvm_cli import points as layout
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.dataset import Dataset
+from usvm_cli.data import Columns, Dataset, scale_mismatch
+from usvm_cli.data import points as layout
 from usvm_cli.errors import InputError
-from usvm_cli.scale_check import scale_mismatch
-from usvm_cli.schema import Columns
 
 _HEAVIEST = 1e12
 _SAY_WHICH = (

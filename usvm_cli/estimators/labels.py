@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from usvm_cli.arrays import Floats
-from usvm_cli.dataset import plain_label
+from usvm_cli.data import Labels, Name, as_numbers, plain_label
 from usvm_cli.errors import InputError
-from usvm_cli.files.model_schema import LABEL_TYPES
-from usvm_cli.schema import Labels, Name, as_numbers
+from usvm_cli.files.model_format import LABEL_TYPES
 
 
 class Coding(NamedTuple):
@@ -91,14 +90,11 @@ class Coding(NamedTuple):
         if not three_way:
             return self.classes
         neutral = np.array([0 if self.universum is None else self.universum])
+        kind, dtype = kind_of(neutral), self.classes.dtype
+        alike = kind == kind_of(self.classes) and dtype.kind != "b"
         with np.errstate(all="ignore"):
-            alike = kind_of(neutral) == kind_of(self.classes) and self.classes.dtype != bool
-            if (
-                alike
-                and kind_of(neutral) == "numbers"
-                and neutral.astype(self.classes.dtype) == neutral
-            ):
-                neutral = neutral.astype(self.classes.dtype)
+            if alike and kind == "numbers" and neutral.astype(dtype) == neutral:
+                neutral = neutral.astype(dtype)
         return np.concatenate([self.classes, neutral], dtype=None if alike else object)
 
     def weights_by_number(self, weights: Any) -> Any:
@@ -127,8 +123,7 @@ def declared_order(y: Any) -> list[Any] | None:
 
 
 def warn_of_guessed_ranks(coding: Coding) -> None:
-    words = kind_of(coding.classes) == "strings" and as_numbers(coding.classes.tolist()) is None
-    if words and len(coding.classes) > 2:
+    if kind_of(coding.classes) == "strings" and as_numbers(coding.classes.tolist()) is None:
         warnings.warn(
             f"the ranks are taken in the order {coding.classes.tolist()}; to give another, "
             "use numbers or an ordered Categorical.",

@@ -76,11 +76,8 @@ def _plain(node: yaml.Node, levels: int) -> Any:
 def _value(setting: str, value: Any, folder: str) -> Any:
     if setting not in ("data", "universum"):
         return settings.parse(setting, value or "null", setting)
-    names = [
-        name
-        for name in (value if isinstance(value, list) else [value])
-        if name not in ("", "null", "~")
-    ]
+    listed = value if isinstance(value, list) else [value]
+    names = [name for name in listed if name not in ("", "null", "~")]
     paths = [
         name if name == streams.STANDARD else os.path.join(folder, os.path.expanduser(name))
         for name in names

@@ -3,7 +3,7 @@
 import math
 import re
 
-from usvm_cli.dataset import LARGEST_LABEL
+from usvm_cli.data.dataset import LARGEST_LABEL
 
 LARGEST_INDEX = 2**63 - 1
 
@@ -105,5 +105,5 @@ def _other_format(line: str) -> str | None:
 
 def _quote(word: str) -> str:
     """Short, and with nothing in it that a terminal would obey."""
-    shown = word[:40] + "..." * (len(word) > 40)
+    shown = f"{word[:40]}..." if len(word) > 40 else word
     return '"' + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in shown) + '"'

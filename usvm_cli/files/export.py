@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from usvm_cli import points as layout
+from usvm_cli.data import points as layout
 from usvm_cli.errors import InputError
 from usvm_cli.files import outputs, streams
+from usvm_cli.formulations import Votes
 from usvm_cli.model import Model
 
 _LARGEST_INT = 2**31 - 1
@@ -19,7 +20,8 @@ def range_path(path: str) -> str:
 
 
 def write(model: Model, path: str) -> None:
-    _refuse_inexpressible(model, path)
+    for obstacle in _obstacles(model, path):
+        raise InputError(f"LIBSVM's format cannot express this model: {obstacle}.")
     texts = {path: _model_lines(model)}
     if model.scaling:
         texts[range_path(path)] = _range_lines(model)
@@ -28,44 +30,37 @@ def write(model: Model, path: str) -> None:
             stream.writelines(f"{line}\n".encode() for line in lines)
 
 
-def _refuse_inexpressible(model: Model, path: str) -> None:
-    settings, top = model.settings, model.features.max(initial=0)
-    faults = {
-        "it has no neutral answer; train without --three-way": settings.three_way,
-        "it has no ranks or ordered thresholds; train with --model svm": model.is_ordinal,
-        "it votes only by sign; train with --vote sign": (
-            settings.model == "ksvcr" and settings.vote == "tube" and len(model.classes) > 2
-        ),
-        "its labels are 32-bit whole numbers; relabel the classes": (
-            (model.classes % 1).any()
-            or abs(model.classes).max() > _LARGEST_INT
-            or model.labels.names
-        ),
-        "its feature indices stop at 2^31 - 1; renumber the features": top > _LARGEST_INT,
-        "svm-scale lists every feature from 1 up; renumber them, or train without --scale": (
-            model.scaling and (0 in model.features[:1] or top > _MOST_SCALED_FEATURES)
-        ),
-        "its scaling is a second file, so name a file with -o": model.scaling
-        and path == streams.STANDARD,
-    }
-    for fault, applies in faults.items():
-        if applies:
-            raise InputError(f"LIBSVM's format cannot express this model: {fault}.")
+def _obstacles(model: Model, path: str) -> Iterator[str]:
+    rule, top = model.rule, model.features.max(initial=0)
+    fractions, largest = (model.classes % 1).any(), abs(model.classes).max()
+    if model.labels.three_way:
+        yield "it has no neutral answer; train without [[three_way]]"
+    if model.formulation.is_ordinal:
+        yield "it has no ranks or ordered thresholds; train with [[model=svm]]"
+    if isinstance(rule, Votes) and rule.tube is not None:
+        yield "it votes only by sign; train with [[vote=sign]]"
+    if fractions or largest > _LARGEST_INT or model.labels.names:
+        yield "its labels are 32-bit whole numbers; relabel the classes"
+    if top > _LARGEST_INT:
+        yield "its feature indices stop at 2^31 - 1; renumber the features"
+    if model.scaling and (0 in model.features[:1] or top > _MOST_SCALED_FEATURES):
+        yield "svm-scale lists every feature from 1 up; renumber them, or train without [[scale]]"
+    if model.scaling and path == streams.STANDARD:
+        yield "its scaling is a second file, so name a file with -o"
 
 
 def _model_lines(model: Model) -> Iterator[str]:
     """LIBSVM's decision value favours the lesser class, so it is -f."""
     kernel, classes, sigmoid = model.kernel, len(model.classes), model.sigmoid
-    middles = np.array([machine.middle for machine in model.machines])
-    if sigmoid is not None:  # the label follows the probability
-        middles -= sigmoid.offset / sigmoid.slope
+    rule = model.rule
+    boundaries = rule.centres if isinstance(rule, Votes) else np.add(rule.centre, rule.cuts)
     owners, vectors, coefficients = _blocks(model)
     yield "svm_type c_svc"
-    yield f"kernel_type {'polynomial' if kernel.name == 'poly' else kernel.name}"
+    yield f"kernel_type {kernel.libsvm_name}"
     yield from (f"{name} {value!r}" for name, value in kernel.parameters.items())
     yield f"nr_class {classes}"
     yield f"total_sv {len(owners)}"
-    yield f"rho {_words(-middles)}"
+    yield f"rho {_words(-boundaries)}"
     yield f"label {_words(model.classes.astype(int))}"
     if sigmoid is not None:
         yield from (f"probA {-sigmoid.slope!r}", "probB 0")
@@ -74,11 +69,8 @@ def _model_lines(model: Model) -> Iterator[str]:
     table = layout.as_sparse(model.vectors).sorted_indices()
     for vector, own in zip(vectors.tolist(), coefficients, strict=True):
         entries = layout.entries_of(table, slice(vector, vector + 1))
-        pairs = zip(
-            model.features[table.indices[entries]].tolist(),
-            table.data[entries].tolist(),
-            strict=True,
-        )
+        indices = model.features[table.indices[entries]].tolist()
+        pairs = zip(indices, table.data[entries].tolist(), strict=True)
         yield " ".join([_words(own), *(f"{index}:{value!r}" for index, value in pairs)])
 
 
@@ -89,9 +81,8 @@ def _blocks(model: Model) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     that serves pairs with no class in common, as a universum row does, is written more than once.
     """
     count, classes = len(model.machines), len(model.classes)
-    entries = (
-        sparse.eye_array(count) if model.coefficients is None else model.coefficients
-    ).tocoo()
+    table = sparse.eye_array(count) if model.coefficients is None else model.coefficients
+    entries = table.tocoo()
     lesser, greater = np.array([machine.classes for machine in model.machines])[entries.row].T
     # A class's own rows weigh in its favour, so the sign keeps each of them under one class.
     owner, rival = np.where(entries.data > 0, (greater, lesser), (lesser, greater))

@@ -5,8 +5,8 @@ import json
 import msgspec
 import numpy as np
 
-from usvm_cli.decision import Decision
 from usvm_cli.errors import InputError
+from usvm_cli.formulations import Decision
 from usvm_cli.model import Model
 
 COLUMNS = ("scores", "distances", "probabilities")  # in this order, after the label

@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,25 +10,21 @@ import msgspec
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.dataset import LARGEST_LABEL, Dataset, from_indices
+from usvm_cli.data import Dataset, from_indices
+from usvm_cli.data.dataset import LARGEST_LABEL
 from usvm_cli.errors import InputError
 from usvm_cli.files import streams
 from usvm_cli.files.diagnosis import LARGEST_INDEX, WEIGHTED_ROWS, fault_in
-from usvm_cli.runtime import memory
-from usvm_cli.runtime.parallel import share
+from usvm_cli.runtime import Progress, memory, parallel_map
 
 LONGEST_LINE = 64 * 2**20
 _CHUNK = 2**19  # characters; its temporaries fit the CPU's cache
-_CHUNKS_AT_ONCE = 8
+_CHUNKS_AT_ONCE = 8  # enough to keep the threads busy
 _COMMENT = re.compile(r"#[^\n]*")
 _QUERY_ID = re.compile(r"(?<![^ \t\n])qid:[0-9]+(?![^ \t\n])")
-_ODD_SPACE = re.compile(
-    r"[^\S\n\x1c-\x1f]|\ufeff"
-)  # joining two files leaves a byte order mark inside
+_ODD_SPACE = re.compile(r"[^\S\n\x1c-\x1f]|\ufeff")  # joined files have byte order marks inside
 _ALPHABET = b"0123456789.eE+-: \t\n"
 _decode_numbers = msgspec.json.Decoder(list[float]).decode
-
-Progress = Callable[[float], None]
 
 
 class _Rows(NamedTuple):
@@ -60,17 +56,11 @@ def read(
             rows = rows._replace(indices=rows.indices.astype(index_type, copy=False))
             for buffer, part in zip((values, indices, counts, labels), rows, strict=True):
                 buffer += part.data
-        memory.require(
-            2 * (len(values) + len(indices)) + 50 * len(labels),
-            f"{streams.display(path)}, which has over {len(labels) // 8:,} rows,",
-            "train on fewer rows",
-        )
-    return from_indices(
-        np.frombuffer(values),
-        np.frombuffer(indices, index_type),
-        np.frombuffer(counts, np.int64),
-        np.frombuffer(labels),
-    )
+        size = 2 * (len(values) + len(indices)) + 50 * len(labels)
+        purpose = f"{streams.display(path)}, which has over {len(labels) // 8:,} rows,"
+        memory.require(size, purpose, "train on fewer rows")
+    numbers = np.frombuffer(indices, index_type), np.frombuffer(counts, np.int64)
+    return from_indices(np.frombuffer(values), *numbers, np.frombuffer(labels))
 
 
 def read_batches(path: str, classes: Floats, progress: Progress | None = None) -> Iterator[Dataset]:
@@ -97,10 +87,11 @@ def _parsed(
     chunks, empty = _chunks(path, progress), True
     while texts := list(islice(chunks, _CHUNKS_AT_ONCE)):
         batch = []
-        for rows in share(parse, texts):
+        for rows in parallel_map(parse, texts):
             if isinstance(rows, InputError):  # returned, so that the first fault is the one named
                 raise rows
-            batch += [rows] * bool(len(rows.labels))
+            if len(rows.labels):
+                batch.append(rows)
         if batch:
             empty = False
             yield batch
@@ -145,9 +136,7 @@ def _parse(text: str, need_labels: bool) -> _Rows:
     befores, lasts = np.flatnonzero(gaps[1:] != gaps[:-1]).reshape(-1, 2).T.copy()
     is_index, is_value = colons[1:].take(lasts), colons.take(befores)
     index_words, number_words = np.flatnonzero(is_index), np.flatnonzero(~is_index)
-    firsts = np.unique(np.append(0, np.searchsorted(befores, newlines)))[
-        :-1
-    ]  # each row's first word
+    firsts = np.unique(np.append(0, np.searchsorted(befores, newlines)))[:-1]  # words, of the rows
     has_label = ~is_index[firsts]
     pairs = np.count_nonzero(colons)
     if (

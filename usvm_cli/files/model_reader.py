@@ -6,35 +6,32 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import asdict
 
-from usvm_cli import points as layout
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.certificate import Certificate
-from usvm_cli.combinations import Shape, refuse_impossible
-from usvm_cli.dataset import MOST_CLASSES
-from usvm_cli.decision import Sigmoid
+from usvm_cli.data import Columns, Labels, Profile, Scaling, Schema
+from usvm_cli.data import points as layout
+from usvm_cli.data.dataset import MOST_CLASSES
 from usvm_cli.errors import InputError
-from usvm_cli.files import model_schema as schema
+from usvm_cli.files import model_format as form
 from usvm_cli.files import streams
-from usvm_cli.formulations import machine_classes
-from usvm_cli.machine import Machine, Multipliers
-from usvm_cli.model import Model, Provenance
-from usvm_cli.profiles import Profile
+from usvm_cli.formulations import Classes, Formulation, faults, formulation_of
+from usvm_cli.kernels import kernel_of
+from usvm_cli.model import Machine, Model, Multipliers, Provenance, Sigmoid, support_rows
+from usvm_cli.problem import Certificate
 from usvm_cli.runtime import memory
-from usvm_cli.scaling import Scaling
-from usvm_cli.schema import Columns, Labels, Schema
 from usvm_cli.settings import Settings
 
+_MEMORY_A_BYTE = 12  # of the file, while it is parsed
 
-class _Opening(schema.Header):
+
+class _Opening(form.Header):
     settings: Any = None
 
 
 def read(path: str) -> Model:
-    name, text = (
-        streams.display(path),
-        streams.read_text(path, memory.limit() // 12, "a model here"),
-    )
+    name = streams.display(path)
+    text = streams.read_text(path, memory.limit() // _MEMORY_A_BYTE, "a model here")
     if not text.lstrip().startswith("{"):
         hint = "MODEL comes before DATA"
         if "\0" in text[:9]:
@@ -44,13 +41,13 @@ def read(path: str) -> Model:
         raise InputError(f"{name} is not a usvm model, which is JSON; {hint}.")
     try:
         opening = msgspec.json.decode(text, type=_Opening)
-        _require(opening.format == schema.FORMAT, "format", f'is not "{schema.FORMAT}"')
-        if opening.version > schema.VERSION:
+        _require(opening.format == form.FORMAT, "format", f'is not "{form.FORMAT}"')
+        if opening.version > form.VERSION:
             raise InputError(
                 f"{name} has format version {opening.version}, and this usvm reads up to version "
-                f"{schema.VERSION}; upgrade usvm."
+                f"{form.VERSION}; upgrade usvm."
             )
-        document = msgspec.json.decode(text, type=schema.ModelFile)
+        document = msgspec.json.decode(text, type=form.ModelFile)
         for field in Settings.__struct_fields__:  # a default must not stand in for what was lost
             _require(field in opening.settings, f"settings.{field}", "is missing")
         return _model(document)
@@ -78,97 +75,74 @@ def _ascending(values: Iterable[float], field: str, kind: type) -> Floats:
     return array
 
 
-def _model(document: schema.ModelFile) -> Model:
+def _agrees(holds: Any, field: str, other: str) -> None:
+    _require(holds, field, f"contradicts `{other}`")
+
+
+def _model(document: form.ModelFile) -> Model:
     settings, training = document.settings, document.training
     classes = _ascending(document.classes, "classes", float)
     features = _ascending(document.features, "features", np.int64)
     _require(2 <= len(classes) <= MOST_CLASSES, "classes", f"needs 2 to {MOST_CLASSES} entries")
-    _require(settings.kernel == "linear" or settings.gamma, "settings.gamma", "is missing")
-    _require(
-        (document.scaling is None) == (settings.scale == "none"),
-        "scaling",
-        "contradicts `settings.scale`",
-    )
-    _require(
-        bool(document.probability) == settings.probability, "probability", "contradicts `settings`"
-    )
-    generated = (settings.universum_size or training.labelled_rows) * bool(settings.make_universum)
-    shape = Shape(len(classes), training.universum_rows + generated > 0)
-    try:
-        refuse_impossible(settings, shape)
-    except InputError as error:
-        _require(False, "settings", f"are impossible: {error.message.rstrip('.')}")
+    for name, value in kernel_of(settings).parameters.items():
+        _require(value is not None, f"settings.{name}", "is missing")
+    _agrees((document.scaling is None) == (settings.scale == "none"), "scaling", "settings.scale")
+    _agrees(bool(document.probability) == settings.probability, "probability", "settings")
+    rows = training.labelled_rows + training.universum_rows
+    if settings.make_universum:
+        rows += settings.universum_size or training.labelled_rows
+    formulation = formulation_of(settings, len(classes), rows > training.labelled_rows)
+    for fault in faults(formulation):
+        _require(False, "settings", f"are impossible: {fault}")
 
-    pairs = machine_classes(settings, len(classes))
-    _require(len(document.machines) == len(pairs), "machines", f"should have {len(pairs)} entries")
-    given = training.labelled_rows + training.universum_rows
-    machines = []
-    for place, (stored, own) in enumerate(zip(document.machines, pairs, strict=True)):
+    wanted, machines = formulation.machines, []
+    _require(
+        len(document.machines) == len(wanted), "machines", f"should have {len(wanted)} entries"
+    )
+    for place, (stored, own) in enumerate(zip(document.machines, wanted, strict=True)):
         at = f"machines[{place}]"
-        _require(
-            stored.classes == classes[list(own)].tolist(), f"{at}.classes", "contradicts `classes`"
-        )
-        machines.append(_machine(stored, at, own, settings, shape, given + generated))
-
-    scaling = (
-        None
-        if document.scaling is None
-        else Scaling(
-            _sized(document.scaling.shift, len(features), "scaling.shift"),
-            _sized(document.scaling.factor, len(features), "scaling.factor"),
-        )
-    )
-    sigmoid = (
-        None
-        if document.probability is None
-        else Sigmoid(document.probability.slope, document.probability.offset)
-    )
-    model = Model(
-        settings,
-        Schema(_labels(document, classes), _columns(training, features)),
-        scaling,
-        *_weights(document, features),
-        machines,
-        _provenance(document),
-        sigmoid,
-    )
+        _agrees(stored.classes == classes[list(own)].tolist(), f"{at}.classes", "classes")
+        machines.append(_machine(stored, at, own, formulation, rows))
     if training.support_classes is not None:
-        _sized(training.support_classes, len(model.support_rows), "training.support_classes")
-    return model
+        _sized(training.support_classes, len(support_rows(machines)), "training.support_classes")
+
+    shifts, odds = document.scaling, document.probability
+    scaling = Scaling(*_parts(shifts, "scaling", len(features))) if shifts else None
+    sigmoid = Sigmoid(odds.slope, odds.offset) if odds else None
+    schema = Schema(_labels(document, classes), _columns(training, features))
+    weights, provenance = _weights(document, features), _provenance(document)
+    return Model(settings, schema, scaling, *weights, machines, provenance, sigmoid)
 
 
-def _labels(document: schema.ModelFile, classes: Floats) -> Labels:
+def _parts(stored: msgspec.Struct, at: str, size: int) -> list[Floats]:
+    """Its lists of one number for each feature."""
+    lists = {name: part for name, part in asdict(stored).items() if name != "features"}
+    return [_sized(part, size, f"{at}.{name}") for name, part in lists.items()]
+
+
+def _labels(document: form.ModelFile, classes: Floats) -> Labels:
     settings, training = document.settings, document.training
     if training.class_names is not None:
         named = len(classes) + (settings.universum_label is not None)
         _sized(training.class_names, named, "training.class_names", object)
-    return Labels(
-        classes,
-        settings.universum_label,
-        settings.three_way,
-        training.class_names,
-        training.label_type,
-    )
+    names, dtype = training.class_names, training.label_type
+    return Labels(classes, settings.universum_label, settings.three_way, names, dtype)
 
 
-def _columns(training: schema.Training, features: Ints) -> Columns:
+def _columns(training: form.Training, features: Ints) -> Columns:
     width = training.array_shape[1] if training.array_shape else None
     if training.column_names is not None:
         _sized(training.column_names, width or 0, "training.column_names", object)
     fits = width is None or (width >= features.max(initial=0) and 0 not in features[:1])
-    _require(fits, "training.array_shape", "contradicts `features`")
+    _agrees(fits, "training.array_shape", "features")
     profile = None
     if (stored := training.profile) is not None:
         common = _ascending(stored.features, "training.profile.features", np.int64)
-        parts = (
-            _sized(getattr(stored, name), len(common), f"training.profile.{name}")
-            for name in ("share", "mean", "deviation")
-        )
-        profile = Profile(common, *parts)
+        profile = Profile(common, *_parts(stored, "training.profile", len(common)))
     return Columns(features, profile, width, training.column_names)
 
 
-def _provenance(document: schema.ModelFile) -> Provenance:
+def _provenance(document: form.ModelFile) -> Provenance:
     training = document.training
     rows, weights = training.labelled_rows + training.universum_rows, None
     if training.row_weights is not None:
@@ -182,82 +156,47 @@ def _provenance(document: schema.ModelFile) -> Provenance:
         _require(document.checksum, "checksum", "is missing")
         _require(training.data_rows, "training.data_rows", "is missing")
         data_rows = training.data_rows or 0
-    return Provenance(
-        training.fingerprint,
-        training.labelled_rows,
-        training.universum_rows,
-        data_rows,
-        _ascending(training.left_out or [], "training.left_out", np.int64) - 1,
-        weights,
-        None if training.support_classes is None else np.array(training.support_classes, np.int64),
-        document.checksum,
-    )
+    left_out = _ascending(training.left_out or [], "training.left_out", np.int64) - 1
+    counts = training.labelled_rows, training.universum_rows, data_rows
+    classes = None if training.support_classes is None else np.array(training.support_classes, int)
+    return Provenance(training.fingerprint, *counts, left_out, weights, classes, document.checksum)
 
 
 def _machine(
-    stored: schema.Machine,
-    at: str,
-    classes: tuple[int, ...],
-    settings: Settings,
-    shape: Shape,
-    rows: int,
+    stored: form.Machine, at: str, classes: Classes, formulation: Formulation, rows: int
 ) -> Machine:
-    cost = stored.universum_cost
-    _require(
-        settings.universum_cost in ("auto", cost), f"{at}.universum_cost", "contradicts `settings`"
+    settings, cost, proof = formulation.settings, stored.universum_cost, stored.certificate
+    _agrees(settings.universum_cost in ("auto", cost), f"{at}.universum_cost", "settings")
+    _agrees(
+        (stored.margin_rows is not None) == settings.hard_margin, f"{at}.margin_rows", "settings"
     )
-    count = len(classes) - 1 + (settings.model == "svorm" and shape.has_universum and cost > 0)
-    if count == 1:
+    listed, size = stored.multipliers, len(stored.multipliers.rows)
+    if (count := formulation.threshold_count(cost)) == 1:
         _require(stored.b is not None and stored.thresholds is None, f"{at}.b", "is missing")
-        theta = np.array([-(stored.b or 0.0)])
+        theta, groups = np.array([-(stored.b or 0.0)]), np.zeros(size, np.int32)
     else:
         theta = _sized(stored.thresholds, count, f"{at}.thresholds")
-    proof = stored.certificate
-    _require(
-        len(proof.threshold_intervals) == count,
-        f"{at}.certificate.threshold_intervals",
-        "has the wrong length",
-    )
+        groups = _sized(listed.thresholds, size, f"{at}.multipliers.thresholds", np.int32)
+    _sized(proof.threshold_intervals, count, f"{at}.certificate.threshold_intervals", object)
     lowest, highest = np.array(proof.threshold_intervals).T
-    certificate = Certificate(
-        theta,
-        lowest,
-        highest,
-        proof.squared_norm,
-        proof.primal,
-        proof.dual,
-        0.0,
-        proof.kkt_violation,
-        0.0,
-    )
-
-    listed, size = stored.multipliers, len(stored.multipliers.rows)
+    figures = proof.squared_norm, proof.primal, proof.dual, proof.kkt_violation
     multipliers = Multipliers(
         np.fromiter(listed.rows, np.int64, size) - 1,
         _sized(listed.signs, size, f"{at}.multipliers.signs", np.int8),
-        _sized(listed.thresholds, size, f"{at}.multipliers.thresholds", np.int32)
-        if count > 1
-        else np.zeros(size, np.int32),
+        groups,
         _sized(listed.alpha, size, f"{at}.multipliers.alpha"),
     )
-    _require(
-        multipliers.row.max(initial=0) < rows,
-        f"{at}.multipliers.rows",
-        "go past the last training row",
-    )
-    _require(
-        (stored.margin_rows is not None) == settings.hard_margin,
-        f"{at}.margin_rows",
-        "contradicts `settings`",
-    )
     margin_rows = None if stored.margin_rows is None else np.array(stored.margin_rows, np.int64) - 1
+    last = max(multipliers.row.max(initial=0) + 1, max(stored.margin_rows or [0]))
+    _require(last <= rows, f"{at}.multipliers.rows", "go past the last training row")
+    certificate = Certificate(theta, lowest, highest, *figures)
     return Machine(classes, cost, multipliers, certificate, proof.solver, margin_rows)
 
 
-def _weights(document: schema.ModelFile, features: Ints) -> tuple[layout.Points, Any]:
+def _weights(document: form.ModelFile, features: Ints) -> tuple[layout.Points, Any]:
     machines, vectors = document.machines, document.support_vectors
     if vectors is None:
-        _require(document.settings.kernel == "linear", "support_vectors", "is missing")
+        _require(kernel_of(document.settings).is_linear, "support_vectors", "is missing")
         normals = [
             _sized(one.w, len(features), f"machines[{place}].w")
             for place, one in enumerate(machines)
@@ -267,18 +206,12 @@ def _weights(document: schema.ModelFile, features: Ints) -> tuple[layout.Points,
         _require(machine.support is not None, f"machines[{place}].support", "is missing")
         _require(machine.coefficients is not None, f"machines[{place}].coefficients", "is missing")
     values, indices, counts = _rows(vectors, "support_vectors", "indices", "values")
-    _require(
-        np.isin(indices, features).all(),
-        "support_vectors",
-        "use an index that is not in `features`",
-    )
+    _agrees(np.isin(indices, features).all(), "support_vectors", "features")
     table = layout.from_rows(values, np.searchsorted(features, indices), counts, len(features))
     _require(table.has_canonical_format, "support_vectors", "have indices out of order")
     values, places, counts = _rows(machines, "machines", "support", "coefficients")
     used = np.bincount(np.minimum(places, len(vectors)), minlength=len(vectors) + 1) > 0
-    _require(
-        used[:-1].all() and not used[-1], "support_vectors", "are not those that `support` lists"
-    )
+    _agrees(used[:-1].all() and not used[-1], "support_vectors", "machines[].support")
     return table, layout.from_rows(values, places, counts, len(vectors))
 
 
@@ -288,8 +221,5 @@ def _rows(items: list[Any], field: str, keys: str, values: str) -> tuple[Floats,
     counts = np.fromiter(map(len, key_lists), np.int64)
     for place in np.flatnonzero(counts != np.fromiter(map(len, value_lists), np.int64)):
         _require(False, f"{field}[{place}].{values}", f"is not as long as its `{keys}`")
-    return (
-        np.fromiter(chain.from_iterable(value_lists), float, counts.sum()),
-        np.fromiter(chain.from_iterable(key_lists), np.int64, counts.sum()),
-        counts,
-    )
+    numbers = np.fromiter(chain.from_iterable(value_lists), float, counts.sum())
+    return numbers, np.fromiter(chain.from_iterable(key_lists), np.int64, counts.sum()), counts

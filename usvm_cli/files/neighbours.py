@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from usvm_cli import points as layout
 from usvm_cli.arrays import Floats
-from usvm_cli.dataset import Dataset, spell_label
+from usvm_cli.data import Dataset, spell_label
+from usvm_cli.data import points as layout
 from usvm_cli.errors import InputError
 
 _COUNT = "the first row is only the number {}, as in formats that open with a count; {}."

@@ -11,11 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Each format, with the date left out so that the same picture gives the same file.
-_METADATA: dict[str, dict[str, Any]] = {
-    "png": {},
-    "svg": {"Date": None},
-    "pdf": {"CreationDate": None},
-}
+_METADATA: dict[str, Any] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 def check(path: str | None) -> None:

@@ -6,13 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from usvm_cli.dataset import Dataset, foreign_signs, list_labels, spell_label
+from usvm_cli.data import Dataset, Schema, list_labels, profiles, scale_mismatch, spell_label
 from usvm_cli.errors import InputError
 from usvm_cli.files import libsvm, neighbours, streams
 from usvm_cli.model import Model
-from usvm_cli.profiles import Profile, miscount
-from usvm_cli.scale_check import scale_mismatch
-from usvm_cli.schema import Schema
+from usvm_cli.runtime import Progress
 
 Notify = Callable[[str], None]
 _WEIGHTED = "if rows start with label:weight, write the label alone"
@@ -27,11 +25,7 @@ def _blaming(path: str) -> Iterator[None]:
 
 
 def read_labelled(
-    path: str,
-    universum_label: float | None,
-    must_occur: bool,
-    notify: Notify,
-    progress: libsvm.Progress,
+    path: str, universum_label: float | None, must_occur: bool, notify: Notify, progress: Progress
 ) -> Dataset:
     """DATA, with the rows of `universum_label` made universum."""
     data = libsvm.read(path, need_labels=True, progress=progress)
@@ -63,12 +57,13 @@ def add_universum(data: Dataset, paths: Iterable[str], notify: Notify) -> Datase
 
 
 def _universum_signs(data: Dataset, universum: Dataset) -> list[str]:
-    signs = foreign_signs(universum.features, data.features)
+    signs = profiles.foreign_signs(universum.features, data.features)
     if 0 < np.count_nonzero(universum.labelled) < len(universum):
         signs.append(f"do not all have labels; {_WEIGHTED}.")
     if signs or not data.labelled.any():
         return signs
-    if shift := miscount(universum, data.features, Profile.of(data.sample(data.labelled))):
+    profile = profiles.Profile.of(data.sample(data.labelled))
+    if shift := profiles.miscount(universum, data.features, profile):
         return [f"fit the labelled rows far better {_moved(shift)}; check that both count alike."]
     if mismatch := scale_mismatch(data, universum):
         return [f"{mismatch}; check that both are scaled alike."]
@@ -76,7 +71,7 @@ def _universum_signs(data: Dataset, universum: Dataset) -> list[str]:
 
 
 def batches_for(
-    schema: Schema, path: str, index_shift: int | None, progress: libsvm.Progress | None = None
+    schema: Schema, path: str, index_shift: int | None, progress: Progress | None = None
 ) -> Iterator[Dataset]:
     """Rows to be answered, a few megabytes at a time."""
     labelled = None

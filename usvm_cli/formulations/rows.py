@@ -3,8 +3,7 @@
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.combinations import takes_universum
-from usvm_cli.dataset import Dataset, list_labels, spell_label
+from usvm_cli.data import Dataset, list_labels, spell_label
 from usvm_cli.errors import InputError
 from usvm_cli.settings import Settings
 
@@ -17,8 +16,6 @@ class Rows:
         used = used[np.argsort(data.class_of[used], kind="stable")]
         ends = np.searchsorted(data.class_of[used], np.arange(1, count + 1))
         *self.of_class, self.universum = np.split(used, ends)
-        if not takes_universum(settings, count):
-            self.universum = used[:0]
         totals = np.array([weights[members].sum() for members in self.of_class])
         factors = np.append(_class_weights(data.classes, totals, settings), 1.0)
         self.weights = weights * factors[data.class_of]

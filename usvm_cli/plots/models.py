@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from usvm_cli.arrays import Ints
-from usvm_cli.dataset import Dataset
+from usvm_cli.data import Dataset
 from usvm_cli.model import Model
 from usvm_cli.plots.plane import draw_plane
 from usvm_cli.plots.projections import draw_projections, omitted_classes, panel_grid
-from usvm_cli.preparation import prepare
+from usvm_cli.training import prepare
 
 
 def draw_models(models: list[Model], data: Dataset) -> Figure:
@@ -46,5 +46,5 @@ def _as_trained(model: Model, data: Dataset) -> tuple[Dataset, Ints | None]:
     own = model.training_rows(data)
     if not model.was_trained_on(own):
         return data, None
-    trained = prepare(own, model.settings.but(scale="none"), own.row_weights).data
+    trained = prepare(own, model.settings.but(scale="none"), own.row_weights)[0]
     return trained, model.support_rows

@@ -1,5 +1,6 @@
 """A model of two features, drawn in their plane."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import SubFigure
 
-from usvm_cli import points as layout
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.dataset import Dataset
-from usvm_cli.model import Model
+from usvm_cli.data import Dataset
+from usvm_cli.data import points as layout
+from usvm_cli.model import Model, Predictor
 from usvm_cli.plots import style
-from usvm_cli.prediction import Predictor
 
 _RESOLUTION = 300
 _MARKERS = "os^Dv<>ph"
@@ -28,7 +28,7 @@ def draw_plane(panel: SubFigure, model: Model, data: Dataset, support: Ints | No
     _draw_model(axes, model, features, least - border, most + border)
     axes.set(xlabel=f"feature {features[0]}", ylabel=f"feature {features[1]}")
     if len(model.classes) <= 20:
-        panel.legend(loc="outside lower center", ncols=4, frameon=False, fontsize="small")
+        panel.legend(**style.LEGEND)
 
 
 def _support_vectors(model: Model, points: Floats, support: Ints | None) -> Floats | None:
@@ -44,37 +44,17 @@ def _draw_points(
     axes: Axes, model: Model, data: Dataset, points: Floats, support: Floats | None
 ) -> None:
     size = float(np.clip(4000 / len(points), 3, 24))
-    common: dict[str, Any] = {"s": size, "rasterized": len(points) > 5000, "zorder": 3}
+    scatter = partial(axes.scatter, s=size, rasterized=len(points) > 5000, zorder=3)
     for place, label in enumerate(model.classes):
         marker, name = _MARKERS[place % len(_MARKERS)], style.class_name(model, place)
         own = points[data.labels == label].T
-        axes.scatter(
-            *own,
-            color=style.colour(model, place),
-            marker=marker,
-            linewidths=0,
-            label=name,
-            **common,
-        )
+        scatter(*own, color=style.colour(model, place), marker=marker, linewidths=0, label=name)
     others = data.labelled & ~np.isin(data.labels, model.classes)
     for rows, name, marker in ((~data.labelled, "universum", "x"), (others, "other labels", "+")):
         if rows.any():
-            axes.scatter(
-                *points[rows].T,
-                color=style.UNIVERSUM,
-                marker=marker,
-                linewidths=0.8,
-                label=name,
-                **common,
-            )
+            scatter(*points[rows].T, color=style.UNIVERSUM, marker=marker, lw=0.8, label=name)
     if support is not None:
-        ring: dict[str, Any] = common | {
-            "s": 4.5 * size,
-            "facecolors": "none",
-            "edgecolors": "black",
-            "linewidths": 0.6,
-        }
-        axes.scatter(*support.T, label="support vector", **ring)
+        scatter(*support.T, s=4.5 * size, fc="none", ec="black", lw=0.6, label="support vector")
 
 
 def _draw_model(axes: Axes, model: Model, features: Ints, least: Floats, most: Floats) -> None:
@@ -83,13 +63,10 @@ def _draw_model(axes: Axes, model: Model, features: Ints, least: Floats, most: F
     decision = Predictor(model).decide(grid, exact=False)
     classes = decision.classes.reshape(x.shape)
     colours = [style.colour(model, place) for place in range(len(model.classes))] + ["white"]
-    shading = {
-        "cmap": ListedColormap(colours),
-        "vmin": -0.5,
-        "vmax": len(colours) - 0.5,
-        "alpha": 0.12,
-    }
-    axes.pcolormesh(x, y, classes, rasterized=True, **shading)  # type: ignore[arg-type]
+    limits: Any = {"vmin": -0.5, "vmax": len(colours) - 0.5}
+    axes.pcolormesh(
+        x, y, classes, cmap=ListedColormap(colours), alpha=0.12, rasterized=True, **limits
+    )
 
     def contour(values: Floats, at: list[float], look: dict[str, Any]) -> None:
         if inside := [level for level in at if values.min() < level < values.max()]:

@@ -8,10 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 
 from usvm_cli.arrays import Floats, Mask
-from usvm_cli.dataset import Dataset
-from usvm_cli.model import Model
+from usvm_cli.data import Dataset
+from usvm_cli.model import Model, Predictor
 from usvm_cli.plots import style
-from usvm_cli.prediction import Predictor
 
 _MOST_PANELS = 30
 
@@ -33,13 +32,7 @@ def draw_projections(panel: SubFigure, model: Model, data: Dataset) -> None:
     draw = _draw_one_machine if len(model.machines) == 1 else _draw_each_class
     draw(list(grid), model, data)
     panel.supylabel("share of the group's rows", fontsize="medium")
-    panel.legend(
-        *grid[0].get_legend_handles_labels(),
-        loc="outside lower center",
-        ncols=4,
-        frameon=False,
-        fontsize="small",
-    )
+    panel.legend(*grid[0].get_legend_handles_labels(), **style.LEGEND)
 
 
 def _draw_one_machine(grid: list[Axes], model: Model, data: Dataset) -> None:
@@ -53,7 +46,7 @@ def _draw_one_machine(grid: list[Axes], model: Model, data: Dataset) -> None:
     for name, at, look in style.levels(model):
         for count, level in enumerate(at):
             axes.axvline(level, label=None if count else name, **look)
-    axes.set_xlabel("score" if model.is_ordinal else "f(x)")
+    axes.set_xlabel("score" if model.formulation.is_ordinal else "f(x)")
 
 
 def _draw_each_class(grid: list[Axes], model: Model, data: Dataset) -> None:
@@ -67,12 +60,8 @@ def _draw_each_class(grid: list[Axes], model: Model, data: Dataset) -> None:
             continue
         lead = np.column_stack([f[:, greater == place], -f[:, lesser == place]]).min(axis=1)
         own = data.labels == model.classes[place]
-        _histograms(
-            axes,
-            lead,
-            [("the class", own, "#d55e00"), ("the others", data.labelled & ~own, "#0072b2")],
-            data,
-        )
+        groups = [("the class", own, "#d55e00"), ("the others", data.labelled & ~own, "#0072b2")]
+        _histograms(axes, lead, groups, data)
         axes.axvline(0, label="boundary", **style.BOUNDARY)
         axes.axvline(1, label="margin", **style.MARGIN)
         axes.set_xlabel(f"least margin for {style.class_name(model, place)}", fontsize="small")

@@ -6,7 +6,7 @@ from matplotlib.patches import Rectangle
 
 from usvm_cli.plots.style import as_text
 from usvm_cli.settings import spell
-from usvm_cli.tuning import Candidate, Search
+from usvm_cli.studies.tuning import Candidate, Search
 
 
 def draw_search(search: Search) -> Figure:
@@ -28,28 +28,15 @@ def draw_search(search: Search) -> Figure:
     size = np.clip([2.8 + 0.85 * scores.shape[1], 1.9 + 0.55 * scores.shape[0]], (6, 2.5), 30)
     figure = Figure(figsize=tuple(size), layout="constrained")
     axes = figure.subplots()
-    image = axes.imshow(
-        scores,
-        cmap="viridis_r" if search.metric.name == "mae" else "viridis",
-        origin="lower",
-        aspect="auto",
-    )
+    colours = "viridis_r" if search.metric.name == "mae" else "viridis"
+    image = axes.imshow(scores, cmap=colours, origin="lower", aspect="auto")
     for (row, column), score in np.ndenumerate(scores):
         if not np.isnan(score) and scores.size <= 900:
             light = np.dot(image.to_rgba(score)[:3], (0.3, 0.6, 0.1)) > 0.5
-            axes.text(
-                column,
-                row,
-                f"{score:.3f}",
-                ha="center",
-                va="center",
-                color="black" if light else "white",
-            )
-    axes.add_patch(
-        Rectangle(
-            (place[1] - 0.48, place[0] - 0.48), 0.96, 0.96, fill=False, edgecolor="red", linewidth=2
-        )
-    )
+            ink = "black" if light else "white"
+            axes.text(column, row, f"{score:.3f}", ha="center", va="center", color=ink)
+    corner = place[1] - 0.48, place[0] - 0.48
+    axes.add_patch(Rectangle(corner, 0.96, 0.96, fill=False, edgecolor="red", linewidth=2))
     for axis, key in ((axes.xaxis, across), (axes.yaxis, down)):
         labels = list(map(as_text, values[key])) if key else []
         axis.set_ticks(range(len(labels)), labels)

@@ -10,26 +10,20 @@ UNIVERSUM = "0.45"
 BOUNDARY: dict[str, Any] = {"color": "black", "linestyle": "solid", "linewidth": 1.6}
 MARGIN: dict[str, Any] = {"color": "0.25", "linestyle": "dashed", "linewidth": 1.0}
 TUBE: dict[str, Any] = {"color": "#2a8a4a", "linestyle": "dotted", "linewidth": 1.4}
-_PALETTE = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-)  # safe for colour-blind eyes
+LEGEND: Any = {"loc": "outside lower center", "ncols": 4, "frameon": False, "fontsize": "small"}
+_PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # colour-blind safe
 
 
 def colour(model: Model, place: int) -> Any:
     count = len(model.classes)
-    if model.is_ordinal:
+    if model.formulation.is_ordinal:
         return colormaps["viridis"](0.9 * place / (count - 1))
     return _PALETTE[place] if count <= len(_PALETTE) else colormaps["turbo"](place / (count - 1))
 
 
 def class_name(model: Model, place: int) -> str:
     name = as_text(model.labels.words[place])
-    return f"{'rank' if model.is_ordinal else 'class'} {name}"
+    return f"{'rank' if model.formulation.is_ordinal else 'class'} {name}"
 
 
 def as_text(words: str) -> str:
@@ -40,14 +34,14 @@ def as_text(words: str) -> str:
 def levels(model: Model) -> list[tuple[str, list[float], dict[str, Any]]]:
     """The lines of a model with one machine, as values of what `predict --scores` prints."""
     machine, settings = model.machines[0], model.settings
-    theta = machine.thresholds - (0 if model.is_ordinal else machine.middle)
+    theta = machine.thresholds - (0 if model.formulation.is_ordinal else machine.middle)
     margins = ("margin", sorted({theta[0] - 1, theta[-1] + 1}), MARGIN)
-    if model.is_ordinal:
+    if model.formulation.is_ordinal:
         return [
             ("threshold", sorted(set(theta)), BOUNDARY),
             ("margin", sorted({*(theta - 1), *(theta + 1)}), MARGIN),
         ]
-    boundary = -model.sigmoid.offset / model.sigmoid.slope if model.sigmoid else 0.0
+    boundary = model.sigmoid.boundary if model.sigmoid else 0.0
     lines = [("boundary", [boundary], BOUNDARY), margins]
     if len(theta) > 1:
         lines.append(("thresholds", sorted(set(theta)), TUBE))

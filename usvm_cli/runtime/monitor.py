@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 Listener = Callable[[str, float], None]
+Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +39,7 @@ class Monitor:
         if self.listener and first > goal and now > 0:
             self.report(math.log(first / now) / math.log(first / goal))
 
-    def counter(self, total: float) -> Callable[[float], None]:
+    def counter(self, total: float) -> Progress:
         """A function that adds to the work done, out of `total`."""
         done = 0.0
 

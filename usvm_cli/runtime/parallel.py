@@ -48,7 +48,7 @@ def core_count() -> int:
 
 @contextmanager
 def threads(count: int | None) -> Iterator[None]:
-    """Let `share` use `count` threads, or every core, inside the block."""
+    """Let `parallel_map` use `count` threads, or every core, inside the block."""
     team = _Team(count)
     core_count.cache_clear()  # the affinity may have changed since the last job
     with blas.one_thread():
@@ -60,7 +60,7 @@ def threads(count: int | None) -> Iterator[None]:
             team.disband()
 
 
-def share(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Map `work` over `items` on this thread and the idle ones. Nested calls run serially."""
     team = _team.get()
     if team is None or len(items) < 2 or team.size == 1:

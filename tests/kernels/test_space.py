@@ -1,0 +1,68 @@
+"""Kernel values and their error bound."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from references import KERNELS, two_classes
+from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import pairwise_kernels
+
+from usvm_cli.data.points import arranged
+from usvm_cli.kernels.kernel import kernel_of
+from usvm_cli.kernels.rbf import Gaussian
+from usvm_cli.kernels.space import Space
+from usvm_cli.settings import Settings
+
+
+@given(
+    st.integers(0, 999),
+    st.integers(1, 300),
+    st.sampled_from([3, 120]),
+    st.sampled_from([1, 0.1]),
+    st.sampled_from(["poly", "rbf"]),
+    st.booleans(),
+)
+def test_values_are_within_their_rounding_bound(seed, rows, features, fill, name, compiled):
+    X = two_classes(seed, rows, 0, features, fill)[0]
+    parameters = {key: value for key, value in KERNELS[name].items() if key != "kernel"}
+    expected = pairwise_kernels(X, metric=name, **parameters)
+    space, everything = (
+        Space(arranged(X), kernel_of(Settings(**KERNELS[name])), compiled),
+        np.arange(rows),
+    )
+    assert space.gram(everything, np.float64) == pytest.approx(expected, rel=1e-9, abs=1e-9)
+    if space.suits_float32:
+        bound = np.outer(space.rounding(everything, np.float32, 1.0), space.sizes)
+        assert (
+            np.abs(space.gram(everything, np.float32) - expected) <= np.maximum(bound, bound.T)
+        ).all()
+    weights, some = np.resize([0, 1.5, -2], rows), everything[::2]
+    assert space.scores(weights, some) == pytest.approx(
+        expected[some] @ weights, rel=1e-8, abs=1e-8
+    )
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_near_points_far_from_the_origin_keep_their_distance(compiled):
+    X = np.array([[0.0], [1.0], [3e9], [3e9 + 0.5], [-7e9]])
+    found = Space(X, Gaussian(1.0), compiled).gram(np.arange(5), np.float64)
+    assert found == pytest.approx(np.exp(-cdist(X, X, "sqeuclidean")), abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    "options", ["-t rbf", "-t rbf --solver working-set", "", "--solver coordinate"]
+)
+def test_a_large_offset_changes_nothing(usvm, options):
+    usvm.put("near", "1 / -1 1:1")
+    usvm.put("far", "1 1:100000 / -1 1:100001")
+    usvm(f"train near {options}")
+    expected = usvm.scores("near")
+    usvm(f"train far {options}")
+    assert usvm.scores("far") == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("command", ["train", "dual-check", "compare --folds 2", "tune --folds 2"])
+def test_overflow_names_the_kernel(usvm, command):
+    usvm.put("x", "1 1:1e10 / -1 1:-2e10 / 1 1:1 / -1 1:2")
+    usvm.refuses(f"{command} x -t poly -d 40 -g 1", "poly kernel overflows")

@@ -1,0 +1,66 @@
+"""Scores and labels of new rows."""
+
+import numpy as np
+import pytest
+from references import two_classes
+from scipy import sparse
+
+from usvm_cli import USVM
+
+KERNEL_SOLVERS = ["auto", "working-set"]
+
+
+def test_fast_labels_are_those_of_the_exact_scores():
+    X, y, _ = two_classes(1, 1500)
+    model = USVM(kernel="rbf", cost=100).fit(X, y)
+    inside, outside = X[y < 0][:200], X[y > 0][:200]
+    for _ in range(30):  # rows ever nearer the boundary, until float32 cannot tell their side
+        middle = (inside + outside) / 2
+        positive = (model.decision_function(middle) >= 0)[:, None]
+        inside, outside = np.where(positive, inside, middle), np.where(positive, middle, outside)
+    rows = np.vstack([inside, outside])
+    assert np.array_equal(model.predict(rows) > 0, model.decision_function(rows) >= 0)
+
+
+def test_thousands_of_wide_linear_machines_keep_support_vectors_in_place_of_w(usvm):
+    X = sparse.random(100, 9000, 0.02, "csr", random_state=0)
+    y = np.arange(100) // 4
+    usvm.write("x", X.toarray(), y)
+    usvm("train x")
+    assert USVM.load("model.json").model_.coefficients is not None
+    assert usvm.json("predict model.json x")["accuracy"] == 1
+    usvm("dual-check x --model-file model.json")
+
+
+@pytest.mark.parametrize("solver", KERNEL_SOLVERS)
+def test_a_new_feature_counts_in_the_distance(usvm, solver):
+    usvm.put("x", "1 1:1 / -1 1:-1")
+    usvm.put("t", "1 1:1 / 1 1:1 3:2")
+    usvm(f"train x -t rbf -g 1 --solver {solver}")
+    assert usvm.scores("t") == pytest.approx([0.98168, 0.01798], abs=1e-5)
+
+
+def test_overflow_in_predicting(usvm):
+    usvm.put("x", "1 1:1 / -1 1:-1")
+    usvm.put("t", "1 1:1e200")
+    usvm("train x -t poly")
+    usvm.refuses("predict model.json t", "poly kernel overflows")
+
+
+def test_a_rows_answer_does_not_depend_on_its_neighbours(usvm):
+    usvm.put("x", "-1 1:0 / 1 1:10")
+    usvm.put("t", "1 1:9 / 1 1:10")
+    usvm("train x --scale range")
+    assert usvm.scores("t") == pytest.approx([0.8, 1])
+
+
+def test_tied_votes_go_to_the_summed_scores(usvm):
+    def cycle(model, biases):
+        for machine, b in zip(model["machines"], biases, strict=True):
+            machine["w"], machine["b"] = [0.0], b
+
+    usvm.put("x", "1 1:1 / 2 1:2 / 3 1:3")
+    usvm("train x")
+    for biases, winner in [((1, -5, 1), "1"), ((5, -1, 1), "2"), ((1, -1, 5), "3")]:
+        usvm.edit(lambda model, biases=biases: cycle(model, biases))
+        assert usvm.labels("x", "edited.json") == [winner] * 3

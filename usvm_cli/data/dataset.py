@@ -1,0 +1,158 @@
+"""Labelled rows and universum rows over one set of features."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from usvm_cli.arrays import Floats, Ints, Mask, spans
+from usvm_cli.data import points as layout
+from usvm_cli.data.points import Points
+from usvm_cli.errors import InputError
+from usvm_cli.runtime import cached_property
+
+MOST_CLASSES = 1000
+LARGEST_LABEL = 2**53 - 1  # beyond it, two whole numbers could be read as one class
+_MOST_FRACTIONAL_LABELS = 20
+
+
+def plain_label(label: float) -> float:
+    return int(label) if float(label).is_integer() else float(label)
+
+
+def spell_label(label: float) -> str:
+    return str(plain_label(label))
+
+
+def list_labels(labels: Floats) -> str:
+    more = f" and {len(labels) - 10:,} more" if len(labels) > 10 else ""
+    return ", ".join(map(spell_label, labels[:10])) + more
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Rows in the order of their files. A column is kept only for a feature that is used."""
+
+    points: Points
+    features: Ints  # the file's index of each column, ascending
+    labels: Floats  # NaN where there is none: in training, those rows are the universum
+    weights: Floats | None = None  # multiply the rows' costs
+    appended: int = 0  # how many of the last rows came as a universum of their own
+
+    @classmethod
+    def of(
+        cls, points: Points, features: Ints, labels: Floats, weights: Floats | None = None
+    ) -> Self:
+        """Drop the columns of zeros, and choose the layout."""
+        points = layout.arranged(points)
+        used = layout.nonzero_counts(points) > 0
+        if not used.all():
+            points = layout.arranged(layout.moved(points, np.cumsum(used) * used - 1, used.sum()))
+        return cls(points, features[used], labels, weights)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def labelled(self) -> Mask:
+        return ~np.isnan(self.labels)
+
+    @cached_property
+    def classes(self) -> Floats:
+        return np.unique(self.labels[self.labelled])
+
+    @cached_property
+    def class_of(self) -> Ints:
+        """Each row's place in `classes`; the universum comes after the last."""
+        return np.searchsorted(self.classes, self.labels)
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def weights_without(self, rows: Ints) -> Floats:
+        weights = self.row_weights.copy()
+        weights[rows] = 0
+        return weights
+
+    def rows(self, chosen: Mask | Ints) -> "Dataset":
+        weights = None if self.weights is None else self.weights[chosen]
+        return Dataset.of(self.points[chosen], self.features, self.labels[chosen], weights)
+
+    def sample(self, among: Mask | None = None) -> "Dataset":
+        rows = np.arange(len(self)) if among is None else np.flatnonzero(among)
+        rows = layout.sample_of(self.points, rows)
+        return Dataset(self.points[rows], self.features, self.labels[rows])
+
+    def part(self, rows: slice) -> "Dataset":
+        whole = rows.stop - rows.start == len(self)
+        return self if whole else Dataset(self.points[rows], self.features, self.labels[rows])
+
+    def over(self, features: Ints) -> Points:
+        """The points with `features` for columns. Other features are dropped."""
+        points = layout.arranged(self.points)
+        if np.array_equal(features, self.features):
+            return points
+        places = np.where(
+            np.isin(self.features, features), np.searchsorted(features, self.features), -1
+        )
+        return layout.moved(points, places, len(features))
+
+    def with_universum(self, universum: "Dataset") -> "Dataset":
+        """These rows, then those of `universum` without their labels."""
+        features = np.union1d(self.features, universum.features)
+        points = layout.stacked([self.over(features), universum.over(features)])
+        labels = np.concatenate([self.labels, np.full(len(universum), np.nan)])
+        weights = None if self.weights is None else np.append(self.weights, universum.row_weights)
+        appended = self.appended + len(universum)
+        return Dataset(layout.arranged(points), features, labels, weights, appended)
+
+    def reindexed(self, shift: int) -> Self:
+        """With `shift` added to every index."""
+        if len(self.features) and not int(self.features[0]) + shift >= 0:
+            raise InputError(f"index {self.features[0]} cannot be moved by {shift}.")
+        return replace(self, features=self.features + shift)
+
+    def unlabelled(self, label: float | None) -> Self:
+        """With the rows of that label made universum."""
+        return replace(self, labels=np.where(self.labels == label, np.nan, self.labels))
+
+    def fingerprint(self) -> str:
+        """Depends on the numbers and the order of the rows, not on how a file spells them."""
+        digest = hashlib.sha256(layout.row_digests(self.points, self.features).astype("<u8").data)
+        digest.update(np.where(self.labelled, self.labels + 0.0, np.inf).astype("<f8").data)
+        return digest.hexdigest()
+
+    def check_classes(self) -> None:
+        classes = self.classes
+        if len(classes) < 2:
+            found = f"one class ({spell_label(classes[0])})" if len(classes) else "no labelled row"
+            raise InputError(f"the data have {found}; training needs at least two classes.")
+        if len(classes) > _MOST_FRACTIONAL_LABELS and (classes % 1).any():
+            raise InputError(
+                f"{len(classes):,} distinct labels, not all whole numbers, look like regression "
+                "targets; bin them into classes or ranks."
+            )
+        if len(classes) > MOST_CLASSES:
+            raise InputError(
+                f"the data have {len(classes):,} classes, and the limit is {MOST_CLASSES:,}; "
+                "check that the first column holds the label."
+            )
+
+
+def from_indices(values: Floats, indices: Ints, counts: Ints, labels: Floats) -> Dataset:
+    """Rows from their nonzeros, in ascending order of index. Overwrites `indices`."""
+    top = int(indices.max(initial=0))
+    parts = [indices[part] for part in spans(len(indices), layout.ENTRIES_AT_ONCE)]
+    if top <= 4 * len(indices):  # a table of every index is no larger than the data
+        used = np.zeros(top + 1, dtype=bool)
+        for part in parts:
+            used[part] = True
+        features, column_of = np.flatnonzero(used), (np.cumsum(used) - 1).astype(indices.dtype)
+        for part in parts:
+            part[:] = column_of.take(part)
+    else:
+        features, indices = np.unique(indices, return_inverse=True)
+    points = layout.from_rows(values, indices, counts, len(features))
+    return Dataset(layout.arranged(points), features.astype(np.int64), labels)

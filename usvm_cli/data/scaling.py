@@ -1,0 +1,116 @@
+"""What is measured on the labelled rows before training: the features' scales, and gamma."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from usvm_cli.arrays import Floats, Ints, Mask
+from usvm_cli.data import points as layout
+from usvm_cli.data.points import Points
+from usvm_cli.errors import InputError
+from usvm_cli.runtime import memory
+
+_SMALL_BYTES = 100 * memory.MEGABYTE
+_ROUNDING = 2.0**-45  # relative: 128 steps of float64, as a long sum or 15 printed digits leave
+_SINGLE_ROUNDING = 2.0**-22  # two steps of float32
+_WIDELY = 20  # a ratio of scales at which the narrower column all but drops out of a distance
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Scaling:
+    """x -> (x - shift) * factor"""
+
+    shift: Floats
+    factor: Floats
+
+    @property
+    def is_far(self) -> Mask:
+        """The columns that would lose digits, were they stretched before they are shifted."""
+        return np.abs(self.shift * self.factor) > 100
+
+    def apply(self, points: Points) -> Points:
+        return layout.arranged(layout.stretched(layout.shifted(points, self.shift), self.factor))
+
+    def undo(self, points: Points) -> Points:
+        return layout.shifted(layout.stretched(points, 1 / self.factor), -self.shift)
+
+
+def fit_scaling(points: Points, method: str, shifts_matter: bool) -> Scaling | None:
+    """Where the kernel ignores shifts, sparse points keep their zeros and give the same scores."""
+    if method == "none":
+        return None
+    scaling = _in_full(points, method)
+    if isinstance(points, np.ndarray) or not scaling.shift.any():
+        return scaling
+    if not shifts_matter:
+        means = layout.column_means(points)
+        offset = layout.is_offset(means, layout.column_variances(points, means))
+        return Scaling(scaling.shift * offset, scaling.factor)
+    filled = 8 * points.shape[0] * np.count_nonzero(scaling.shift)
+    if filled > max(_SMALL_BYTES, 36 * points.nnz):
+        raise InputError(
+            f"with the poly kernel, [[scale={method}]] would fill in the zeros of these sparse "
+            f"rows and take {memory.spell(filled)}; [[scale=maxabs]] keeps them sparse."
+        )
+    return scaling
+
+
+def _in_full(points: Points, method: str) -> Scaling:
+    if not points.shape[1]:
+        return Scaling(np.empty(0), np.empty(0))
+    least, most = layout.column_ranges(points)
+    largest = np.maximum(np.maximum(-least, most), 1e-300)
+    if method == "maxabs":
+        return Scaling(np.zeros(len(largest)), 1 / np.where(largest > 1e-300, largest, 1))
+    if method == "range":
+        shift, spread = least / 2 + most / 2, most / 2 - least / 2
+    else:  # measured within [-1, 1], where no square overflows and no offset takes the digits
+        origin = np.where((least > most / 2) | (most < least / 2), least, 0.0)
+        unit = layout.stretched(layout.shifted(points, origin), 1 / largest)
+        means = layout.column_means(unit)
+        shift = origin + means * largest
+        spread = np.sqrt(layout.column_variances(unit, means)) * largest
+    varies = ~_is_constant(least, most) & (spread > 1e-300)
+    # What rounding leaves in a large constant is large too, and must not count.
+    resting = np.where(least < most, np.maximum(largest, 1), 1)
+    return Scaling(np.where(varies, shift, least), 1 / np.where(varies, spread, resting))
+
+
+def _is_constant(least: Floats, most: Floats) -> Mask:
+    """But for rounding, in float64 or, where the fractions are those of float32, in that."""
+    ends = np.array([least, most])
+    size, reach = np.abs(ends).max(axis=0), most / 2 - least / 2
+    with np.errstate(over="ignore"):
+        single = (np.abs(ends.astype(np.float32) - ends) <= _ROUNDING * size).all(axis=0)
+    single &= (ends % 1).any(axis=0)
+    return reach <= size * np.where(single, _SINGLE_ROUNDING, _ROUNDING)
+
+
+def default_gamma(points: Points, features: Ints, method: str) -> float:
+    """1 / (features * variance) of the scaled rows, counting the features from 1 (or 0) up."""
+    used = layout.nonzero_counts(points) > 0
+    if not used.any():
+        return 1.0
+    width = float(features[used][-1]) + (features[used][0] == 0)
+    shift: Floats | float = 0.0
+    if method != "none":
+        scaling = _in_full(points, method)
+        origin = scaling.shift * scaling.is_far
+        points = layout.stretched(layout.shifted(points, origin), scaling.factor)
+        shift = (scaling.shift - origin) * scaling.factor
+    with np.errstate(over="ignore", invalid="ignore"):  # the kernel refuses such rows by name
+        means = layout.column_means(points)
+        within, means = layout.column_variances(points, means).sum(), (means - shift)[used]
+        grand_mean = means.sum() / width
+        total = within + ((means - grand_mean) ** 2).sum() + (width - len(means)) * grand_mean**2
+    return float(np.clip(1 / total, 1e-30, 1e30)) if total > 0 else 1.0
+
+
+def scales_differ(points: Points) -> bool:
+    """Whether some column's values dwarf the range of another that many rows use."""
+    if not points.shape[1]:
+        return False
+    least, most = layout.column_ranges(points)
+    common = (20 * layout.nonzero_counts(points) >= points.shape[0]) & ~_is_constant(least, most)
+    largest = np.maximum(-least, most).max()
+    return bool(largest / _WIDELY > (most - least)[common].min(initial=np.inf))

@@ -1,0 +1,97 @@
+"""What a model's labels and columns mean to its user, for both front ends."""
+
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from usvm_cli.arrays import Floats, Ints, Mask
+from usvm_cli.data.dataset import LARGEST_LABEL, Dataset, spell_label
+from usvm_cli.data.profiles import Profile, miscount
+from usvm_cli.settings import Settings
+
+Name: TypeAlias = str | bool | int | float
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Labels:
+    """Inside a model, labels are numbers. From Python they may stand for values of any type."""
+
+    classes: Floats  # ascending
+    universum: float | None = None  # the label that marks universum rows
+    three_way: bool = False  # whether "neither" is an answer
+    names: list[Name] | None = None  # of the classes and `universum`, unless they are the numbers
+    dtype: str | None = None  # of the labels in Python
+
+    @classmethod
+    def of(cls, data: Dataset, settings: Settings) -> Self:
+        return cls(data.classes, settings.universum_label, settings.three_way)
+
+    @property
+    def neutral(self) -> float:
+        return self.universum or 0.0
+
+    @property
+    def answers(self) -> Floats:
+        """The labels that the model can give: the classes, and last any neutral one."""
+        return np.append(self.classes, self.neutral) if self.three_way else self.classes
+
+    @property
+    def words(self) -> list[str]:
+        """The answers as their user wrote them."""
+        if self.names:
+            return [str(name) for name in self.names[: len(self.answers)]]
+        return list(map(spell_label, self.answers))
+
+    def from_file(self, labels: Floats) -> Floats:
+        """Where the names spell numbers, a data file holds those, in whatever order they rank."""
+        spelt = as_numbers(self.names) if self.names and self.dtype else None
+        if spelt is None:
+            return labels
+        own = np.append(self.classes, self.neutral)[: len(spelt)]
+        # A label that is none of the model's must not be taken for a number that one stands for.
+        found = np.where(np.isin(labels, own), labels + 0.5, labels)
+        for number, label in zip(spelt, own, strict=True):
+            found[labels == number] = label
+        return found
+
+    def are_scored(self, labels: Floats) -> Mask:
+        """Rows without a label are not, nor are the universum's unless they are an answer."""
+        return ~np.isnan(labels) & (self.three_way | (labels != self.universum))
+
+
+def as_numbers(names: list[Any]) -> Floats | None:
+    """The distinct numbers that the labels are or spell, if they do."""
+    try:
+        numbers = np.array([float(name) for name in names])
+    except (TypeError, ValueError, OverflowError):
+        return None
+    exact = (np.abs(numbers) <= LARGEST_LABEL).all() and len(np.unique(numbers)) == len(names)
+    return numbers if exact else None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Columns:
+    """Column j of an array is saved as feature j + 1. A file's indices are kept as they are."""
+
+    features: Ints  # those that training used, ascending
+    profile: Profile | None  # format 1 has none
+    width: int | None = None  # of the array; a file has none
+    names: list[str] | None = None  # of a data frame's columns
+
+    def miscount(self, rows: Dataset) -> int:
+        """What should be added to the indices of `rows`: 0, unless they are counted otherwise."""
+        if self.width is not None and 0 in rows.features[:1]:
+            return 1
+        return miscount(rows, self.features, self.profile)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Schema:
+    labels: Labels
+    columns: Columns
+
+    @classmethod
+    def of(cls, data: Dataset, settings: Settings) -> Self:
+        columns = Columns(data.features, Profile.of(data.sample(data.labelled)))
+        return cls(Labels.of(data, settings), columns)

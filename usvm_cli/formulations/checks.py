@@ -1,0 +1,64 @@
+"""Which settings go together, and with which data."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from usvm_cli.errors import InputError
+from usvm_cli.formulations.formulation import UNIVERSUM_SOURCES, Formulation, formulation_of
+from usvm_cli.kernels import kernel_of
+from usvm_cli.settings import MODELS
+
+_LINEAR_ENGINES = ("interior-point", "coordinate")
+_KERNEL_SETTINGS = ("gamma", "degree", "coef0")
+
+
+def faults(formulation: Formulation) -> Iterator[str]:
+    """Why it cannot be trained as asked."""
+    yield from formulation.faults()
+    settings, many = formulation.settings, formulation.classes > 2
+    if settings.solver in _LINEAR_ENGINES and not kernel_of(settings).is_linear:
+        yield f"[[solver={settings.solver}]] is for the linear kernel; use auto or working-set"
+    if settings.probability and many:
+        yield "[[probability]] is for two classes, and the data have more"
+    if not settings.three_way:
+        return
+    if settings.probability:
+        yield "[[three_way]] and [[probability]] each decide the label; choose one"
+    if many:
+        yield "[[three_way]] is for two classes; name any universum with [[universum_label]]"
+    if not formulation.takes_universum:
+        yield "[[three_way]] needs a model with a universum, such as [[model=usvm]]"
+    if formulation.has_universum is False:
+        yield "[[three_way]] needs a universum; give one with [[universum]] or [[universum_label]]"
+    if settings.universum_cost == 0:
+        yield "[[three_way]] needs a [[universum_cost]] above 0"
+
+
+def refuse_impossible(*formulations: Formulation) -> None:
+    """Unless one of them can be trained."""
+    if all(found := [next(faults(formulation), None) for formulation in formulations]):
+        raise InputError(f"{found[0]}.")
+
+
+def idle_settings(formulation: Formulation) -> dict[str, str]:
+    """Each setting that makes no difference, and why."""
+    settings, idle = formulation.settings, {}
+    for model in reversed(MODELS):
+        for name in set(formulation_of(settings.but(model=model)).takes) - {*formulation.takes}:
+            idle[name] = (
+                f"{formulation.title} takes no {name.replace('_', ' ')}; see [[model={model}]]"
+            )
+    for name in set(_KERNEL_SETTINGS) - kernel_of(settings).parameters.keys():
+        idle[name] = f"the {settings.kernel} kernel has none; choose another with [[kernel]]"
+    if settings.hard_margin:
+        idle["cost"] = idle["class_weight"] = "[[hard_margin]] makes the cost infinite"
+    if not settings.make_universum:
+        idle["universum_size"] = "it belongs to [[make_universum]]"
+    return idle | dict(reversed([*formulation.idle()]))
+
+
+def refuse_idle(typed: Collection[str], formulations: Sequence[Formulation]) -> None:
+    """Refuse a typed flag that takes effect in none of the `formulations`."""
+    idle = list(map(idle_settings, formulations))
+    for name in sorted(typed, key=lambda name: (name not in UNIVERSUM_SOURCES, name)):
+        if all(name in reasons for reasons in idle):
+            raise InputError(f"[[{name}]] would have no effect: {idle[0][name]}.")

@@ -1,0 +1,93 @@
+"""What the rest of the package may ask of a model. docs/mathematics.md has each one's terms."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from usvm_cli.arrays import Floats, Ints
+from usvm_cli.data import Dataset
+from usvm_cli.formulations.rows import Rows
+from usvm_cli.formulations.rules import Rule
+from usvm_cli.problem import Terms
+from usvm_cli.runtime import load
+from usvm_cli.settings import Settings
+
+UNIVERSUM_SOURCES = ("universum", "universum_label", "make_universum")
+Classes = tuple[int, ...]  # places among a model's classes
+
+
+@dataclass(frozen=True)
+class Formulation(ABC):
+    settings: Settings
+    classes: int
+    has_universum: bool | None
+
+    title: ClassVar[str]
+    takes: ClassVar[tuple[str, ...]]  # of the settings that not every model takes
+    width_name: ClassVar[str | None] = None  # its own word for epsilon
+
+    @property
+    @abstractmethod
+    def machines(self) -> list[Classes]:
+        """The classes that each one tells apart."""
+
+    @abstractmethod
+    def terms(self, rows: Rows, classes: Classes, universum_cost: float) -> list[Terms]: ...
+
+    @abstractmethod
+    def term_count(self, labelled: int, universum: int) -> float:
+        """About how many one machine has, on that many rows."""
+
+    @abstractmethod
+    def rule(self, thresholds: list[Floats]) -> Rule:
+        """Given each machine's thresholds."""
+
+    def threshold_count(self, universum_cost: float) -> int:
+        return 1
+
+    @property
+    def is_ordinal(self) -> bool:
+        return False
+
+    @property
+    def machines_share_rows(self) -> bool:
+        """Whether every machine has terms for every labelled row."""
+        return self.classes == 2
+
+    @property
+    def takes_universum(self) -> bool:
+        return "universum" in self.takes
+
+    @property
+    def uses_universum_cost(self) -> bool:
+        return self.takes_universum and self.has_universum is not False
+
+    def neutral_rows(self, rows: Rows, classes: Classes) -> Ints:
+        """Those that are of neither side, for one machine."""
+        return rows.universum if self.takes_universum else rows.universum[:0]
+
+    def faults(self) -> Iterator[str]:
+        """Why this model, in particular, cannot be trained as asked."""
+        yield from ()
+
+    def idle(self) -> Iterator[tuple[str, str]]:
+        """Settings that make no difference to this model here, and why."""
+        if "universum" in self.takes and not self.takes_universum:
+            why = f"on three or more classes {self.title} takes no universum; use [[model=usvm]]"
+            yield from ((name, why) for name in UNIVERSUM_SOURCES)
+        elif self.takes_universum and not self.uses_universum_cost:
+            why = "there is no universum; give one with [[universum]]"
+            yield from ((name, why) for name in ("universum_cost", "epsilon"))
+
+
+def formulation_of(
+    settings: Settings, classes: int = 0, has_universum: bool | None = None
+) -> Formulation:
+    """Without the last two, it knows only what holds for any data."""
+    return load(f"{__package__}.{settings.model}").FORMULATION(settings, classes, has_universum)
+
+
+def formulation_for(data: Dataset, settings: Settings) -> Formulation:
+    has_universum = not data.labelled.all() or bool(settings.make_universum)
+    return formulation_of(settings, len(data.classes), has_universum)

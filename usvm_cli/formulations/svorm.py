@@ -1,0 +1,77 @@
+"""SVORM: ranks along one direction, with a threshold between each two."""
+
+from collections.abc import Iterator
+
+from usvm_cli.arrays import Floats
+from usvm_cli.formulations.formulation import UNIVERSUM_SOURCES, Classes, Formulation
+from usvm_cli.formulations.rows import Rows
+from usvm_cli.formulations.rules import NEITHER, Intervals, Rule
+from usvm_cli.problem import Terms
+
+
+class Ordinal(Formulation):
+    title = "SVORM"
+    takes = (*UNIVERSUM_SOURCES, "universum_cost", "thresholds")
+
+    @property
+    def machines(self) -> list[Classes]:
+        return [tuple(range(self.classes))]
+
+    @property
+    def is_ordinal(self) -> bool:
+        return self.classes > 2
+
+    @property
+    def takes_universum(self) -> bool:
+        return not self.is_ordinal
+
+    @property
+    def uses_universum_cost(self) -> bool:
+        return not self.settings.hard_margin if self.is_ordinal else super().uses_universum_cost
+
+    def terms(self, rows: Rows, classes: Classes, universum_cost: float) -> list[Terms]:
+        ranks = [rows.of_class[k] for k in classes]
+        costs = [rows.labelled_costs(members) for members in ranks]
+        if not self.settings.hard_margin:
+            costs[1:-1] = [universum_cost * rows.weights[members] for members in ranks[1:-1]]
+        if len(neutral := self.neutral_rows(rows, classes)) and universum_cost > 0:
+            ranks.insert(1, neutral)  # between the two classes
+            costs.insert(1, universum_cost * rows.weights[neutral])
+        every = self.settings.thresholds == "all"
+        return [
+            Terms(ranks[rank], -1 if rank <= threshold else +1, 1, costs[rank], threshold)
+            for threshold in range(len(ranks) - 1)
+            for rank in (range(len(ranks)) if every else (threshold, threshold + 1))
+        ]
+
+    def threshold_count(self, universum_cost: float) -> int:
+        has_middle_rank = self.classes == 2 and self.has_universum and universum_cost > 0
+        return 2 if has_middle_rank else self.classes - 1
+
+    def term_count(self, labelled: int, universum: int) -> float:
+        every = self.classes if universum else self.classes - 1
+        each = every if self.settings.thresholds == "all" else 2 - 2 / self.classes
+        return labelled * each + 2 * universum
+
+    def rule(self, thresholds: list[Floats]) -> Rule:
+        (theta,) = thresholds
+        if self.is_ordinal:
+            return Intervals(0.0, tuple(theta), tuple(range(self.classes)))
+        if self.settings.three_way:
+            return Intervals(theta.mean(), tuple(theta[[0, -1]] - theta.mean()), (0, NEITHER, 1))
+        return Intervals(theta.mean())
+
+    def faults(self) -> Iterator[str]:
+        if self.is_ordinal and self.settings.universum_cost == 0:
+            yield "SVORM needs a [[universum_cost]] above 0, for the inner ranks"
+
+    def idle(self) -> Iterator[tuple[str, str]]:
+        yield "epsilon", "SVORM learns the width of its tube"
+        if self.classes == 2 and not self.has_universum:
+            yield "thresholds", "two ranks have one threshold"
+        if self.is_ordinal and self.settings.hard_margin:
+            yield "universum_cost", "[[hard_margin]] makes every rank's cost infinite"
+        yield from super().idle()
+
+
+FORMULATION = Ordinal

@@ -1,0 +1,105 @@
+"""Points under a kernel: their sizes, and what rounding can do to their kernel values."""
+
+from typing import Any
+
+import numpy as np
+
+from usvm_cli.arrays import Floats, Ints, Precision
+from usvm_cli.data import Points
+from usvm_cli.data import points as layout
+from usvm_cli.errors import InputError
+from usvm_cli.kernels.kernel import Kernel
+from usvm_cli.runtime import cached_property
+
+_COSTLY_LENGTH = 40  # nonzeros a row, from which a value is much quicker to fetch than to compute
+_LARGEST_SIZE = 1e75  # so that objectives, which hold its fourth power, stay in range
+_OTHER_ROUNDINGS = 12  # in a kernel value, beside one for each product
+
+
+class Embedding:
+    """The points are moved near the origin where the kernel allows, as an offset cancels digits."""
+
+    def __init__(
+        self, points: Points, kernel: Kernel, compiled: bool, origin: Floats | None = None
+    ) -> None:
+        self.kernel, self.compiled = kernel, compiled  # whether to use Numba's loops
+        self.count, self.width = points.shape
+        self.origin = _origin(points, kernel) if origin is None else origin
+        self.points = layout.shifted(points, self.origin)
+        self.operands: dict[tuple[Precision, bool], Any] = {}  # the points, laid out for tiles
+
+    @cached_property
+    def squared_norms(self) -> Floats:
+        return layout.squared_norms(self.points)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        with np.errstate(over="ignore"):
+            return self.kernel.sizes(self.squared_norms)
+
+    @cached_property
+    def largest_size(self) -> float:
+        return float(self.sizes.max(initial=0))
+
+    @cached_property
+    def row_lengths(self) -> Ints:
+        if isinstance(self.points, np.ndarray):
+            return np.full(self.count, self.width)
+        return np.diff(self.points.indptr)
+
+    @cached_property
+    def longest_row(self) -> int:
+        return int(self.row_lengths.max(initial=0))
+
+    @cached_property
+    def sparse_arrays(self) -> tuple[Ints, Ints, Floats]:
+        """Row starts, columns and values, in the only types that the loops are compiled for."""
+        rows = layout.as_sparse(self.points)
+        columns = np.require(rows.indices, np.int32, ["C", "W"]).view(np.uint32)
+        return rows.indptr.astype(np.uint64), columns, np.require(rows.data, np.float64, ["C", "W"])
+
+    @cached_property
+    def is_costly(self) -> bool:
+        return bool(self.row_lengths.mean() > _COSTLY_LENGTH)
+
+    @cached_property
+    def suits_float32(self) -> bool:
+        """Nothing comes near the ends of its range."""
+        in_range = 1e-20 < self.squared_norms.max(initial=0) < 1e20
+        return in_range and 1e-8 < self.largest_size < self.kernel.float32_limit
+
+    @property
+    def precision(self) -> Precision:
+        """The least that will do for a first answer."""
+        return np.float32 if self.suits_float32 else np.float64
+
+    def check_range(self) -> None:
+        """Refuse points whose kernel values float64 cannot hold."""
+        if not self.largest_size < _LARGEST_SIZE:
+            lower = "".join(f", or lower [[{name}]]" for name in self.kernel.parameters)
+            raise InputError(
+                f"the {self.kernel.name} kernel overflows on these rows; "
+                f"train with [[scale=standard]]{lower}."
+            )
+
+    def rounding(
+        self, rows: Ints, precision: Precision, mass: float, near_mass: Floats | None = None
+    ) -> Floats:
+        """The most that rounding can put the score of each of `rows` off, in the worst case.
+
+        `mass` is the sum of |weight| * size over the points that make the score. Radial values err
+        in proportion to themselves, so `near_mass`, K @ (|weight| * size), tightens the bound.
+        """
+        products = self.row_lengths[rows] * (mass if near_mass is None else near_mass)
+        step = np.finfo(precision).epsneg * self.kernel.error_growth
+        return step * self.sizes[rows] * (products + _OTHER_ROUNDINGS * mass)
+
+
+def _origin(points: Points, kernel: Kernel) -> Floats:
+    """The mean, in the columns where it dwarfs the spread; 0 in the others."""
+    if not kernel.ignores_shifts or not points.shape[0]:
+        return np.zeros(points.shape[1])
+    sample = points[:: max(1, points.shape[0] // 1000)]
+    with np.errstate(over="ignore", invalid="ignore"):  # check_range refuses such points
+        means = layout.column_means(sample)
+        return np.where(layout.is_offset(means, layout.column_variances(sample, means)), means, 0.0)

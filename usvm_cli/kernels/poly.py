@@ -1,0 +1,47 @@
+"""(gamma <x, z> + coef0)^degree"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from usvm_cli.arrays import Floats
+from usvm_cli.kernels.kernel import COSTS, Kernel
+
+
+@dataclass(frozen=True)
+class Polynomial(Kernel):
+    degree: int
+    gamma: float
+    coef0: float
+
+    name, libsvm_name = "poly", "polynomial"
+    float32_limit = 1e14  # the product of two must stay in range
+
+    @property
+    def scale(self) -> float:
+        return self.gamma
+
+    @property
+    def error_growth(self) -> int:
+        return self.degree
+
+    def addends(self, squared_norms: Floats) -> Floats:
+        return np.full(len(squared_norms), self.coef0 / 2)
+
+    def finish(self, values: Floats, compiled: bool) -> None:
+        """By squaring, which is many times faster than NumPy's power."""
+        base = values.copy() if self.degree.bit_count() > 1 else values
+        for bit in f"{self.degree:b}"[1:]:
+            values *= values
+            if bit == "1":
+                values *= base
+
+    def sizes(self, squared_norms: Floats) -> Floats:
+        return (self.gamma * squared_norms + self.coef0) ** (self.degree / 2)
+
+    def grid(self, gamma: float) -> dict[str, list[Any]]:
+        return {"degree": [2, 3], "coef0": [0.0, 1.0], "cost": COSTS}
+
+
+KERNEL = Polynomial

@@ -1,0 +1,46 @@
+"""exp(-gamma |x - z|^2)"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from usvm_cli.arrays import Floats
+from usvm_cli.compiled import tile_loops
+from usvm_cli.kernels.kernel import COSTS, Kernel
+from usvm_cli.settings import rounded
+
+
+@dataclass(frozen=True)
+class Gaussian(Kernel):
+    gamma: float
+
+    name = libsvm_name = "rbf"
+    float32_limit = 100.0  # beyond it, the exponent is a small difference of large numbers
+    ignores_shifts = is_radial = True
+
+    @property
+    def scale(self) -> float:
+        return 2 * self.gamma
+
+    def addends(self, squared_norms: Floats) -> Floats:
+        return -self.gamma * squared_norms
+
+    def finish(self, values: Floats, compiled: bool) -> None:
+        if compiled:
+            tile_loops().exponentiate(values)
+        else:
+            np.exp(values, out=values)
+
+    def sizes(self, squared_norms: Floats) -> Floats:
+        return np.sqrt(1 + 2 * self.gamma * squared_norms)
+
+    def radius(self, squared_norms: Floats) -> float:
+        return min(1.0, float(np.sqrt(2 * self.gamma * squared_norms.max())))
+
+    def grid(self, gamma: float) -> dict[str, list[Any]]:
+        gammas = [rounded(gamma * 4.0**power) if power else gamma for power in range(-2, 3)]
+        return {"gamma": gammas, "cost": COSTS}
+
+
+KERNEL = Gaussian

@@ -1,0 +1,38 @@
+"""A digest of a model, by which `dual-check` finds the smallest edit."""
+
+import hashlib
+import json
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+from msgspec.structs import asdict
+
+from usvm_cli.model.model import Model
+from usvm_cli.settings import Settings
+
+
+def checksum(model: Model) -> str:
+    """Of all that shapes an answer and that the training rows cannot confirm to the last digit.
+
+    Model files depend on its exact value.
+    """
+    labels, columns, origin = model.schema.labels, model.schema.columns, model.provenance
+    defaults = asdict(Settings())
+    given = asdict(model.settings).items()
+    changed = {name: value for name, value in given if value != defaults[name]}
+    weights = changed.pop("class_weight", None)
+    changed = json.loads(json.dumps(changed), parse_int=float)  # 2 and 2.0 are one value
+    stated = [changed, labels.names, labels.dtype, columns.width, columns.names]
+    digest = hashlib.sha256(json.dumps(stated, sort_keys=True).encode())
+    weights = sorted(weights.items()) if isinstance(weights, dict) else bool(weights)
+    numbers: list[Any] = [weights, model.sigmoid, origin.data_rows, origin.left_out]
+    numbers += [origin.row_weights, origin.support_classes]
+    numbers += astuple(columns.profile) if columns.profile else ()
+    numbers += astuple(model.scaling) if model.scaling else ()
+    for machine in model.machines:
+        numbers += [machine.thresholds, machine.certificate.squared_norm, machine.margin_rows]
+    for part in numbers:
+        values = np.array([] if part is None else part, "<f8") + 0.0  # JSON may lose a -0.0
+        digest.update(b"%d:%s" % (values.size, values.tobytes()))
+    return digest.hexdigest()

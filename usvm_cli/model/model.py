@@ -1,0 +1,121 @@
+"""A trained model: machines over one table of vectors."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from usvm_cli.arrays import Floats, Ints
+from usvm_cli.data import Dataset, Labels, Points, Scaling, Schema, as_dense
+from usvm_cli.formulations import Formulation, Intervals, Rule, formulation_of
+from usvm_cli.kernels import Kernel, kernel_of
+from usvm_cli.model.machine import Machine, support_rows
+from usvm_cli.model.probability import Sigmoid
+from usvm_cli.model.provenance import Provenance
+from usvm_cli.runtime import cached_property
+from usvm_cli.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Machine m scores x as sum_v coefficients[m, v] * k(vectors[v], scaled x).
+
+    With the linear kernel there are as a rule no coefficients, and vectors[m] is the machine's w.
+    """
+
+    settings: Settings
+    schema: Schema
+    scaling: Scaling | None
+    vectors: Points
+    coefficients: sparse.csr_array | None
+    machines: list[Machine]
+    provenance: Provenance
+    sigmoid: Sigmoid | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what use has cached."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def labels(self) -> Labels:
+        return self.schema.labels
+
+    @property
+    def classes(self) -> Floats:
+        return self.schema.labels.classes
+
+    @property
+    def features(self) -> Ints:
+        return self.schema.columns.features
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        return kernel_of(self.settings)
+
+    @cached_property
+    def formulation(self) -> Formulation:
+        has_universum = bool(self.provenance.universum_rows or self.settings.make_universum)
+        return formulation_of(self.settings, len(self.classes), has_universum)
+
+    @cached_property
+    def rule(self) -> Rule:
+        rule = self.formulation.rule([machine.thresholds for machine in self.machines])
+        if self.sigmoid and isinstance(rule, Intervals):
+            return rule._replace(cuts=(self.sigmoid.boundary,))
+        return rule
+
+    @cached_property
+    def support_rows(self) -> Ints:
+        return support_rows(self.machines)
+
+    @property
+    def universum_cost(self) -> float:
+        """The mean, where each machine has its own."""
+        costs = [machine.universum_cost for machine in self.machines]
+        return costs[0] if len(set(costs)) == 1 else float(np.mean(costs))
+
+    @cached_property
+    def normals(self) -> Floats:
+        """For the linear kernel, each machine's w in the units of the unscaled rows."""
+        w = as_dense(
+            self.vectors if self.coefficients is None else self.coefficients @ self.vectors
+        )
+        return w if self.scaling is None else w * self.scaling.factor
+
+    @property
+    def norm(self) -> float:
+        """|w| of a model with one machine."""
+        return float(np.sqrt(self.machines[0].certificate.squared_norm))
+
+    @property
+    def description(self) -> str:
+        settings, kernel = self.settings, self.kernel
+        details = ", ".join(f"{name} {value:.4g}" for name, value in kernel.parameters.items())
+        parts = [
+            self.formulation.title,
+            f"{kernel.name} kernel" + (f" ({details})" if details else ""),
+            "hard margin" if settings.hard_margin else f"cost {settings.cost:g}",
+        ]
+        if self.scaling:
+            parts.append(f"{settings.scale} scaling")
+        return ", ".join(parts)
+
+    def training_rows(self, data: Dataset) -> Dataset:
+        """`data` as training took it, with its weights, supposing that it is the same data."""
+        origin, kept = self.provenance, np.ones(len(data), dtype=bool)
+        kept[origin.left_out[origin.left_out < len(data)]] = False
+        if not self.formulation.takes_universum:
+            kept &= data.labelled
+        data = data if kept.all() or not kept.any() else data.rows(kept)
+        fits = origin.row_weights is not None and len(origin.row_weights) == len(data)
+        return replace(data, weights=origin.row_weights) if fits else data
+
+    def was_trained_on(self, rows: Dataset) -> bool:
+        classes = np.unique(rows.labels[rows.labelled & (rows.row_weights > 0)])
+        alike = np.array_equal(classes, self.classes) and np.array_equal(
+            rows.features, self.features
+        )
+        origin = self.provenance
+        alike = alike and len(rows) == origin.labelled_rows + origin.universum_rows
+        return alike and rows.fingerprint() == origin.fingerprint

@@ -1,0 +1,158 @@
+"""The one optimisation problem behind every model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from usvm_cli.arrays import Floats, Ints, Mask
+from usvm_cli.kernels import Linear, Space
+from usvm_cli.runtime import cached_property, load
+
+ZERO = 1e-9  # a sum counts as 0 within this share of the magnitudes added
+DOUBT_A_GAP = 100  # at the default tolerance, LIBLINEAR's own limit on the KKT violation
+
+
+def w_doubt_limit(tolerance: float) -> float:
+    """No lower than at the default tolerance: on stiff problems, rounding allows no less."""
+    return DOUBT_A_GAP * max(tolerance, 1e-3)
+
+
+class Terms(NamedTuple):
+    """Rows that a formulation wants on one side of one threshold."""
+
+    rows: Ints
+    sign: int
+    margin: float
+    cost: Floats  # one a row
+    threshold: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class HingeProblem:
+    """What every formulation builds and every engine solves.
+
+    minimise  |w|^2 / 2 + sum_t cost[t] * max(0, margin[t] - sign[t] * (score[t] - theta[g[t]]))
+    where     score[t] = <w, phi(point[row[t]])>,  g = threshold,  and theta ascends.
+
+    Its dual has a multiplier alpha for each term. With beta = sign * alpha:
+
+    maximise  sum_t margin[t] * alpha[t] - |w|^2 / 2,   w = sum_t beta[t] * phi(point[row[t]])
+    where     0 <= alpha <= cost,  sum(beta) = 0,  and sum(beta[g <= k]) <= 0 for every k.
+    """
+
+    space: Space
+    row: Ints  # a point may appear in several terms
+    sign: Floats
+    margin: Floats  # 1 for a label, -epsilon for each wall of a tube
+    cost: Floats  # above 0; infinite for a hard margin
+    threshold: Ints  # ascending, and none is without terms
+
+    @classmethod
+    def of(cls, space: Space, parts: list[Terms]) -> Self:
+        """Join the parts, which come in order of threshold. Terms of cost 0 are left out."""
+        kept = [part.cost > 0 for part in parts]
+        counts = [np.count_nonzero(mask) for mask in kept]
+        return cls(
+            space,
+            np.concatenate([part.rows[mask] for part, mask in zip(parts, kept, strict=True)]),
+            np.repeat([float(part.sign) for part in parts], counts),
+            np.repeat([float(part.margin) for part in parts], counts),
+            np.concatenate([part.cost[mask] for part, mask in zip(parts, kept, strict=True)]),
+            np.repeat([part.threshold for part in parts], counts),
+        )
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def only(self, terms: Mask) -> Self:
+        vectors = ("row", "sign", "margin", "cost", "threshold")
+        return replace(self, **{name: getattr(self, name)[terms] for name in vectors})
+
+    def made_linear(self) -> Self:
+        """The same problem over explicit features, as many as the kernel matrix's rank."""
+        if self.space.kernel.is_linear:
+            return self
+        dpstrf = load("scipy.linalg.lapack").dpstrf
+        gram = self.space.gram(self.points, np.float64)
+        size = np.sqrt(gram.diagonal() + 1e-300)  # so that the rank is judged point by point
+        factor, order, rank, _ = dpstrf(gram / size / size[:, None], tol=1e-15, lower=True)
+        features = np.tril(factor[:, : max(rank, 1)])[np.argsort(order)] * size[:, None]
+        space = Space(features, Linear(), self.space.compiled)
+        return replace(self, space=space, row=np.searchsorted(self.points, self.row))
+
+    @property
+    def threshold_count(self) -> int:
+        return int(self.threshold[-1]) + 1
+
+    @cached_property
+    def edges(self) -> Ints:
+        """Terms edges[g] to edges[g + 1] are those of threshold g."""
+        return np.searchsorted(self.threshold, np.arange(self.threshold_count + 1))
+
+    @cached_property
+    def groups(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(self.edges.tolist())]
+
+    @cached_property
+    def target(self) -> Floats:
+        """The value of score - theta at which each term starts to cost."""
+        return self.sign * self.margin
+
+    @cached_property
+    def points(self) -> Ints:
+        """The distinct points that have terms."""
+        return np.flatnonzero(np.bincount(self.row))
+
+    @cached_property
+    def bounds(self) -> tuple[Floats, Floats]:
+        """The least and the greatest beta of each term."""
+        positive = self.sign > 0
+        return np.where(positive, 0.0, -self.cost), np.where(positive, self.cost, 0.0)
+
+    def weights(self, alpha: Floats) -> Floats:
+        """Each point's coefficient in w."""
+        return np.bincount(self.row, self.sign * alpha, self.space.count)
+
+    def scores(self, alpha: Floats) -> Floats:
+        """Each term's score, in float64."""
+        return self.space.scores(self.weights(alpha), self.row)
+
+    def shortfalls(self, scores: Floats, theta: Floats) -> Floats:
+        """How far each term is from meeting its margin; negative when it does."""
+        return self.margin - self.sign * (
+            scores - (theta[self.threshold] if len(theta) > 1 else theta)
+        )
+
+    def prefix_sums(self, alpha: Floats) -> Floats:
+        """sum(beta[threshold <= k]) for each k, with rounding errors taken for 0."""
+        sums = np.cumsum(np.add.reduceat(self.sign * alpha, self.edges[:-1]))
+        return np.where(np.abs(sums) <= ZERO * np.abs(alpha).sum(), 0.0, sums)
+
+    def slack(self, alpha: Floats) -> Floats:
+        """The multiplier of theta[k] <= theta[k + 1], for each k."""
+        return np.maximum(-self.prefix_sums(alpha)[:-1], 0)
+
+
+class Goal(NamedTuple):
+    """How near the optimum an engine should get."""
+
+    gap: float  # relative
+    violation: float  # of the KKT conditions; infinite for an engine that goes by the gap alone
+
+    @property
+    def w_doubt(self) -> float:
+        """A third of what the certificate allows."""
+        return w_doubt_limit(self.gap) / 3
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Solution:
+    """An engine's multipliers, and the scores it knows for them."""
+
+    alpha: Floats
+    rough_scores: Floats | None = None  # one a term
+    # The scores again, each with a proven bound on its rounding error. That takes work.
+    bounded_scores: Callable[[], tuple[Floats, Floats]] | None = None

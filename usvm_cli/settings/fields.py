@@ -1,0 +1,189 @@
+"""Every setting, declared once for flags, YAML, Python and the model file."""
+
+from collections.abc import Mapping
+from types import UnionType
+from typing import Annotated, Any, Final, Literal, NamedTuple, Union, get_args, get_origin
+
+import msgspec
+from msgspec import Meta
+
+from usvm_cli.errors import as_flag
+
+
+def _about(meaning: str, metavar: str = "", expects: str = "", **more: str) -> Meta:
+    return Meta(description=meaning, extra={"metavar": metavar, "expects": expects, **more})
+
+
+# Each is the name of a module in formulations/ or kernels/.
+_Model = Literal["usvm", "ksvcr", "svorm", "svm"]
+_Kernel = Literal["linear", "poly", "rbf"]
+PLAIN: Final = "svm"  # what every other model is compared with
+MODELS: tuple[str, ...] = get_args(_Model)
+
+_Positive = Annotated[float, Meta(ge=1e-30, le=1e30)]
+_NotNegative = Annotated[float, Meta(ge=0, le=1e30)]
+_Count = Annotated[int, Meta(ge=1, le=2**31)]
+_IN_WORDS: dict[Any, str] = {
+    _Positive: "a number above 0 (1e-30 to 1e30)",
+    _NotNegative: "a number from 0 to 1e30",
+    _Count: "a whole number from 1 to 2^31",
+    float: "a number",
+    bool: "true or false",
+}
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """All that decides the model."""
+
+    model: Annotated[_Model, _about("The model.")] = "usvm"
+    universum_label: Annotated[
+        float | None, _about("Rows of DATA with this label are universum.", "LABEL")
+    ] = None
+    make_universum: Annotated[
+        Literal["mean", "features"] | None,
+        _about(
+            "Generate a universum from the training rows: the mean of two rows of unlike "
+            "classes, or each feature from a random row."
+        ),
+    ] = None
+    universum_size: Annotated[
+        _Count | None, _about("How many rows to generate.", "N", default="as many as are labelled")
+    ] = None
+    cost: Annotated[_Positive, _about("The cost of a labelled row's error.", "C", short="-c")] = 1.0
+    universum_cost: Annotated[
+        _NotNegative | Literal["auto"],
+        _about(
+            "The cost of a universum row's error, or of an inner rank's.",
+            "C|auto",
+            "auto or a number from 0 to 1e30",
+        ),
+    ] = "auto"
+    epsilon: Annotated[
+        _NotNegative, _about("Half the width of the universum's tube.", "E", alias="delta")
+    ] = 0.1
+    three_way: Annotated[
+        bool, _about("Inside the tube, answer the universum's label (0 if it has none).")
+    ] = False
+    hard_margin: Annotated[bool, _about("Let no labelled row violate its margin.")] = False
+    thresholds: Annotated[
+        Literal["adjacent", "all"], _about("SVORM: the thresholds that each row answers to.")
+    ] = "adjacent"
+    vote: Annotated[
+        Literal["sign", "tube"],
+        _about("K-SVCR: with tube, a score inside the tube counts against both classes."),
+    ] = "sign"
+    kernel: Annotated[_Kernel, _about("The kernel; LIBSVM's 0, 1 and 2 work too.", short="-t")] = (
+        "linear"
+    )
+    gamma: Annotated[
+        _Positive | None,
+        _about(
+            "The scale of the poly and rbf kernels.",
+            "G",
+            short="-g",
+            default="1/(features x variance)",
+        ),
+    ] = None
+    degree: Annotated[
+        Annotated[int, Meta(ge=1, le=1000)],
+        _about("The poly kernel's power.", "D", "a whole number from 1 to 1000", short="-d"),
+    ] = 3
+    coef0: Annotated[
+        _NotNegative,
+        _about(
+            "The poly kernel's constant.",
+            "R",
+            "a number from 0 to 1e30 (below 0 the problem is not convex, and has no certificate)",
+            short="-r",
+        ),
+    ] = 0.0
+    scale: Annotated[
+        Literal["none", "standard", "range", "maxabs"],
+        _about("Scale each feature to variance 1, onto [-1, 1], or by its largest magnitude."),
+    ] = "none"
+    class_weight: Annotated[
+        Literal["balanced"] | dict[float, _Positive] | None,
+        _about(
+            "Multiply the costs of a class's rows. Repeatable.",
+            "balanced|LABEL=WEIGHT",
+            "balanced, or LABEL=WEIGHT with each label once and a weight above 0 (to 1e30)",
+        ),
+    ] = None
+    probability: Annotated[
+        bool, _about("Two classes: calibrate probabilities, and answer the more probable class.")
+    ] = False
+    solver: Annotated[
+        str,
+        _about(
+            "auto, working-set, interior-point, coordinate, or a qpsolvers back end such as osqp.",
+            "NAME",
+            "the name of a solver",
+        ),
+    ] = "auto"
+    tolerance: Annotated[
+        Annotated[float, Meta(gt=0, lt=1)],
+        _about("The relative duality gap to certify.", "GAP", "a number between 0 and 1"),
+    ] = 1e-3
+    seed: Annotated[
+        Annotated[int, Meta(ge=0, lt=2**32)],
+        _about(
+            "Seeds the folds and a generated universum.", "N", "a whole number from 0 to 2^32-1"
+        ),
+    ] = 0
+
+    def but(self, **changes: Any) -> "Settings":
+        return msgspec.structs.replace(self, **changes)
+
+
+class Resources(msgspec.Struct, frozen=True, kw_only=True):
+    """What a job may use. None of it is stored in a model."""
+
+    time_limit: Annotated[_Positive | None, _about("Give up after this long.", "SECONDS")] = None
+    cache: Annotated[
+        _NotNegative | None,
+        _about(
+            "Memory for kernel rows.",
+            "MB",
+            short="-m",
+            default="a quarter of what the process may use",
+        ),
+    ] = None
+    threads: Annotated[
+        _Count | None, _about("The most threads to use.", "N", default="every core")
+    ] = None
+
+
+class Declaration(NamedTuple):
+    name: str
+    kind: Any
+    default: Any
+    meaning: str
+    metavar: str  # empty for a switch
+    expects: str
+    notes: Mapping[str, str]  # may hold "short", "alias" and a "default" in words
+
+    @property
+    def flags(self) -> list[str]:
+        alias = self.notes.get("alias")
+        spellings = [self.notes.get("short"), as_flag(self.name), alias and as_flag(alias)]
+        return [spelling for spelling in spellings if spelling]
+
+
+def _declare(field: msgspec.structs.FieldInfo) -> Declaration:
+    *kind, about = get_args(field.type)
+    own = Annotated[tuple(kind)] if len(kind) > 1 else kind[0]
+    if get_origin(own) in (Union, UnionType):  # with None, or with a word
+        own = get_args(own)[0]
+    choices, notes = get_args(own) if get_origin(own) is Literal else (), about.extra
+    words = notes["metavar"] or "|".join(choices)
+    expects = notes["expects"] or _IN_WORDS.get(own) or f"one of {', '.join(choices)}"
+    return Declaration(
+        field.name, field.type, field.default, about.description, words, expects, notes
+    )
+
+
+DECLARED = {
+    field.name: _declare(field)
+    for struct in (Settings, Resources)
+    for field in msgspec.structs.fields(struct)
+}

@@ -1,0 +1,104 @@
+"""A setting's value, from text or a Python object, and back to text."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from difflib import get_close_matches
+from numbers import Real
+from typing import Any
+
+import msgspec
+
+from usvm_cli.errors import InputError
+from usvm_cli.settings.fields import DECLARED, Resources, Settings
+
+_ALIASES = {item.notes["alias"]: name for name, item in DECLARED.items() if "alias" in item.notes}
+_SYNONYMS: dict[str, dict[Any, Any]] = {  # what users of LIBSVM and scikit-learn write
+    "kernel": {0: "linear", 1: "poly", 2: "rbf"},
+    "gamma": {"scale": None},
+    "seed": {None: 0},
+    "threads": {-1: None},
+}
+_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def spell(value: Any) -> str:
+    """A setting's value as it would be typed."""
+    if isinstance(value, dict):
+        return ",".join(f"{label:g}={weight:g}" for label, weight in value.items())
+    if isinstance(value, float):
+        return f"{value:g}"
+    return value if isinstance(value, str) else str(value).lower()
+
+
+def canonical_name(key: str, others: tuple[str, ...] = ()) -> str:
+    """The setting, or the one of `others`, that a key means."""
+    name = key.strip().replace("-", "_")
+    known = [*DECLARED, *_ALIASES, *others]
+    if name in known:
+        return _ALIASES.get(name, name)
+    shorts = {item.notes.get("short"): item.name for item in DECLARED.values()}
+    near = shorts.get(f"-{name.lower()}") or get_close_matches(name.lower(), known, 1, 0)[0]
+    raise InputError(f'"{key}" is not a setting; the nearest is "{near}".')
+
+
+def parse(name: str, value: Any, spelt: str | None = None) -> Any:
+    """Check one setting's value, text or a Python object. `spelt` names it in errors."""
+    declared = DECLARED[name]
+    try:
+        plain = _class_weights(value) if name == "class_weight" else _plain(value)
+        if not isinstance(plain, bool | dict):  # True would be taken for 1
+            plain = _SYNONYMS.get(name, {}).get(plain, plain)
+        if plain == "none" and declared.default is None:
+            plain = None
+        return msgspec.convert(plain, declared.kind)
+    except (msgspec.ValidationError, ValueError, TypeError, OverflowError):
+        shown = " ".join(map(str, value)) if isinstance(value, list | tuple) else value
+        spelt = spelt or f"[[{name}]]"
+        raise InputError(f'{spelt} must be {declared.expects}, not "{shown}".') from None
+
+
+def assemble(values: Mapping[str, Any]) -> tuple[Settings, Resources]:
+    """From parsed values; what is missing takes its default."""
+
+    def own(struct: type[msgspec.Struct]) -> dict[str, Any]:
+        return {name: values[name] for name in struct.__struct_fields__ if name in values}
+
+    return Settings(**own(Settings)), Resources(**own(Resources))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, str):
+        value = value.strip().lower()
+        if value in ("null", "~"):
+            return None
+        with suppress(ValueError):
+            value = value if "_" in value else float(value)
+        value = _WORDS.get(value, value)
+    if hasattr(value, "item"):  # a NumPy scalar
+        value = value.item()
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        if not math.isfinite(number):
+            raise ValueError(value)
+        return int(number) if number.is_integer() and abs(number) < 2**53 else number
+    return value
+
+
+def _class_weights(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        pairs = list(value.items())
+    else:
+        words = [value] if isinstance(value, str) or value is None else list(value)
+        if len(words) == 1 and "=" not in str(words[0]):
+            return _plain(words[0])
+        pairs = [tuple(pair.split("=")) for word in words for pair in str(word).split(",")]
+    weights = {_plain(label): _plain(weight) for label, weight in pairs}
+    if len(weights) < len(pairs):
+        raise ValueError(value)
+    return weights
+
+
+def rounded(value: float) -> float:
+    """As printed, so that it can be typed."""
+    return float(f"{min(max(value, 1e-30), 1e30):.3g}")

@@ -1,0 +1,1 @@
+"""Questions about models: what `tune`, `compare` and `dual-check` compute."""

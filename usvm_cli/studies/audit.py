@@ -1,0 +1,175 @@
+"""dual-check: a model held against its data, with every figure computed again in float64."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from usvm_cli.arrays import Floats
+from usvm_cli.data import Dataset
+from usvm_cli.data import points as layout
+from usvm_cli.errors import UsvmError
+from usvm_cli.formulations import Rows, idle_settings
+from usvm_cli.kernels import Space
+from usvm_cli.model import Machine, Model, checksum, predicting_weights
+from usvm_cli.problem import ZERO, HingeProblem, w_doubt_limit
+from usvm_cli.runtime import Job
+from usvm_cli.settings import Settings, spell
+from usvm_cli.solvers import Plan
+from usvm_cli.studies.machine_audit import MachineAudit, audit_machine
+from usvm_cli.studies.primal_check import is_small
+from usvm_cli.training import Workspace, calibration, fitted_scaling, prepare, resolve
+
+_WEIGHT_LIMIT = 1e-9
+_FIGURE_LIMIT = 1e-6  # for what training derives from scores that were summed in another order
+_CALIBRATION_LIMIT = 0.01  # in probability; the folds are solved less tightly than a model
+
+
+class Check(NamedTuple):
+    name: str
+    value: float | str
+    limit: float | str
+    passed: bool
+
+    @classmethod
+    def at_most(cls, name: str, value: float, limit: float) -> "Check":
+        return cls(name, value, limit, bool(value <= limit))
+
+    @classmethod
+    def of_digests(cls, name: str, found: str, stored: str) -> "Check":
+        return cls(name, found[:12], stored[:12], found == stored)
+
+
+@dataclass(frozen=True, slots=True)
+class Audit:
+    checks: list[Check]
+    machines: list[MachineAudit] = field(default_factory=list)  # none if the data are others
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+
+def audit(
+    model: Model, data: Dataset, tolerance: float, job: Job, second_opinion: bool = True
+) -> Audit:
+    settings, origin = model.settings, model.provenance
+    given = model.training_rows(data)
+    checks = [Check.of_digests("training data", given.fingerprint(), origin.fingerprint)]
+    if not model.was_trained_on(given):
+        return Audit([checks[0]._replace(passed=False)])
+    if origin.checksum is not None:
+        checks.append(Check.of_digests("checksum", checksum(model), origin.checksum))
+    if model.scaling is not None:
+        checks.append(Check.at_most("scaling", _scaling_error(model, given), _FIGURE_LIMIT))
+        if not checks[-1].passed:  # it may hold anything, so the rest is judged without it
+            model = replace(model, scaling=None)
+    data = prepare(given, settings, given.row_weights, model.scaling)[0]
+    work = len(data) * sum(len(machine.multipliers.row) for machine in model.machines)
+    space = Space(data.points, model.kernel, Plan.for_scores(work, len(data.features)).compiled)
+    space.check_range()
+    rows = Rows(data, data.row_weights, settings)
+
+    machines, strays = [], False
+    for done, machine in enumerate(model.machines):
+        terms = model.formulation.terms(rows, machine.classes, machine.universum_cost)
+        problem = HingeProblem.of(space, terms)
+        alpha, all_placed = machine.multipliers.over(problem)
+        strays |= not all_placed
+        small = second_opinion and is_small(problem, len(model.machines))
+        with np.errstate(all="ignore"):  # an edited model may hold anything
+            machines.append(audit_machine(problem, machine, alpha, small, tolerance, job))
+        job.monitor.report((done + 1) / len(model.machines))
+    certificates = [machine.certificate for machine in machines]
+    infeasibility = np.inf if strays else max(c.infeasibility for c in certificates)
+    measured = [
+        ("feasibility", infeasibility, ZERO),
+        ("weights (equation 13)", _weight_error(model, data, space), _WEIGHT_LIMIT),
+        ("relative duality gap", max(c.gap for c in certificates), tolerance),
+        ("error of w", max(one.w_doubt for one in machines), w_doubt_limit(tolerance)),
+        ("thresholds and norm", max(one.figure_error for one in machines), _FIGURE_LIMIT),
+    ]
+    if settings.hard_margin:
+        measured.append(
+            ("margin shortfall", max(c.hard_shortfall for c in certificates), tolerance)
+        )
+    if model.sigmoid is not None:
+        measured.append(("calibration", _calibration_error(model, given, job), _CALIBRATION_LIMIT))
+    return Audit(checks + [Check.at_most(*entry) for entry in measured], machines)
+
+
+def unmet_settings(model: Model, data: Dataset, asked: Mapping[str, Any]) -> dict[str, Check]:
+    """A failed check for each setting that was asked for, makes a difference, and is another."""
+    stored, data = model.settings, model.training_rows(data)
+    idle, unmet = idle_settings(model.formulation), {}
+    for name in Settings.__struct_fields__:
+        if name not in asked or name == "tolerance" or name in idle:
+            continue
+        wanted, found = asked[name], getattr(stored, name)
+        if name == "gamma" and wanted is None and data.labelled.any():
+            wanted = resolve(data, stored.but(gamma=None)).gamma or 0.0
+            wanted = found if np.isclose(wanted, found, rtol=_FIGURE_LIMIT, atol=0) else wanted
+        if wanted != found and (name, wanted) != ("universum_cost", "auto"):
+            unmet[name] = Check(f"setting {name}", spell(found), spell(wanted), False)
+    return unmet
+
+
+def _calibration_error(model: Model, data: Dataset, job: Job) -> float:
+    """The most that a held-out row's probability differs when the folds are fitted again."""
+    assert model.sigmoid
+    # The folds go to the engine that they went to in training, and so stop where they did.
+    fits = 1 if model.machines[0].solver == "osqp" else 30
+    settings = model.settings
+    try:
+        held_out = calibration.held_out_scores(data, settings, Workspace(data, settings, job, fits))
+    except UsvmError:
+        if job.monitor.expired:
+            raise
+        return np.inf
+    sigmoids = model.sigmoid, calibration.fit_sigmoid(*held_out)
+    scores = np.append(held_out.scores, [-1, 1])
+    return float(np.abs(np.subtract(*(one.probabilities(scores) for one in sigmoids))).max())
+
+
+def _scaling_error(model: Model, data: Dataset) -> float:
+    """In units of each column's spread, beyond the rounding of a mean."""
+    stored, found = model.scaling, fitted_scaling(data, model.settings, data.row_weights)
+    assert stored
+    assert found
+    with np.errstate(over="ignore"):
+        rounding = 1e-15 * np.sqrt(len(data)) * np.abs(found.shift) * found.factor
+        shifts = np.abs(stored.shift - found.shift) * found.factor
+        errors = np.maximum(shifts, np.abs(stored.factor / found.factor - 1)) - rounding
+    return float(errors.max(initial=0))
+
+
+def _weight_error(model: Model, data: Dataset, space: Space) -> float:
+    """The largest relative difference between what predicts and what the multipliers give."""
+    vectors, coefficients = predicting_weights(data, space, model.machines)
+    if (coefficients is None) != (model.coefficients is None):
+        return np.inf
+    if coefficients is None:
+        # Feature by feature, allowing for the rounding of a sum whose terms cancel.
+        sizes = np.array([_magnitudes(space, machine) for machine in model.machines])
+        return _difference(model.vectors, vectors, 1e-5 * sizes)
+    return max(_difference(model.vectors, vectors), _difference(model.coefficients, coefficients))
+
+
+def _magnitudes(space: Space, machine: Machine) -> Floats:
+    return np.abs(machine.multipliers.alpha) @ abs(space.points[machine.multipliers.row])
+
+
+def _difference(
+    stored: layout.Points, expected: layout.Points, floor: Floats | float = 0.0
+) -> float:
+    if stored.shape != expected.shape:
+        return np.inf
+    if not (isinstance(stored, np.ndarray) and isinstance(expected, np.ndarray)):
+        stored, expected = layout.as_sparse(stored), layout.as_sparse(expected)
+        changed = (stored - expected).nonzero()
+        if not len(changed[0]):
+            return 0.0
+        stored, expected = stored[changed], expected[changed]
+    scale = np.maximum(np.abs(stored), np.abs(expected)) + floor + 1e-300
+    return float((np.abs(stored - expected) / scale).max(initial=0))

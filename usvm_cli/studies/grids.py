@@ -1,0 +1,66 @@
+"""The points of a search: a grid that the user gave, or one that suits the data."""
+
+import math
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from usvm_cli.data import Dataset, default_gamma, scales_differ
+from usvm_cli.errors import InputError
+from usvm_cli.formulations import formulation_for, idle_settings
+from usvm_cli.kernels import kernel_of
+from usvm_cli.settings import Settings, rounded
+
+MOST_POINTS = 10_000
+_STEPS = {"cost": 10.0, "gamma": 4.0}  # between neighbours, along the axes that can grow
+
+Grid = dict[str, list[Any]]
+Point = dict[str, Any]
+
+
+def points_of(grid: Grid) -> list[Point]:
+    size = math.prod(map(len, grid.values()))
+    if size > MOST_POINTS:
+        raise InputError(f"the grid has {size:,} points, and the limit is {MOST_POINTS:,}.")
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+
+
+def settings_at(point: Point, settings: Settings) -> Settings:
+    return settings.but(**{name: value for name, value in point.items() if name != "universum"})
+
+
+def default_points(data: Dataset, settings: Settings, fixed: Mapping[str, Any]) -> list[Point]:
+    """Around the scale of the data, and through `settings`. What is `fixed` is not searched."""
+    points = data.points[data.labelled]
+    scales: list[str] = [settings.scale]
+    if "scale" not in fixed and scales_differ(points):
+        # Standardising makes much of the rare features of sparse rows.
+        scales += ["standard"] if isinstance(points, np.ndarray) else ["standard", "maxabs"]
+    found, spared = [], {*fixed, *idle_settings(formulation_for(data, settings))}
+    for scale in scales:
+        grid = {"scale": [scale]} if len(scales) > 1 else {}
+        axes = kernel_of(settings).grid(default_gamma(points, data.features, scale))
+        grid |= {name: values for name, values in axes.items() if name not in spared}
+        found += points_of(grid)
+    return found
+
+
+def beyond(points: list[Point], losses: list[float]) -> list[Point]:
+    """The points one step past each edge of the grid that is better than all the rest of it."""
+    best = points[int(np.argmin(losses))]
+    scale, pairs = best.get("scale"), zip(points, losses, strict=True)
+    alike = [(point, loss) for point, loss in pairs if point.get("scale") == scale]
+    for name, step in _STEPS.items():
+        values = sorted({point[name] for point, _ in alike if name in point})
+        if len(values) < 2 or any(
+            loss <= min(losses) for point, loss in alike if point[name] != best[name]
+        ):
+            continue
+        # A gap in an axis, as on the way to cost 1, is an edge too.
+        for value in (rounded(best[name] * step), rounded(best[name] / step)):
+            if not np.isclose(values, value, rtol=0.1, atol=0).any() and 1e-30 <= value <= 1e30:
+                edge = {repr(point): point for point, _ in alike if point[name] == best[name]}
+                return [point | {name: value} for point in edge.values()]
+    return []

@@ -1,0 +1,91 @@
+"""One machine's certificate, computed again from its multipliers."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from usvm_cli.arrays import Floats
+from usvm_cli.kernels import KernelCache
+from usvm_cli.model import Machine, score_offset
+from usvm_cli.problem import Certificate, HingeProblem, assess
+from usvm_cli.runtime import Job
+from usvm_cli.solvers import Plan, Solver
+from usvm_cli.studies.primal_check import PrimalCheck, solve_primal
+
+
+class Recovery(NamedTuple):
+    """Where the free multipliers of one kind put a threshold (the paper's equation 14)."""
+
+    threshold: int
+    kind: str  # alpha, mu or nu
+    multipliers: int
+    range: tuple[float, float]
+
+
+@dataclass(frozen=True, slots=True)
+class MachineAudit:
+    certificate: Certificate  # at the model's own thresholds
+    w_doubt: float
+    figure_error: float  # of the stored thresholds and |w|^2
+    recoveries: list[Recovery]
+    primal: PrimalCheck | None  # None when the problem is too large
+
+
+def audit_machine(
+    problem: HingeProblem, machine: Machine, alpha: Floats, second: bool, tolerance: float, job: Job
+) -> MachineAudit:
+    """With a `second` opinion, from a general QP solver, if that is asked for."""
+    primal = solve_primal(problem, alpha, job.monitor) if second else None
+    scores, offset = problem.scores(alpha), score_offset(problem.space, machine)
+    certificate = assess(problem, alpha, scores, machine.thresholds - offset).shifted(offset)
+    doubt = certificate.w_doubt
+    if certificate.gap <= tolerance < certificate.distance < np.inf:
+        doubt = min(doubt, _measured_doubt(problem, alpha, tolerance, job))
+    recoveries = _recoveries(problem, alpha, scores + offset)
+    error = _figure_error(problem, alpha, machine.certificate, certificate, offset)
+    return MachineAudit(certificate, doubt, error, recoveries, primal)
+
+
+def _measured_doubt(problem: HingeProblem, alpha: Floats, tolerance: float, job: Job) -> float:
+    """Format 1 did not bound the error of w. Where the bounds fall short, solve on and see."""
+    if np.isinf(problem.cost.max()):
+        return np.inf
+    solver = Solver(
+        "auto", KernelCache(problem.space, 0), job.monitor.muted(), Plan(problem.space.compiled)
+    )
+    better = solver.best_effort(problem, tolerance, alpha)
+    change = problem.sign * (better.alpha - alpha)
+    distance = float(change @ (better.scores - problem.scores(alpha)))
+    return (abs(distance) / max(better.certificate.squared_norm, 1e-300)) ** 0.5
+
+
+def _figure_error(
+    problem: HingeProblem, alpha: Floats, stored: Certificate, found: Certificate, offset: float
+) -> float:
+    """Each beyond what rounding explains, in units of the margin and of |w|^2."""
+    sizes = problem.space.sizes[problem.row]
+    reach = float(alpha @ sizes) * sizes.max()  # of the sums that make a score
+    rounding = 1e-14 * (reach + abs(offset))
+    shift_allowed: Floats | float = rounding
+    norm_allowed = rounding * alpha.sum()
+    if not problem.space.kernel.is_linear:
+        # Training leaves in float32 the scores that cannot move the gap. The objectives rest on
+        # them too, and so do the ends of a wide interval.
+        shift_allowed = rounding + np.minimum((found.highest - found.lowest) / 2, 1e-6 * reach)
+        norm_allowed += 1e-5 * abs(found.dual)
+    shifts = np.abs(stored.thresholds - (found.lowest + found.highest) / 2) - shift_allowed
+    norm = abs(stored.squared_norm - found.squared_norm) - norm_allowed
+    return max(float(shifts.max()), norm / (found.squared_norm + 1e-300), 0.0)
+
+
+def _recoveries(problem: HingeProblem, alpha: Floats, scores: Floats) -> list[Recovery]:
+    free, implied = (alpha > 0) & (alpha < problem.cost), scores - problem.target
+    labelled, positive = problem.margin > 0, problem.sign > 0
+    kinds = {"alpha": labelled, "mu": ~labelled & positive, "nu": ~labelled & ~positive}
+    return [
+        Recovery(threshold, kind, len(values), (float(values.min()), float(values.max())))
+        for threshold, group in enumerate(problem.groups)
+        for kind, members in kinds.items()
+        if len(values := implied[group][(free & members)[group]])
+    ]

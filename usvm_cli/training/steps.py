@@ -1,0 +1,83 @@
+"""Settle what the settings leave to the data, then fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from usvm_cli.data import Dataset, Labels, Schema, spell_label
+from usvm_cli.errors import InputError
+from usvm_cli.formulations import NEITHER, formulation_for, refuse_impossible
+from usvm_cli.model import Model, Provenance, predicting_weights, support_rows, unshifted
+from usvm_cli.runtime import Job
+from usvm_cli.settings import Settings
+from usvm_cli.training import calibration, selection
+from usvm_cli.training.fitting import fit
+from usvm_cli.training.path import Trial
+from usvm_cli.training.preparation import resolve, usable
+from usvm_cli.training.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Trained:
+    """A model, and what was learnt on the way to it."""
+
+    model: Model
+    universum_rows: int  # given or generated
+    choice: selection.Choice | None
+    share_in_tube: float | None  # of the universum, for a three-way model
+
+
+def check(data: Dataset, settings: Settings) -> None:
+    """Refuse, before any work, settings that cannot be trained on this data."""
+    data.check_classes()
+    refuse_impossible(formulation_for(data, settings))
+    labels = Labels.of(data, settings)
+    if len(np.unique(labels.answers)) < len(labels.answers):
+        raise InputError(
+            f"[[three_way]] needs a label for the universum, and {spell_label(labels.neutral)} is "
+            "a class; name another with [[universum_label]]."
+        )
+
+
+def train(given: Dataset, settings: Settings, job: Job, share: float | None = None) -> Trained:
+    """With a `share` (see Trial), an automatic universum cost takes it without a search."""
+    data, left_out = usable(given, settings)
+    settings = _without_absent_classes(settings, np.setdiff1d(given.classes, data.classes))
+    check(data, settings)
+    settings = resolve(data, settings)
+    trials = selection.candidates(data, settings)
+    if share is not None:
+        trials = [Trial(settings, share)]
+    folds = selection.folds_for(data, settings) if len(trials) > 1 else []
+    fits = len(folds) * len(trials) + 1 + (trials[0].share is not None)
+    if settings.probability:
+        fits += calibration.FOLDS
+    workspace = Workspace(data, settings, job, fits)
+
+    choice = selection.choose(data, trials, folds, workspace) if folds else None
+    trial = trials[0] if choice is None else Trial(settings, choice.share)
+    machines = fit(workspace, trial)
+    settings = trial.settings
+    if len(machines) == 1:
+        settings = settings.but(universum_cost=machines[0].universum_cost)
+    sigmoid = None
+    if settings.probability:
+        sigmoid = calibration.fit_sigmoid(*calibration.held_out_scores(data, settings, workspace))
+    universum = np.flatnonzero(~workspace.data.labelled)
+    in_tube = None
+    if settings.three_way:
+        in_tube = float(np.mean(workspace.decide(settings, machines, universum).classes == NEITHER))
+
+    support_classes = workspace.data.class_of[support_rows(machines)]
+    provenance = Provenance.of(data, len(given) - given.appended, left_out, support_classes)
+    schema = Schema.of(data, settings)
+    weights = predicting_weights(workspace.data, workspace.space, machines)
+    machines = [unshifted(workspace.space, machine) for machine in machines]
+    model = Model(settings, schema, workspace.scaling, *weights, machines, provenance, sigmoid)
+    return Trained(model, len(universum), choice, in_tube)
+
+
+def _without_absent_classes(settings: Settings, absent: np.ndarray) -> Settings:
+    if not isinstance(weights := settings.class_weight, dict):
+        return settings
+    return settings.but(class_weight={key: weights[key] for key in weights if key not in absent})

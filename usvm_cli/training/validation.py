@@ -1,0 +1,109 @@
+"""Cross-validation: trials fitted on some rows and applied to the others."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from usvm_cli.arrays import Ints
+from usvm_cli.data import Dataset, spell_label
+from usvm_cli.errors import InputError, UsvmError
+from usvm_cli.formulations import Decision
+from usvm_cli.runtime import Job, Progress
+from usvm_cli.settings import Settings
+from usvm_cli.training.fitting import fit_fold
+from usvm_cli.training.path import Trial
+from usvm_cli.training.preparation import depends_on_rows
+from usvm_cli.training.scheduling import each_fold
+from usvm_cli.training.workspace import Workspace
+
+RANKING_GAP = 0.5  # a fit that stalls this near the optimum still tells a search what it needs
+Outcome = Decision | UsvmError  # what a trial says of the held-out rows, or why it failed
+
+
+def class_sizes(data: Dataset) -> Ints:
+    used = data.labelled & (data.row_weights > 0)
+    return np.bincount(data.class_of[used], minlength=len(data.classes))
+
+
+def stratified_folds(data: Dataset, count: int, settings: Settings) -> list[Ints]:
+    """The rows that each fold holds out. The universum stays in, unless it is a third class."""
+    sizes = class_sizes(data)
+    if sizes.min() < 2:
+        raise InputError(
+            f"class {spell_label(data.classes[sizes.argmin()])} has too few rows to be both "
+            "trained on and held out in every fold; add rows of it, or leave it out."
+        )
+    if count > sizes.sum():
+        raise InputError(f"{sizes.sum()} labelled rows cannot fill {count} folds; lower --folds.")
+    random, used = np.random.default_rng(settings.seed), data.row_weights > 0
+    rows = random.permutation(np.flatnonzero(data.labelled & used))
+    rows = rows[np.argsort(data.class_of[rows], kind="stable")]
+    universum = np.flatnonzero(~data.labelled & used)
+    if settings.three_way and len(universum) > 1:
+        rows = np.append(rows, random.permutation(universum))
+    return [np.sort(rows[fold::count]) for fold in range(count)]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fold:
+    """Rows to hold out, and a whole path of trials under one kernel."""
+
+    trials: Sequence[Trial]  # alike in their geometry
+    held_out: Ints
+    fits: int  # in all the folds of this geometry, so that one runs alike wherever it runs
+    gap: float  # at which a fit that stalls is still of use
+
+    def run(
+        self, data: Dataset, job: Job, shared: Workspace | None, progress: Progress
+    ) -> list[Outcome]:
+        settings, weights = self.trials[0].settings, data.weights_without(self.held_out)
+        try:
+            workspace = shared or Workspace(data, settings, job, self.fits, weights)
+        except InputError as error:
+            return [error] * len(self.trials)
+        fitted = fit_fold(workspace, self.trials, self.held_out, self.gap, progress)
+        decide = partial(workspace.decide, rows=self.held_out)
+        pairs = zip(self.trials, fitted, strict=True)
+        return [one if isinstance(one, UsvmError) else decide(t.settings, one) for t, one in pairs]
+
+
+def folds_of(trials: Sequence[Trial], parts: list[Ints], gap: float = RANKING_GAP) -> list[Fold]:
+    return [Fold(trials, held_out, len(trials) * len(parts), gap) for held_out in parts]
+
+
+def run_folds(
+    work: list[tuple[Dataset, list[Fold], Workspace | None]], job: Job
+) -> list[list[Outcome]]:
+    """Each geometry's folds, on the workspace of all its rows unless their points differ."""
+    tasks = []
+    for data, folds, shared in work:
+        settings = folds[0].trials[0].settings
+        if depends_on_rows(settings):
+            shared = None
+        elif shared is None:
+            with suppress(InputError):  # each fold meets it again, and reports it
+                shared = Workspace(data, settings, job, folds[0].fits)
+        tasks += [(fold, data, shared) for fold in folds]
+    progress = job.monitor.counter(len(tasks))
+    runs = [partial(fold.run, data, job, shared, progress) for fold, data, shared in tasks]
+    return each_fold(runs, (shared for *_, shared in tasks))
+
+
+def cross_validate(
+    data: Dataset, folds: list[Fold], workspace: Workspace, task: str
+) -> list[list[Decision]]:
+    """For each fold, each trial's decision."""
+    return list(map(decisions_of, run_folds([(data, folds, workspace)], workspace.job.named(task))))
+
+
+def decisions_of(outcomes: Iterable[Outcome]) -> list[Decision]:
+    """Raises the first failure."""
+    decisions = []
+    for outcome in outcomes:
+        if isinstance(outcome, UsvmError):
+            raise outcome
+        decisions.append(outcome)
+    return decisions
