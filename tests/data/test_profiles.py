@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from references import two_classes
+from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_digits
 
 from usvm_cli import USVM, InputError
@@ -55,3 +56,14 @@ def test_an_array_wider_than_the_top_index_is_ambiguous_until_the_user_says(usvm
     for columns in (DIGITS, DIGITS[:, :-1]):
         with pytest.raises(InputError, match="zero_based"):
             model.predict(columns)
+
+
+def test_a_column_too_many_or_too_few_is_refused(usvm):
+    USVM(kernel="rbf").fit(X, Y).save("model.json")
+    usvm.write("t", np.c_[X, np.arange(len(X))], Y)
+    usvm.refuses("predict model.json t", "index 65")
+    rows, labels, _ = two_classes(0)
+    usvm.write("x", rows, labels)
+    usvm("train x")
+    with pytest.raises(InputError, match="needs 4"):
+        USVM.load("model.json").predict(sparse.csr_array(rows[:, 1:]))

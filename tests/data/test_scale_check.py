@@ -8,7 +8,7 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_iris
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, Normalizer, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, Normalizer, RobustScaler, StandardScaler
 
 from usvm_cli import USVM, InputError
 
@@ -48,3 +48,14 @@ def test_harmless_pipelines_and_searches_are_not_refused():
     steps = make_pipeline(StandardScaler(), USVM())
     steps.fit(50 * X, y, usvm__universum=StandardScaler().fit(50 * X).transform(50 * U))
     assert steps.score(50 * X, y) > 0.7
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler(), RobustScaler()])
+def test_noise_is_a_true_universum_however_it_is_scaled(scaler):
+    X, y = load_digits(return_X_y=True)
+    X, y = X[np.isin(y, (3, 8))], y[np.isin(y, (3, 8))]
+    noise = np.random.default_rng(0).integers(0, 17, (50, 64))
+    model = USVM(universum_cost=0.01).fit(scaler.fit_transform(X), y, scaler.transform(noise))
+    assert len(model.universum_support_)
+    with pytest.raises(InputError, match="scaled"):
+        model.fit(scaler.transform(X), y, noise)

@@ -73,3 +73,18 @@ def test_scaling_keeps_sparse_rows_sparse_or_names_the_scaling_that_would():
     assert USVM(kernel="rbf", scale="standard").fit(X, y).model_.vectors.nnz <= X.nnz
     with pytest.raises(ValueError, match='scale="maxabs" keeps them sparse'):
         USVM(kernel="poly", scale="standard").fit(X, y)
+
+
+@pytest.mark.parametrize("scale", ["standard", "range", "maxabs"])
+@pytest.mark.parametrize("pair", [(0.3, 0.30000004), (0, 0.1 + 0.2 - 0.3), (0, 2.0**-25)])
+def test_later_rows_may_all_carry_the_rarer_rounding(scale, pair):
+    X, y, _ = two_classes(0, rows=200)
+    model = USVM(kernel="rbf", scale=scale).fit(np.c_[X, np.repeat(pair, [199, 1])], y)
+    usual, rare = (model.decision_function(np.c_[X, np.full(200, value)]) for value in pair)
+    assert rare == pytest.approx(usual, abs=1e-5)
+
+
+@pytest.mark.parametrize("pair", [(3000000.5, 3000001.5), (0, 1.3e-17), (45.0000011, 45.0000012)])
+def test_a_small_difference_that_is_no_rounding_counts(pair):
+    X, y = np.resize(pair, (20, 1)), np.arange(20) % 2
+    assert USVM(scale="standard").fit(X, y).score(X, y) == 1

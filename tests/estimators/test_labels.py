@@ -177,3 +177,16 @@ def test_errors_name_arguments_and_not_flags():
         with pytest.raises((InputError, RuntimeError), match=phrase) as caught:
             model.fit(X, y)
         assert "--" not in str(pickle.loads(pickle.dumps(caught.value)))
+
+
+def test_only_ranks_overrule_the_order_of_numbers(usvm):
+    X, y, _ = two_classes(0)
+    USVM().fit(X, ordered((y < 0).astype(int), [1, -1])).save("model.json")
+    usvm.write("x", X, y)
+    assert np.array_equal(usvm.scores("x") > 0, np.array(usvm.labels("x")) == "1")
+
+
+def test_a_fraction_is_the_same_label_in_either_precision():
+    X, y, _ = two_classes(0)
+    y = np.where(y > 0, 0.1, 0.3)
+    assert USVM().fit(X, y.astype(np.float32)).score(X, y) > 0.8

@@ -117,6 +117,7 @@ def test_a_bad_line_is_named_in_every_role(usvm, line, phrase):
         ("x", b"-1:9 2:3\n", "label:weight"),
         ("x", b"1\n-1 1:0\n", "no row has a feature"),
         ("x", b"3\n1 1:1\n-1 1:2\n1 2:1\n", "open with a count"),
+        ("x", b"3\n1 1:1\n1 1:2\n1 1:3\n", "open with a count"),
         ("x", b"1 0:1 1:4 2:1 3:2\n-1 0:2 1:1 2:3 3:1\n1 0:3 1:2 2:1 3:5\n", "precomputed"),
         ("x", b"1 1:1\n1.0 1:2\n", "one class"),
         ("x", "".join(f"{k / 7} 1:{k}\n" for k in range(30)).encode(), "regression"),

@@ -97,3 +97,9 @@ def test_loading_and_saving_does_not_vouch_for_an_edit(usvm):
     usvm.edit(lambda model: model["settings"].update(three_way=False))
     USVM.load("edited.json").save("edited.json")
     assert "checksum" in usvm(f"dual-check {PETALS} --model-file edited.json", status=1).stderr
+
+
+def test_a_model_cannot_shed_its_checksum_by_claiming_format_1(usvm):
+    usvm(f"train {PETALS}")
+    usvm.edit(lambda model: model.update(version=1, checksum=None))
+    usvm.refuses(f"dual-check {PETALS} --model-file edited.json", "version")

@@ -52,7 +52,11 @@ def dual_check(request: Request, model_file: str | None, report: Report) -> None
             )
         found = audit(model, data, request.settings.tolerance, job.named("auditing"))
         found.checks.extend(unmet.values())
-    figures = _figures(found)
+    # Format 1 has no checksum, and the rows cannot confirm these.
+    unchecked = (
+        ["class names", "three_way", "vote"] if model_file and not model.provenance.checksum else []
+    )
+    figures = _figures(found) | {"unchecked": unchecked}
     report.result(figures, _lines(found, figures, model))
     if not found.passed:
         failed = [check.name for check in found.checks if not check.passed]
@@ -110,6 +114,10 @@ def _lines(found: Audit, figures: dict[str, Any], model: Model) -> Iterator[str]
     else:
         facts.append(("machines", f"{len(found.machines):,}; --json has each one's b"))
     facts.append(("independent primal", _second_opinion(figures)))
+    if figures["unchecked"]:
+        facts.append(
+            ("not checked", f"{', '.join(figures['unchecked'])}: format 1 has no checksum")
+        )
     if model.provenance.row_weights is not None:
         facts.append(("row weights", "those that the model was given in Python"))
     if len(model.provenance.left_out):

@@ -13,6 +13,8 @@ from usvm_cli.runtime import memory
 _SMALL_BYTES = 100 * memory.MEGABYTE
 _ROUNDING = 2.0**-45  # relative: 128 steps of float64, as a long sum or 15 printed digits leave
 _SINGLE_ROUNDING = 2.0**-22  # two steps of float32
+_MEANT = 0.005  # half a difference that people write on purpose
+_LARGEST_RESIDUE, _RESIDUE_BITS = 1e-6, 10
 _WIDELY = 20  # a ratio of scales at which the narrower column all but drops out of a distance
 
 
@@ -61,7 +63,8 @@ def _in_full(points: Points, method: str) -> Scaling:
     least, most = layout.column_ranges(points)
     largest = np.maximum(np.maximum(-least, most), 1e-300)
     if method == "maxabs":
-        return Scaling(np.zeros(len(largest)), 1 / np.where(largest > 1e-300, largest, 1))
+        is_zero = (largest <= 1e-300) | _is_residue(least, most)
+        return Scaling(np.zeros(len(largest)), 1 / np.where(is_zero, 1, largest))
     if method == "range":
         shift, spread = least / 2 + most / 2, most / 2 - least / 2
     else:  # measured within [-1, 1], where no square overflows and no offset takes the digits
@@ -77,13 +80,29 @@ def _in_full(points: Points, method: str) -> Scaling:
 
 
 def _is_constant(least: Floats, most: Floats) -> Mask:
-    """But for rounding, in float64 or, where the fractions are those of float32, in that."""
+    """But for rounding, in float64 or in float32."""
     ends = np.array([least, most])
     size, reach = np.abs(ends).max(axis=0), most / 2 - least / 2
-    with np.errstate(over="ignore"):
-        single = (np.abs(ends.astype(np.float32) - ends) <= _ROUNDING * size).all(axis=0)
-    single &= (ends % 1).any(axis=0)
-    return reach <= size * np.where(single, _SINGLE_ROUNDING, _ROUNDING)
+    constant = reach <= size * _ROUNDING
+    for column in np.flatnonzero(
+        ~constant & (reach <= np.minimum(size * _SINGLE_ROUNDING, _MEANT))
+    ):
+        constant[column] = all(map(_is_single, ends[:, column]))
+    return constant | _is_residue(least, most)
+
+
+def _is_single(value: float) -> bool:
+    """Whether it is a float32, as any of the usual ways of printing one gives it."""
+    single = np.float32(value)
+    texts = [str(single), *(f"{single:.{digits}g}" for digits in (7, 8, 9, 15, 16, 17))]
+    return value in map(float, texts)
+
+
+def _is_residue(least: Floats, most: Floats) -> Mask:
+    """What is left of 0, as by 0.1 + 0.2 - 0.3: tiny, and with few bits, as no measurement is."""
+    ends = np.array([least, most])
+    bits = np.frexp(ends)[0] * 2**_RESIDUE_BITS
+    return ((np.abs(ends) < _LARGEST_RESIDUE) & (np.abs(bits - np.rint(bits)) < 1e-9)).all(axis=0)
 
 
 def default_gamma(points: Points, features: Ints, method: str) -> float:

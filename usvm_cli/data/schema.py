@@ -6,10 +6,12 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Mask
+from usvm_cli.data import points as layout
 from usvm_cli.data.dataset import LARGEST_LABEL, Dataset, spell_label
 from usvm_cli.data.profiles import Profile, miscount
 from usvm_cli.settings import Settings
 
+_TELLING_ROWS, _BY_CHANCE = 10, 1e-9
 Name: TypeAlias = str | bool | int | float
 
 
@@ -78,6 +80,21 @@ class Columns:
     profile: Profile | None  # format 1 has none
     width: int | None = None  # of the array; a file has none
     names: list[str] | None = None  # of a data frame's columns
+
+    def surplus(self, rows: Dataset) -> int | None:
+        """An index past the array's last column that most of many rows use, as an id would be."""
+        sample = rows.sample()
+        if self.width is None or len(sample) < _TELLING_ROWS:
+            return None
+        common = sample.features[2 * layout.nonzero_counts(sample.points) > len(sample)]
+        return next((int(index) for index in common if index > self.width), None)
+
+    def needs_more_than(self, top: int, rows: int) -> bool:
+        """Whether that many rows would all but surely use an index above `top`."""
+        share = (
+            self.profile.share[self.profile.features > top].max(initial=0) if self.profile else 0
+        )
+        return bool(rows >= _TELLING_ROWS and (1 - share) ** rows < _BY_CHANCE)
 
     def miscount(self, rows: Dataset) -> int:
         """What should be added to the indices of `rows`: 0, unless they are counted otherwise."""

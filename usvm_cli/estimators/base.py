@@ -33,6 +33,7 @@ Result = TypeVar("Result")
 @dataclass(repr=False, eq=False, kw_only=True)
 class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
     _models: ClassVar[tuple[str, ...]]  # the one that it fits, then others that it can load
+    _is_ranked: ClassVar = False  # whether the order of the classes matters
     __metadata_request__fit: ClassVar = {"universum": True}
 
     universum_label: Any = None
@@ -68,7 +69,7 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
         few_fractions = y.dtype.kind == "f" and len(np.unique(y)) <= min(20, len(y) // 2)
         if not few_fractions:  # 1.5 may be a class
             check_classification_targets(y)
-        coding, labels = Coding.of(y, order, self.universum_label)
+        coding, labels = Coding.of(y, order, self.universum_label, self._is_ranked)
         self._check_labels(coding, bool(np.isnan(labels).any()), universum is not None)
         parameters = self._parameters() | {
             "universum_label": coding.universum_number,
@@ -164,6 +165,9 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
                 f"y holds {kind_of(y[labelled])} and the classes are {kind_of(self.classes_)}, so "
                 f"none could match; give labels such as {self.classes_.tolist()[0]!r}."
             )
+        if y.dtype.kind == answers.dtype.kind == "f":  # 0.1 is 0.1 in either precision
+            coarser = min(y.dtype, answers.dtype, key=lambda dtype: dtype.itemsize)
+            answers, y = answers.astype(coarser), y.astype(coarser)
         weights = weights * (labelled | self.model_.labels.three_way)
         if not weights.any():
             raise InputError("every row is universum or has weight 0, so none can be scored.")

@@ -63,7 +63,9 @@ def universum_parts(universum: Any) -> list[Any]:
 
 def check_columns(X: Any, columns: Columns, first_index: int, width: int, is_said: bool) -> None:
     """A file has no width, so X must show which index each of its columns stands for."""
-    if X.shape[1] < width and not sparse.issparse(X):
+    # Sparse rows from a file end at their last nonzero.
+    lacking = not is_said and columns.needs_more_than(X.shape[1] - 1 + first_index, X.shape[0])
+    if X.shape[1] < width and (lacking or not sparse.issparse(X)):
         raise InputError(f"X has {X.shape[1]} columns, and the model needs {width}.")
     if is_said:
         return

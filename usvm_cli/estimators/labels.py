@@ -23,15 +23,18 @@ class Coding(NamedTuple):
     is_named: bool  # whether the numbers alone cannot give the labels back
 
     @classmethod
-    def of(cls, y: np.ndarray, order: list[Any] | None, universum: Any) -> tuple["Coding", Floats]:
-        """Also each row's number, or NaN in the universum. `order` ranks the classes."""
+    def of(
+        cls, y: np.ndarray, order: list[Any] | None, universum: Any, ranked: bool
+    ) -> tuple["Coding", Floats]:
+        """Also each row's number, or NaN in the universum. `order` is a Categorical's."""
         labelled = np.ones(len(y), bool) if universum is None else np.asarray(y != universum)
         classes, class_of = np.unique(y[labelled], return_inverse=True)
         numbers = None if y.dtype.kind == "M" else as_numbers(classes.tolist())
         ranks = np.arange(len(classes), dtype=float)
         if order is not None:
             ranks = np.array([order.index(name) for name in classes], dtype=float)
-            if numbers is not None and not np.array_equal(np.argsort(numbers), np.argsort(ranks)):
+            agree = numbers is not None and np.array_equal(np.argsort(numbers), np.argsort(ranks))
+            if ranked and len(classes) > 2 and not agree:  # only ranks overrule numbers
                 numbers = None
         own = None if numbers is None or universum is None else as_numbers([*numbers, universum])
         is_named = numbers is None or y.dtype.kind not in "iuf"

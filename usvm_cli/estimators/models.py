@@ -47,6 +47,7 @@ class SVORM(Estimator):
     """The ordinal SVM: the classes are ranks along one direction."""
 
     _models: ClassVar = ("svorm",)
+    _is_ranked: ClassVar = True
     thresholds: str = DEFAULTS.thresholds
 
     def project(self, X: Any) -> Floats:

@@ -148,6 +148,8 @@ def _provenance(document: form.ModelFile) -> Provenance:
     if training.row_weights is not None:
         weights = _sized(training.row_weights, rows, "training.row_weights")
     if document.version == 1:
+        later = document.checksum, training.data_rows, training.profile, training.label_type
+        _agrees(not any(later) and training.support_classes is None, "version", "training")
         # It does not say which universum rows came in DATA; where a label marks some, take all.
         marked = document.settings.universum_label is not None
         in_file = rows if marked else training.labelled_rows

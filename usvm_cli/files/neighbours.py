@@ -20,11 +20,13 @@ def judge_training_rows(data: Dataset) -> Iterator[str]:
             "no row has a feature other than 0, so there is nothing to learn from; "
             'a row is "label index:value ...".'
         )
-    if _opens_with_a_stranger(data, data.labels[1:]) and len(data.classes) > 2:
+    if _opens_with_a_stranger(data, data.labels[1:]) and (len(data.classes) > 2 or len(data) > 3):
         number = spell_label(data.labels[0])
-        if data.labels[0] in (len(data) - 1, len(data.features), data.features[-1]):
+        widths = [len(data.features), data.features[-1]] if len(data.classes) > 2 else []
+        if data.labels[0] in (len(data) - 1, *widths):
             raise InputError(_COUNT.format(number, "remove that line"))
-        yield "Note: " + _COUNT.format(number, "it is read as a class of one empty row")
+        if len(data.classes) > 2:
+            yield "Note: " + _COUNT.format(number, "it is read as a class of one empty row")
     if _numbers_its_rows(data):
         if 2 < len(data) == data.features[-1] == len(data.features) - 1:
             raise InputError(

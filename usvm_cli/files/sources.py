@@ -103,6 +103,11 @@ def _for_answers(
                 f"from {int(shift > 0)}: the rows fit them {_moved(shift)}. Add --index-shift "
                 f"{shift}, or --index-shift 0 if they are right as they are."
             )
+        if index_shift is None and (index := schema.columns.surplus(rows)):
+            raise InputError(
+                f"most rows have index {index}, and the model has {schema.columns.width} "
+                "columns; remove it, or add --index-shift 0 if it is meant."
+            )
     if (rows.labelled != labelled).any():
         raise InputError(
             f"some rows have labels and some have none; give all a label or none, and {_WEIGHTED}."
