@@ -8,7 +8,7 @@ import click
 from benchmarks.library import Library
 
 SPEED = ("rbf", "kernels", "linear", "predict", "commands", "search")
-OTHERS = ("growth", "universum", "hard")
+OTHERS = ("growth", "universum", "classes", "outsiders", "hard")
 
 
 @click.command()

@@ -1,5 +1,6 @@
 """Names for the kinds of array that the package passes around."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,3 +15,10 @@ Precision: TypeAlias = type[np.float32] | type[np.float64]
 def spans(count: int, size: int) -> list[slice]:
     """Cut range(count) into consecutive slices of at most `size`."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """Arrays end to end; or named tuples of them, field by field."""
+    if parts[0] is None or isinstance(parts[0], np.ndarray):
+        return None if parts[0] is None else np.concatenate(parts)
+    return type(parts[0])(*map(joined, zip(*parts, strict=True)))

@@ -37,7 +37,7 @@ _FOREIGN = {
     "-s": "-s 0 is the default, and --model chooses among the others that usvm has",
     "-n": "there is no nu-SVC; use --cost",
     "-G": "use --epsilon",
-    "-M": "the classes are counted, and each pair of them gets a machine",
+    "-M": "use --multiclass rest",
     "-T": "score a test file with usvm predict MODEL FILE",
     "-D": "write the scores with usvm predict MODEL FILE --scores -o OUT",
 }

@@ -6,7 +6,7 @@ import click
 
 from usvm_cli import settings
 from usvm_cli.cli import options
-from usvm_cli.cli.report import Report, counted
+from usvm_cli.cli.report import Report, counted, shares
 from usvm_cli.errors import InputError
 
 
@@ -20,6 +20,7 @@ from usvm_cli.errors import InputError
 )
 @options.switch("--distances", meaning="Add the signed distance from the boundary (two classes).")
 @options.switch("--probabilities", meaning="Add each class's probability.")
+@options.switch("--header", meaning="Name the columns in a first line.")
 @click.option(
     "--min-accuracy",
     type=float,
@@ -33,6 +34,7 @@ def predict(
     model_path: str,
     data: str,
     output: str | None,
+    header: bool,
     min_accuracy: float | None,
     index_shift: int | None,
     threads: str | None,
@@ -54,10 +56,9 @@ def predict(
     wanted = [name for name in labels.COLUMNS if columns[name]]
     if min_accuracy is not None and not 0 <= min_accuracy <= 1:
         raise InputError(f'--min-accuracy must be a number from 0 to 1, not "{min_accuracy:g}".')
-    if wanted and report.as_json and output is None:
-        raise InputError(
-            f"--{wanted[0]} would have no effect: with --json, labels go only to -o FILE."
-        )
+    if (wanted or header) and report.as_json and output is None:
+        name = wanted[0] if wanted else "header"
+        raise InputError(f"--{name} would have no effect: with --json, labels go only to -o FILE.")
     options.check_outputs([output], [model_path, data], report)
     to_file = output not in (None, streams.STANDARD)
 
@@ -67,6 +68,7 @@ def predict(
         labels.check_columns(model, wanted)
         predictor, tally = Predictor(model), Tally(model)
         stream = stack.enter_context(outputs.writing(output)) if output and to_file else None
+        first_line = labels.header(model, wanted) if header else b""
         progress = partial(report.progress, "predicting")
         for batch in report.timed(
             "read", sources.batches_for(model.schema, data, index_shift, progress)
@@ -74,12 +76,13 @@ def predict(
             with report.timing("predict"):
                 decision = predictor.decide(batch, exact=bool(wanted))
             tally.add(batch, decision)
+            if report.as_json and not stream:
+                continue
+            text, first_line = first_line + labels.text(model, decision, wanted), b""
             if stream:
-                stream.write(labels.text(model, decision, wanted))
-            elif not report.as_json:
-                is_read = report.write(labels.text(model, decision, wanted))
-                if not is_read and min_accuracy is None:
-                    return
+                stream.write(text)
+            elif not report.write(text) and min_accuracy is None:
+                return
         figures, warnings = tally.evaluate()
         report.warn(warnings)
         if min_accuracy is not None and figures["accuracy"] is None:
@@ -107,4 +110,5 @@ def _metrics_line(figures: dict[str, Any]) -> str:
     for name, title in (("auc", "AUC"), ("mae", "mean rank error")):
         if figures.get(name) is not None:
             parts.append(f"{title} {figures[name]:.4f}")
-    return ", ".join(parts) + "."
+    turned_away = figures.get("turned_away")
+    return ", ".join(parts) + (f"; turned away {shares(turned_away)}." if turned_away else ".")

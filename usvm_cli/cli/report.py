@@ -100,3 +100,8 @@ def table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shares(turned_away: dict[str, float | None]) -> str:
+    found = ((name, share) for name, share in turned_away.items() if share is not None)
+    return " and ".join(f"{share:.1%} of the {name} rows" for name, share in found)

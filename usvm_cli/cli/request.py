@@ -69,8 +69,9 @@ class Request:
             named(solver)
         check(list(map(formulation_of, candidates)))  # before a long read, as far as can be known
         settings, progress = self.settings, partial(report.progress, "reading")
-        # For a three-way model, the label may only be there to name the universum's rows.
-        must_occur = not (settings.three_way and (any(universa) or settings.make_universum))
+        # The label may only be there to name the neutral answer.
+        has_other = any(universa) or settings.make_universum
+        must_occur = not (settings.reject or (settings.three_way and has_other))
         with report.timing("read"):
             label = settings.universum_label
             data = sources.read_labelled(self.data, label, must_occur, report.notice, progress)
@@ -78,5 +79,5 @@ class Request:
         formulations = [formulation_for(data, one) for data in datasets for one in candidates]
         check(formulations)
         if not datasets[0].labelled.all() and not any(one.takes_universum for one in formulations):
-            report.notice(f"The universum in {self.config} is left out: this model takes none.")
+            report.notice("The universum is left out: this model takes none.")
         return datasets

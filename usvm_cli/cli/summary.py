@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from usvm_cli.cli.report import counted, table
+from usvm_cli.cli.report import counted, shares, table
 from usvm_cli.data import list_labels, plain_label
 from usvm_cli.model import Model
 from usvm_cli.problem import totals
@@ -30,6 +30,8 @@ def _figures(trained: Trained) -> dict[str, Any]:
         "universum_cost": model.universum_cost,
         "universum_choice": trained.choice,
         "universum_in_tube": trained.share_in_tube,
+        "cut": model.calibration.cut,
+        "turned_away": trained.turned_away,
         "machines": len(model.machines),
         "n_support": len(model.support_rows),
         **totals([machine.certificate for machine in model.machines]),
@@ -57,12 +59,14 @@ def _unit_normal(model: Model) -> np.ndarray | None:
 def _facts(trained: Trained, found: dict[str, Any]) -> Iterator[tuple[str, str]]:
     model, settings = trained.model, trained.model.settings
     yield "data", f"{counted(found['rows'], 'row')}, {counted(len(model.features), 'feature')}"
-    machines = f" ({found['machines']:,} machines)" if found["machines"] > 1 else ""
-    yield (
-        "ranks" if model.formulation.is_ordinal else "classes",
-        list_labels(model.classes) + machines,
-    )
+    scheme = ", each class against the rest" if model.formulation.scheme == "rest" else ""
+    machines = f" ({found['machines']:,} machines{scheme})" if found["machines"] > 1 else ""
+    kind = "ranks" if model.formulation.is_ordinal else "classes"
+    yield kind, list_labels(model.classes) + machines
     yield from _universum_facts(trained)
+    if trained.turned_away:
+        yield "none of these", f"{model.labels.words[-1]}, below a confidence of {found['cut']:.4g}"
+        yield "turned away", f"{shares(trained.turned_away)}, when held out"
     rows = f": rows {_listed(found['support_rows'], 'd')}" if settings.hard_margin else ""
     yield "support vectors", f"{found['n_support']:,}{rows}"
     if "margin" in found and (model.kernel.is_linear or settings.hard_margin):
@@ -82,7 +86,7 @@ def _universum_facts(trained: Trained) -> Iterator[tuple[str, str]]:
     settings, cost = model.settings, f"cost {trained.model.universum_cost:.4g}"
     cost = f"mean {cost}" if settings.universum_cost == "auto" else cost
     formulation = model.formulation
-    width = f", {formulation.width_name} {settings.epsilon:g}" if formulation.width_name else ""
+    width = f", {formulation.universum_role}" if formulation.universum_role else ""
     if trained.universum_rows:
         yield "universum", f"{counted(trained.universum_rows, 'row')}, {cost}{width}"
     elif model.universum_cost:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _METRICS = ("accuracy", "balanced_accuracy", "f1", "auc", "mae")
 _NO_UNIVERSUM = "none"
 # These would change which rows are scored, or change nothing that is scored.
-_NOT_SEARCHABLE = {"universum_label", "three_way", "probability", "seed"}
+_NOT_SEARCHABLE = {"universum_label", "three_way", "reject", "probability", "seed"}
 _NOT_SEARCHABLE.update(settings.Resources.__struct_fields__)
 _SHOWN = 5
 

@@ -21,13 +21,13 @@ class Labels:
 
     classes: Floats  # ascending
     universum: float | None = None  # the label that marks universum rows
-    three_way: bool = False  # whether "neither" is an answer
+    abstains: bool = False  # whether the neutral label is an answer
     names: list[Name] | None = None  # of the classes and `universum`, unless they are the numbers
     dtype: str | None = None  # of the labels in Python
 
     @classmethod
     def of(cls, data: Dataset, settings: Settings) -> Self:
-        return cls(data.classes, settings.universum_label, settings.three_way)
+        return cls(data.classes, settings.universum_label, settings.abstains)
 
     @property
     def neutral(self) -> float:
@@ -36,7 +36,7 @@ class Labels:
     @property
     def answers(self) -> Floats:
         """The labels that the model can give: the classes, and last any neutral one."""
-        return np.append(self.classes, self.neutral) if self.three_way else self.classes
+        return np.append(self.classes, self.neutral) if self.abstains else self.classes
 
     @property
     def words(self) -> list[str]:
@@ -59,7 +59,7 @@ class Labels:
 
     def are_scored(self, labels: Floats) -> Mask:
         """Rows without a label are not, nor are the universum's unless they are an answer."""
-        return ~np.isnan(labels) & (self.three_way | (labels != self.universum))
+        return ~np.isnan(labels) & (self.abstains | (labels != self.universum))
 
 
 def as_numbers(names: list[Any]) -> Floats | None:

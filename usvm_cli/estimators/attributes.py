@@ -27,13 +27,16 @@ class FittedAttributes:
         """The model's place for each of `classes_`, which scikit-learn expects to be sorted."""
         return np.argsort(self._coding.classes, kind="stable")
 
-    def _by_pair(self, table: Floats) -> Floats:
-        """From one row a machine: each pair in its turn, with positive for its later class."""
-        if self.model_.formulation.is_ordinal:
+    def _by_machine(self, table: Floats) -> Floats:
+        """From one row a machine: each class or pair in its turn, positive for its later class."""
+        scheme, count = self.model_.formulation.scheme, len(self._order)
+        if scheme == "ranks" or (self._order == np.arange(count)).all():
             return table
-        position = np.argsort(self._order)
+        if scheme == "rest":
+            return table[self._order]
+        position = np.append(np.argsort(self._order), count)
         first, second = position[np.array([one.classes for one in self.model_.machines]).T]
-        turn = np.lexsort((np.maximum(first, second), np.minimum(first, second)))
+        turn = np.lexsort((np.maximum(first, second), np.minimum(first, second), second == count))
         return (table.T * np.sign(second - first)).T[turn]
 
     @property
@@ -55,7 +58,10 @@ class FittedAttributes:
         """w of each machine, in the units of X."""
         if not self.model_.kernel.is_linear:
             raise AttributeError("coef_ is only available with the linear kernel")
-        return layout.as_dense(self._over_columns(self._by_pair(self.model_.normals)))
+        normals = self._by_machine(self.model_.normals)
+        table = np.zeros((len(normals), self._width))
+        table[:, self.model_.features - self._first_index] = normals
+        return table
 
     @property
     def intercept_(self) -> Floats:
@@ -65,7 +71,7 @@ class FittedAttributes:
             offset = -model.normals @ model.scaling.shift
         if model.formulation.is_ordinal:
             return offset - model.machines[0].thresholds
-        return self._by_pair(offset - np.array([machine.middle for machine in model.machines]))
+        return self._by_machine(offset - np.array([machine.middle for machine in model.machines]))
 
     @property
     def _source_rows(self) -> Ints:
@@ -122,7 +128,7 @@ class FittedAttributes:
         for line, machine in zip(table, self.model_.machines, strict=True):
             rows, weights = machine.multipliers.support()
             line[np.searchsorted(support, rows)] = weights
-        return self._by_pair(table)
+        return self._by_machine(table)
 
     @property
     def universum_cost_(self) -> float:

@@ -27,6 +27,7 @@ from usvm_cli.runtime import Job, parallel
 
 DEFAULTS = settings.Settings()
 _NUMBERS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64}
+_NONE = "none"  # the answer for none of the classes, where they are not numbers
 Result = TypeVar("Result")
 
 
@@ -42,6 +43,7 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
     cost: float = DEFAULTS.cost
     universum_cost: float | str = DEFAULTS.universum_cost
     three_way: bool = False
+    reject: float | None = None
     hard_margin: bool = False
     kernel: str = DEFAULTS.kernel
     gamma: float | str | None = None
@@ -70,7 +72,7 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
         if not few_fractions:  # 1.5 may be a class
             check_classification_targets(y)
         coding, labels = Coding.of(y, order, self.universum_label, self._is_ranked)
-        self._check_labels(coding, bool(np.isnan(labels).any()), universum is not None)
+        coding = self._with_neutral(coding, bool(np.isnan(labels).any()), universum is not None)
         parameters = self._parameters() | {
             "universum_label": coding.universum_number,
             "class_weight": coding.weights_by_number(self.class_weight),
@@ -96,20 +98,25 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
         columns = replace(
             model.schema.columns, width=X.shape[1], names=None if names is None else names.tolist()
         )
-        self._adopt(replace(model, schema=Schema(coding.labels(chosen.three_way), columns)), coding)
+        self._adopt(replace(model, schema=Schema(coding.labels(chosen.abstains), columns)), coding)
         self._is_sparse = not isinstance(X, np.ndarray)
         if model.kernel.is_linear or chosen.hard_margin:  # the model lacks these rows
             self._support_vectors = X[self.support_]
         return self
 
-    def _check_labels(self, coding: Coding, marked: bool, given: bool) -> None:
-        only_a_name = self.three_way and (given or self.make_universum)
+    def _with_neutral(self, coding: Coding, marked: bool, given: bool) -> Coding:
+        only_a_name = self.reject or (self.three_way and (given or self.make_universum))
         if coding.universum is not None and not marked and not only_a_name:
             raise InputError(
                 f"no row has the universum_label {coding.universum!r}, so that universum is empty."
             )
         if self.three_way and coding.is_named and coding.universum is None:
             raise InputError("three_way needs a universum_label to answer inside the tube.")
+        if not (self.reject and coding.is_named and coding.universum is None):
+            return coding
+        if _NONE in coding.classes.tolist():
+            raise InputError(f'"{_NONE}" is a class, so reject needs a universum_label to answer.')
+        return coding._replace(universum=_NONE, universum_number=coding.numbers.max(initial=0) + 1)
 
     def _adopt(self, model: Model, coding: Coding, zero_based: bool | None = None) -> None:
         self.model_, self._predictor, self._coding = model, Predictor(model), coding
@@ -130,31 +137,28 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         decision = self._apply(X, lambda predictor, rows: predictor.decide(rows, exact=False))
-        return self._coding.answers(self.model_.labels.three_way)[decision.classes]
+        return self._coding.answers(self.model_.labels.abstains)[decision.classes]
 
     def decision_function(self, X: Any) -> Floats:
         """f(x) for two classes, positive for `classes_[1]`; otherwise one value a class."""
         scores = self._apply(X, Predictor.decide).scores
         if len(self.classes_) == 2:
             return scores if self._order[0] == 0 else -scores
-        return self._by_class(scores)[:, self._order]
-
-    def _by_class(self, scores: Floats) -> Floats:
-        return scores
+        return scores[:, self._order]
 
     @available_if(lambda self: self.probability)
     def predict_log_proba(self, X: Any) -> Floats:
-        scores = self._apply(X, Predictor.decide).scores
-        if self.model_.sigmoid is None:
+        logs = self._apply(X, Predictor.decide).log_probabilities
+        if logs is None:
             raise InputError("this model was fitted without probability=True; fit it again.")
-        return self.model_.sigmoid.log_probabilities(scores)[:, self._order]
+        return logs[:, self._order]
 
     @available_if(lambda self: self.probability)
     def predict_proba(self, X: Any) -> Floats:
         return np.exp(self.predict_log_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy. Rows of the universum's label count only if the model is three-way."""
+        """The accuracy. Rows of the universum's label count only if that is an answer."""
         answers, y = self.predict(X), column_or_1d(y)
         check_consistent_length(answers, y, sample_weight)
         weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
@@ -168,7 +172,7 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
         if y.dtype.kind == answers.dtype.kind == "f":  # 0.1 is 0.1 in either precision
             coarser = min(y.dtype, answers.dtype, key=lambda dtype: dtype.itemsize)
             answers, y = answers.astype(coarser), y.astype(coarser)
-        weights = weights * (labelled | self.model_.labels.three_way)
+        weights = weights * (labelled | self.model_.labels.abstains)
         if not weights.any():
             raise InputError("every row is universum or has weight 0, so none can be scored.")
         return float(np.average(answers == y, weights=weights))
@@ -206,5 +210,5 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.classifier_tags.multi_class = not (self.probability or self.three_way)
+        tags.classifier_tags.multi_class = not self.three_way
         return tags

@@ -68,14 +68,14 @@ class Coding(NamedTuple):
         kept = np.isin(self.numbers, numbers)
         return self._replace(classes=self.classes[kept], numbers=self.numbers[kept])
 
-    def labels(self, three_way: bool) -> Labels:
+    def labels(self, abstains: bool) -> Labels:
         """As a model keeps them. `check_storable` says whether that loses anything."""
         names = None
         if self.is_named:
             named = _plain(self.classes) + ([] if self.universum is None else [self.universum])
             names = list(map(_name, named))
         dtype = "str" if self.classes.dtype.kind == "U" else self.classes.dtype.name
-        return Labels(self.numbers, self.universum_number, three_way, names, dtype)
+        return Labels(self.numbers, self.universum_number, abstains, names, dtype)
 
     def check_storable(self, labels: Labels) -> None:
         if labels.dtype is None or re.match(LABEL_TYPES, labels.dtype):
@@ -88,9 +88,9 @@ class Coding(NamedTuple):
             "fit with numbers, strings, booleans or NumPy's dates, or pickle the estimator."
         )
 
-    def answers(self, three_way: bool) -> np.ndarray:
-        """The classes, and last a three-way model's neutral label."""
-        if not three_way:
+    def answers(self, abstains: bool) -> np.ndarray:
+        """The classes, and last any neutral label."""
+        if not abstains:
             return self.classes
         neutral = np.array([0 if self.universum is None else self.universum])
         kind, dtype = kind_of(neutral), self.classes.dtype

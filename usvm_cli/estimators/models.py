@@ -8,6 +8,7 @@ import numpy as np
 from usvm_cli.arrays import Floats
 from usvm_cli.errors import InputError
 from usvm_cli.estimators.base import DEFAULTS, Estimator
+from usvm_cli.model import Predictor
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -32,6 +33,7 @@ class USVM(_TubeEstimator):
     """
 
     _models: ClassVar = ("usvm", "svm")
+    multiclass: str = DEFAULTS.multiclass
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -54,10 +56,13 @@ class SVORM(Estimator):
         """Each row's score, to be held against `thresholds_`."""
         return self._apply(X, lambda predictor, rows: predictor.scores(rows)[:, 0])
 
-    def _by_class(self, scores: Floats) -> Floats:
-        """How far inside each rank's interval the score is."""
-        ends = np.concatenate([[-np.inf], self.thresholds_, [np.inf]])
-        return np.minimum(scores[:, None] - ends[:-1], ends[1:] - scores[:, None])
+    def decision_function(self, X: Any) -> Floats:
+        """For ranks, how far inside each one's interval the score is, or its log probability."""
+        if not self.__sklearn_is_fitted__() or len(self.classes_) == 2:
+            return super().decision_function(X)
+        _, scores, logs = self._apply(X, Predictor.decide)
+        values = self.model_.rule.confidences(scores[:, None]) if logs is None else logs
+        return values[:, self._order]
 
     @property
     def ranks_(self) -> np.ndarray:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import points as layout
 from usvm_cli.errors import InputError
 from usvm_cli.files import outputs, streams
-from usvm_cli.formulations import Votes
-from usvm_cli.model import Model
+from usvm_cli.formulations import Greatest, Votes
+from usvm_cli.model import Model, Sigmoid
 
 _LARGEST_INT = 2**31 - 1
 _MOST_SCALED_FEATURES = 10**7
@@ -33,8 +34,10 @@ def write(model: Model, path: str) -> None:
 def _obstacles(model: Model, path: str) -> Iterator[str]:
     rule, top = model.rule, model.features.max(initial=0)
     fractions, largest = (model.classes % 1).any(), abs(model.classes).max()
-    if model.labels.three_way:
-        yield "it has no neutral answer; train without [[three_way]]"
+    if model.labels.abstains:
+        yield "it has no neutral answer; train without [[three_way]] or [[reject]]"
+    if model.settings.probability and len(model.classes) > 2:
+        yield "its probabilities for many classes are not ours; train without [[probability]]"
     if model.formulation.is_ordinal:
         yield "it has no ranks or ordered thresholds; train with [[model=svm]]"
     if isinstance(rule, Votes) and rule.tube is not None:
@@ -51,10 +54,19 @@ def _obstacles(model: Model, path: str) -> Iterator[str]:
 
 def _model_lines(model: Model) -> Iterator[str]:
     """LIBSVM's decision value favours the lesser class, so it is -f."""
-    kernel, classes, sigmoid = model.kernel, len(model.classes), model.sigmoid
-    rule = model.rule
-    boundaries = rule.centres if isinstance(rule, Votes) else np.add(rule.centre, rule.cuts)
-    owners, vectors, coefficients = _blocks(model)
+    kernel, classes, sigmoid = model.kernel, len(model.classes), model.calibration.probabilities
+    boundaries = np.array([machine.middle for machine in model.machines])
+    if isinstance(sigmoid, Sigmoid):  # the label follows the probability
+        boundaries += sigmoid.boundary
+    points, table = model.vectors, model.coefficients
+    if table is None or (kernel.is_linear and isinstance(model.rule, Greatest)):
+        points, table = model.weights, sparse.eye_array(len(model.machines), format="csr")
+    if isinstance(model.rule, Greatest):
+        lesser, greater = np.triu_indices(classes, 1)
+        boundaries = boundaries[greater] - boundaries[lesser]
+        owners, vectors, coefficients = _blocks_of_rest(table)
+    else:
+        owners, vectors, coefficients = _blocks(table, classes)
     yield "svm_type c_svc"
     yield f"kernel_type {kernel.libsvm_name}"
     yield from (f"{name} {value!r}" for name, value in kernel.parameters.items())
@@ -62,11 +74,11 @@ def _model_lines(model: Model) -> Iterator[str]:
     yield f"total_sv {len(owners)}"
     yield f"rho {_words(-boundaries)}"
     yield f"label {_words(model.classes.astype(int))}"
-    if sigmoid is not None:
+    if isinstance(sigmoid, Sigmoid):
         yield from (f"probA {-sigmoid.slope!r}", "probB 0")
     yield f"nr_sv {_words(np.bincount(owners, minlength=classes))}"
     yield "SV"
-    table = layout.as_sparse(model.vectors).sorted_indices()
+    table = layout.as_sparse(points).sorted_indices()
     for vector, own in zip(vectors.tolist(), coefficients, strict=True):
         entries = layout.entries_of(table, slice(vector, vector + 1))
         indices = model.features[table.indices[entries]].tolist()
@@ -74,19 +86,23 @@ def _model_lines(model: Model) -> Iterator[str]:
         yield " ".join([_words(own), *(f"{index}:{value!r}" for index, value in pairs)])
 
 
-def _blocks(model: Model) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _blocks_of_rest(table: sparse.csr_array) -> tuple[Ints, Ints, Floats]:
+    """A pair scores the difference of its two machines, so the greatest wins every vote."""
+    entries = table.tocoo()
+    is_greater = np.arange(table.shape[0] - 1) < entries.row[:, None]
+    return entries.row, entries.col, np.where(is_greater, -1, 1) * entries.data[:, None]
+
+
+def _blocks(table: sparse.csr_array, classes: int) -> tuple[Ints, Ints, Floats]:
     """Each line's class, vector and coefficients.
 
     LIBSVM files a vector under one class, with a coefficient against each other class. A vector
     that serves pairs with no class in common, as a universum row does, is written more than once.
     """
-    count, classes = len(model.machines), len(model.classes)
-    table = sparse.eye_array(count) if model.coefficients is None else model.coefficients
-    entries = table.tocoo()
-    lesser, greater = np.array([machine.classes for machine in model.machines])[entries.row].T
+    entries, size = table.tocoo(), table.shape[1]
+    lesser, greater = np.array(np.triu_indices(classes, 1))[:, entries.row]
     # A class's own rows weigh in its favour, so the sign keeps each of them under one class.
     owner, rival = np.where(entries.data > 0, (greater, lesser), (lesser, greater))
-    size = model.vectors.shape[0]
     keys, line = np.unique(owner * size + entries.col, return_inverse=True)
     coefficients = np.zeros((len(keys), classes - 1))
     coefficients[line, rival - (rival > owner)] = -entries.data

@@ -13,12 +13,30 @@ COLUMNS = ("scores", "distances", "probabilities")  # in this order, after the l
 
 
 def check_columns(model: Model, columns: list[str]) -> None:
-    if "probabilities" in columns and model.sigmoid is None:
+    if "probabilities" in columns and not model.settings.probability:
         raise InputError("--probabilities needs a model that was trained with --probability.")
     if "distances" in columns and len(model.classes) > 2:
         raise InputError("--distances needs one boundary, so two classes; use --scores.")
     if "distances" in columns and not model.norm:
         raise InputError("--distances needs a boundary, and this model's w is 0.")
+
+
+def header(model: Model, columns: list[str]) -> bytes:
+    def each(prefix: str) -> list[str]:
+        return [f"{prefix}_{word}" for word in model.labels.words[: len(model.classes)]]
+
+    one_score = model.formulation.scheme in ("sign", "ranks")
+    titles = {
+        "scores": ["score"] if one_score else each("score"),
+        "distances": ["distance"],
+        "probabilities": each("probability"),
+    }
+    words = [
+        json.dumps(title) if " " in title else _word(title)
+        for name in columns
+        for title in titles[name]
+    ]
+    return " ".join(["label", *words]).encode() + b"\n"
 
 
 def text(model: Model, decision: Decision, columns: list[str]) -> bytes:
@@ -30,8 +48,8 @@ def text(model: Model, decision: Decision, columns: list[str]) -> bytes:
             values.append(scores)
         if "distances" in columns:
             values.append(scores / model.norm)
-        if "probabilities" in columns and model.sigmoid:
-            values.append(model.sigmoid.probabilities(scores))
+        if "probabilities" in columns and decision.log_probabilities is not None:
+            values.append(np.exp(decision.log_probabilities))
         # JSON spells every float exactly, and far faster than Python does.
         numbers = msgspec.json.encode((np.column_stack(values) + 0.0).tolist())[2:-2]
         rows = numbers.replace(b",", b" ").split(b"] [")

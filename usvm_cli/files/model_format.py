@@ -17,6 +17,7 @@ _Row = Annotated[int, Meta(ge=1, le=2**40)]
 _Size = Annotated[float, Meta(ge=0)]
 _Positive = Annotated[float, Meta(gt=0)]
 _Score = Annotated[float, Meta(ge=-LARGEST_SCORE, le=LARGEST_SCORE)]
+_Slope = Annotated[float, Meta(gt=0, le=LARGEST_SCORE)]
 _Digest = Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
 LABEL_TYPES: Final = (
     r"^(bool|str|object|u?int(8|16|32|64)|float(16|32|64)|datetime64\[([YMDhms]|[mun]s)\])$"
@@ -62,11 +63,16 @@ class Scaling(_Strict):
     factor: list[_Positive]
 
 
-class Probability(_Strict):
-    """The greater class has probability 1 / (1 + exp(-(slope * f + offset)))."""
+class Probability(_Strict, kw_only=True):
+    """Two classes have `slope` and `offset`; ranks, `slope` and `offsets`; pairs, `slopes`,
+    `offsets` and `sharpness`; and one machine a class, `sharpness`.
+    """
 
-    slope: Annotated[float, Meta(gt=0, le=LARGEST_SCORE)]
-    offset: _Score
+    slope: _Slope | None = None
+    slopes: list[_Slope] | None = None
+    offset: _Score | None = None
+    offsets: list[_Score] | None = None
+    sharpness: _Slope | None = None
 
 
 class Certificate(_Strict):
@@ -129,5 +135,6 @@ class ModelFile(_Strict, kw_only=True):
     features: list[_Index]
     scaling: Scaling | None
     probability: Probability | None
+    cut: _Score | None = None
     machines: list[Machine]
     support_vectors: list[Vector] | None

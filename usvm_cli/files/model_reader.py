@@ -1,5 +1,6 @@
 """A model from its JSON, with every field checked against the others."""
 
+import math
 from collections.abc import Iterable
 from itertools import chain
 from typing import Any
@@ -17,7 +18,7 @@ from usvm_cli.files import model_format as form
 from usvm_cli.files import streams
 from usvm_cli.formulations import Classes, Formulation, faults, formulation_of
 from usvm_cli.kernels import kernel_of
-from usvm_cli.model import Machine, Model, Multipliers, Provenance, Sigmoid, support_rows
+from usvm_cli.model import FORMS, Calibration, Machine, Model, Multipliers, Provenance, support_rows
 from usvm_cli.problem import Certificate
 from usvm_cli.runtime import memory
 from usvm_cli.settings import Settings
@@ -48,6 +49,8 @@ def read(path: str) -> Model:
                 f"{form.VERSION}; upgrade usvm."
             )
         document = msgspec.json.decode(text, type=form.ModelFile)
+        if document.version == 1:
+            _migrate(document, opening.settings)
         for field in Settings.__struct_fields__:  # a default must not stand in for what was lost
             _require(field in opening.settings, f"settings.{field}", "is missing")
         return _model(document)
@@ -56,6 +59,14 @@ def read(path: str) -> Model:
     except (msgspec.DecodeError, RecursionError) as error:
         fault = f"it is cut off or is not JSON ({error})"
     raise InputError(f"{name} is not a valid usvm model: {fault}. Copy or train it again.")
+
+
+def _migrate(document: form.ModelFile, stated: dict[str, Any]) -> None:
+    """Format 1 had only pairs, and turned no row away."""
+    added = {"multiclass": "pairs", "reject": None}
+    _agrees(not added.keys() & stated.keys(), "version", "settings")
+    stated |= added
+    document.settings = document.settings.but(**added)
 
 
 def _require(holds: Any, field: str, fault: str) -> None:
@@ -87,7 +98,9 @@ def _model(document: form.ModelFile) -> Model:
     for name, value in kernel_of(settings).parameters.items():
         _require(value is not None, f"settings.{name}", "is missing")
     _agrees((document.scaling is None) == (settings.scale == "none"), "scaling", "settings.scale")
-    _agrees(bool(document.probability) == settings.probability, "probability", "settings")
+    _require(settings.multiclass != "auto", "settings.multiclass", "is not resolved")
+    labels = _labels(document, classes)
+    _agrees(len(np.unique(labels.answers)) == len(labels.answers), "classes", "settings")
     rows = training.labelled_rows + training.universum_rows
     if settings.make_universum:
         rows += settings.universum_size or training.labelled_rows
@@ -101,17 +114,39 @@ def _model(document: form.ModelFile) -> Model:
     )
     for place, (stored, own) in enumerate(zip(document.machines, wanted, strict=True)):
         at = f"machines[{place}]"
-        _agrees(stored.classes == classes[list(own)].tolist(), f"{at}.classes", "classes")
+        _agrees(stored.classes == labels.answers[list(own)].tolist(), f"{at}.classes", "classes")
         machines.append(_machine(stored, at, own, formulation, rows))
     if training.support_classes is not None:
         _sized(training.support_classes, len(support_rows(machines)), "training.support_classes")
 
-    shifts, odds = document.scaling, document.probability
+    shifts = document.scaling
     scaling = Scaling(*_parts(shifts, "scaling", len(features))) if shifts else None
-    sigmoid = Sigmoid(odds.slope, odds.offset) if odds else None
-    schema = Schema(_labels(document, classes), _columns(training, features))
+    calibration = _calibration(document, formulation)
+    schema = Schema(labels, _columns(training, features))
     weights, provenance = _weights(document, features), _provenance(document)
-    return Model(settings, schema, scaling, *weights, machines, provenance, sigmoid)
+    return Model(settings, schema, scaling, *weights, machines, provenance, calibration)
+
+
+def _calibration(document: form.ModelFile, formulation: Formulation) -> Calibration:
+    settings, stored, count = document.settings, document.probability, formulation.classes
+    _agrees((document.cut is None) == (settings.reject is None), "cut", "settings")
+    _agrees(bool(stored) == settings.probability, "probability", "settings")
+    if stored is None:
+        return Calibration(cut=document.cut)
+    kind, size = (
+        FORMS[formulation.scheme],
+        count - 1 if formulation.is_ordinal else math.comb(count, 2),
+    )
+    parts: list[Any] = []
+    for name, part in asdict(stored).items():
+        _agrees((part is not None) == (name in kind._fields), f"probability.{name}", "classes")
+        if part is not None:
+            parts.append(
+                _sized(part, size, f"probability.{name}") if isinstance(part, list) else part
+            )
+    descends = not formulation.is_ordinal or (np.diff(parts[1]) < 0).all()
+    _require(descends, "probability.offsets", "do not descend")
+    return Calibration(kind(*parts), document.cut)
 
 
 def _parts(stored: msgspec.Struct, at: str, size: int) -> list[Floats]:
@@ -126,7 +161,7 @@ def _labels(document: form.ModelFile, classes: Floats) -> Labels:
         named = len(classes) + (settings.universum_label is not None)
         _sized(training.class_names, named, "training.class_names", object)
     names, dtype = training.class_names, training.label_type
-    return Labels(classes, settings.universum_label, settings.three_way, names, dtype)
+    return Labels(classes, settings.universum_label, settings.abstains, names, dtype)
 
 
 def _columns(training: form.Training, features: Ints) -> Columns:

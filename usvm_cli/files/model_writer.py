@@ -27,7 +27,9 @@ def write(model: Model, path: str) -> None:
         "training": _training(model),
         "features": model.features,
         "scaling": model.scaling and asdict(model.scaling),
-        "probability": model.sigmoid and model.sigmoid._asdict(),
+        "probability": model.calibration.probabilities
+        and model.calibration.probabilities._asdict(),
+        **_present(cut=model.calibration.cut),
         "machines": (_machine(model, *numbered) for numbered in enumerate(model.machines)),
         "support_vectors": None if model.coefficients is None else _vectors(model),
     }
@@ -63,7 +65,7 @@ def _machine(model: Model, place: int, machine: Machine) -> dict[str, Any]:
         entries = layout.entries_of(table, slice(place, place + 1))
         weights |= {"support": table.indices[entries], "coefficients": table.data[entries]}
     return _present(
-        classes=model.classes[list(machine.classes)],
+        classes=model.labels.answers[list(machine.classes)],
         universum_cost=float(machine.universum_cost),
         certificate={"solver": machine.solver, **figures, "threshold_intervals": intervals},
         **weights,

@@ -1,6 +1,21 @@
 """Each model, as hinge problems and a rule. It is the module of its name."""
 
 from usvm_cli.formulations.checks import faults, idle_settings, refuse_idle, refuse_impossible
-from usvm_cli.formulations.formulation import Classes, Formulation, formulation_for, formulation_of
+from usvm_cli.formulations.formulation import (
+    Classes,
+    Formulation,
+    Scheme,
+    formulation_for,
+    formulation_of,
+)
 from usvm_cli.formulations.rows import Rows
-from usvm_cli.formulations.rules import LARGEST_SCORE, NEITHER, Decision, Intervals, Rule, Votes
+from usvm_cli.formulations.rules import (
+    LARGEST_SCORE,
+    NEITHER,
+    Decision,
+    Greatest,
+    Intervals,
+    Rule,
+    Votes,
+    sides,
+)

@@ -17,14 +17,13 @@ def faults(formulation: Formulation) -> Iterator[str]:
     settings, many = formulation.settings, formulation.classes > 2
     if settings.solver in _LINEAR_ENGINES and not kernel_of(settings).is_linear:
         yield f"[[solver={settings.solver}]] is for the linear kernel; use auto or working-set"
-    if settings.probability and many:
-        yield "[[probability]] is for two classes, and the data have more"
     if not settings.three_way:
         return
-    if settings.probability:
-        yield "[[three_way]] and [[probability]] each decide the label; choose one"
+    if settings.calibrates:
+        other = "probability" if settings.probability else "reject"
+        yield f"[[three_way]] and [[{other}]] each decide the label; choose one"
     if many:
-        yield "[[three_way]] is for two classes; name any universum with [[universum_label]]"
+        yield "[[three_way]] is for two classes; for more, see [[reject]]"
     if not formulation.takes_universum:
         yield "[[three_way]] needs a model with a universum, such as [[model=usvm]]"
     if formulation.has_universum is False:
@@ -53,7 +52,10 @@ def idle_settings(formulation: Formulation) -> dict[str, str]:
         idle["cost"] = idle["class_weight"] = "[[hard_margin]] makes the cost infinite"
     if not settings.make_universum:
         idle["universum_size"] = "it belongs to [[make_universum]]"
-    return idle | dict(reversed([*formulation.idle()]))
+    idle |= dict(reversed([*formulation.idle()]))
+    if settings.reject:  # it names the answer, whatever the model
+        idle.pop("universum_label", None)
+    return idle
 
 
 def refuse_idle(typed: Collection[str], formulations: Sequence[Formulation]) -> None:

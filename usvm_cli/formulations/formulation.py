@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import Dataset
@@ -14,7 +14,8 @@ from usvm_cli.runtime import load
 from usvm_cli.settings import Settings
 
 UNIVERSUM_SOURCES = ("universum", "universum_label", "make_universum")
-Classes = tuple[int, ...]  # places among a model's classes
+Classes = tuple[int, ...]  # places among a model's classes; one past the last is the universum
+Scheme = Literal["sign", "pairs", "rest", "ranks"]  # how the machines tell the classes apart
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,10 @@ class Formulation(ABC):
 
     title: ClassVar[str]
     takes: ClassVar[tuple[str, ...]]  # of the settings that not every model takes
-    width_name: ClassVar[str | None] = None  # its own word for epsilon
+
+    @property
+    @abstractmethod
+    def scheme(self) -> Scheme: ...
 
     @property
     @abstractmethod
@@ -48,12 +52,22 @@ class Formulation(ABC):
 
     @property
     def is_ordinal(self) -> bool:
+        return self.scheme == "ranks"
+
+    @property
+    def has_tube(self) -> bool:
+        """Whether epsilon sets the width of one."""
         return False
+
+    @property
+    def universum_role(self) -> str | None:
+        """For a summary."""
+        return None
 
     @property
     def machines_share_rows(self) -> bool:
         """Whether every machine has terms for every labelled row."""
-        return self.classes == 2
+        return True
 
     @property
     def takes_universum(self) -> bool:

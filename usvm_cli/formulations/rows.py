@@ -21,6 +21,10 @@ class Rows:
         self.weights = weights * factors[data.class_of]
         self._cost = np.inf if settings.hard_margin else settings.cost
 
+    def without(self, classes: tuple[int, ...]) -> list[Ints]:
+        """The rows of each other class."""
+        return [members for k, members in enumerate(self.of_class) if k not in classes]
+
     def labelled_costs(self, rows: Ints) -> Floats:
         return self._cost * self.weights[rows]
 

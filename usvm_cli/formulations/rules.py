@@ -1,6 +1,7 @@
 """From the machines' scores to a class. A rule is plain data, which the exports read too."""
 
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -9,12 +10,13 @@ from usvm_cli.arrays import Floats, Ints, Mask
 
 LARGEST_SCORE = 1e150  # so that no sum or product of two overflows
 NEITHER = 2  # the place of a three-way model's neutral answer
-_FEW_CLASSES = 50  # up to here, votes are added up quicker by a dense product
+_FEW_CLASSES = 50  # up to here, sums over the machines are quicker by a dense product
 
 
 class Decision(NamedTuple):
     classes: Ints  # places among the model's answers
     scores: Floats  # f(x) for two classes, the score for ranks, or else one value a class
+    log_probabilities: Floats | None = None  # one a class
 
 
 class Intervals(NamedTuple):
@@ -32,19 +34,29 @@ class Intervals(NamedTuple):
         """The rows whose class could change, were each score off by its error."""
         return self.decide(scores - error).classes != self.decide(scores + error).classes
 
+    def margins(self, scores: Floats) -> Floats:
+        """Each machine's score, measured so that those of another fit are comparable."""
+        return scores - self.centre - np.mean(self.cuts)
+
+    def confidences(self, scores: Floats) -> Floats:
+        """For each answer, how far the row is from the nearest boundary that could deny it."""
+        f, ends = scores - self.centre, np.array([-np.inf, *self.cuts, np.inf])
+        return np.minimum(f - ends[:-1], ends[1:] - f)[:, np.argsort(self.answers)]
+
 
 class Votes(NamedTuple):
     """Each machine votes for one of its pair. Inside any `tube`, it votes against both."""
 
-    pairs: list[tuple[int, ...]]
+    class_count: int
     centres: Floats
     tube: float | None = None
 
     def decide(self, scores: Floats) -> Decision:
         f = scores - self.centres
-        margins = f @ self._side(1) - f @ self._side(0)
+        lesser, greater = sides(self.class_count)
+        sums = f @ greater - f @ lesser
         # Below a third in size, the summed scores break ties and never outweigh a vote.
-        values = self._votes(f, f) + margins / (3 * (np.abs(margins) + 1))
+        values = self._votes(f, f) + sums / (3 * (np.abs(sums) + 1))
         return Decision(values.argmax(axis=1), values)
 
     def in_doubt(self, scores: Floats, error: Floats) -> Mask:
@@ -56,6 +68,15 @@ class Votes(NamedTuple):
         most[rows, leader] = -1
         return fewest[rows, leader] <= most.max(axis=1)
 
+    def margins(self, scores: Floats) -> Floats:
+        return scores - self.centres
+
+    def confidences(self, scores: Floats) -> Floats:
+        """Each class's worst score against another."""
+        f, (lesser, greater) = self.margins(scores), np.triu_indices(self.class_count, 1)
+        own = (np.hstack([f[:, greater == k], -f[:, lesser == k]]) for k in range(self.class_count))
+        return np.column_stack([margins.min(axis=1) for margins in own])
+
     def _votes(self, for_lesser: Floats, for_greater: Floats) -> Floats:
         """Each class's votes, given f as each side of the machines is to see it."""
         if self.tube is None:
@@ -64,13 +85,59 @@ class Votes(NamedTuple):
             inside = (np.abs(for_lesser) < self.tube).astype(float)
             lesser = ((for_lesser <= -self.tube) & (for_lesser < 0)) - inside
             greater = (for_greater >= self.tube) - inside
-        return lesser @ self._side(0) + greater @ self._side(1)
-
-    def _side(self, side: int) -> Floats | sparse.csr_array:
-        """A 1 at the lesser (0) or the greater (1) class of each machine."""
-        count = self.pairs[-1][1] + 1
-        units = np.eye(count) if count <= _FEW_CLASSES else sparse.eye_array(count, format="csr")
-        return units[[pair[side] for pair in self.pairs]]
+        of_lesser, of_greater = sides(self.class_count)
+        return lesser @ of_lesser + greater @ of_greater
 
 
-Rule = Intervals | Votes
+class Greatest(NamedTuple):
+    """One machine a class, and the greatest f wins."""
+
+    centres: Floats
+
+    def decide(self, scores: Floats) -> Decision:
+        f = self.margins(scores)
+        return Decision(f.argmax(axis=1), f)
+
+    def in_doubt(self, scores: Floats, error: Floats) -> Mask:
+        f = self.margins(scores)
+        return np.count_nonzero(f + error >= (f - error).max(axis=1, keepdims=True), axis=1) > 1
+
+    def margins(self, scores: Floats) -> Floats:
+        return scores - self.centres
+
+    def confidences(self, scores: Floats) -> Floats:
+        return self.margins(scores)
+
+
+class Guarded(NamedTuple):
+    """After the machines of `rule`, one for each class against the universum.
+
+    Those have no vote. They lower the confidence in a class for rows that are like the universum.
+    """
+
+    rule: Intervals | Votes
+    centres: Floats
+
+    def decide(self, scores: Floats) -> Decision:
+        return self.rule.decide(scores[:, : -len(self.centres)])
+
+    def in_doubt(self, scores: Floats, error: Floats) -> Mask:
+        return self.rule.in_doubt(scores[:, : -len(self.centres)], error[:, : -len(self.centres)])
+
+    def margins(self, scores: Floats) -> Floats:
+        return self.rule.margins(scores[:, : -len(self.centres)])
+
+    def confidences(self, scores: Floats) -> Floats:
+        voting, guarding = np.split(scores, [-len(self.centres)], axis=1)
+        return np.minimum(self.rule.confidences(voting), self.centres - guarding)
+
+
+Rule = Intervals | Votes | Greatest | Guarded
+
+
+@lru_cache(maxsize=2)
+def sides(class_count: int) -> list[Any]:
+    """Two tables of pairs by classes, with a 1 at each pair's lesser class, and at its greater."""
+    few = class_count <= _FEW_CLASSES
+    units = np.eye(class_count) if few else sparse.eye_array(class_count, format="csr")
+    return [units[classes] for classes in np.triu_indices(class_count, 1)]

@@ -1,35 +1,57 @@
-"""The plain SVM: one machine for each pair of classes."""
+"""The plain SVM: one machine for each pair of classes, or for each class against the rest."""
 
+from collections.abc import Iterator
 from itertools import combinations
 from typing import ClassVar
 
 import numpy as np
 
 from usvm_cli.arrays import Floats
-from usvm_cli.formulations.formulation import Classes, Formulation
+from usvm_cli.formulations.formulation import Classes, Formulation, Scheme
 from usvm_cli.formulations.rows import Rows
-from usvm_cli.formulations.rules import Intervals, Rule, Votes
+from usvm_cli.formulations.rules import Greatest, Intervals, Rule, Votes
 from usvm_cli.problem import Terms
 
 
 class Plain(Formulation):
     title = "SVM"
-    takes: ClassVar[tuple[str, ...]] = ()
+    takes: ClassVar[tuple[str, ...]] = ("multiclass",)
+
+    @property
+    def scheme(self) -> Scheme:
+        if self.classes <= 2:
+            return "sign"
+        return (
+            "rest" if self.settings.multiclass == "rest" and "multiclass" in self.takes else "pairs"
+        )
 
     @property
     def machines(self) -> list[Classes]:
-        return list(combinations(range(self.classes), 2))
+        return list(combinations(range(self.classes), 1 if self.scheme == "rest" else 2))
+
+    @property
+    def machines_share_rows(self) -> bool:
+        return self.scheme != "pairs"
 
     def terms(self, rows: Rows, classes: Classes, universum_cost: float) -> list[Terms]:
-        sides = zip((rows.of_class[k] for k in classes), (-1, +1), strict=True)
+        *lesser, greater = (rows.of_class[k] for k in classes)
+        others = lesser[0] if lesser else np.concatenate(rows.without(classes))
+        sides = ((others, -1), (greater, +1))
         return [Terms(members, sign, 1, rows.labelled_costs(members)) for members, sign in sides]
 
     def term_count(self, labelled: int, universum: int) -> float:
-        return 2 * labelled / self.classes + 2 * universum
+        return (labelled if self.scheme == "rest" else 2 * labelled / self.classes) + 2 * universum
 
     def rule(self, thresholds: list[Floats]) -> Rule:
         centres = np.concatenate(thresholds)
-        return Votes(self.machines, centres) if self.classes > 2 else Intervals(centres[0])
+        if self.scheme == "rest":
+            return Greatest(centres)
+        return Votes(self.classes, centres) if self.scheme == "pairs" else Intervals(centres[0])
+
+    def idle(self) -> Iterator[tuple[str, str]]:
+        if self.classes == 2:
+            yield "multiclass", "two classes need only one machine"
+        yield from super().idle()
 
 
 FORMULATION = Plain

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from usvm_cli.arrays import Floats
-from usvm_cli.formulations.formulation import UNIVERSUM_SOURCES, Classes, Formulation
+from usvm_cli.formulations.formulation import UNIVERSUM_SOURCES, Classes, Formulation, Scheme
 from usvm_cli.formulations.rows import Rows
 from usvm_cli.formulations.rules import NEITHER, Intervals, Rule
 from usvm_cli.problem import Terms
@@ -18,8 +18,8 @@ class Ordinal(Formulation):
         return [tuple(range(self.classes))]
 
     @property
-    def is_ordinal(self) -> bool:
-        return self.classes > 2
+    def scheme(self) -> Scheme:
+        return "ranks" if self.classes > 2 else "sign"
 
     @property
     def takes_universum(self) -> bool:

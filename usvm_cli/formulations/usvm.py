@@ -1,31 +1,71 @@
-"""The Universum SVM: the plain SVM, and a tube around the boundary for the universum."""
+"""The Universum SVM: the plain SVM, and a tube around the boundary for the universum.
+
+Against the rest, the universum is part of every rest. Where rows are to be turned away, it does
+more as one further class.
+"""
 
 from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
 
-from usvm_cli.arrays import Floats
+from usvm_cli.arrays import Floats, Ints
 from usvm_cli.formulations.formulation import UNIVERSUM_SOURCES, Classes
 from usvm_cli.formulations.rows import Rows
-from usvm_cli.formulations.rules import NEITHER, Intervals, Rule
+from usvm_cli.formulations.rules import NEITHER, Guarded, Intervals, Rule, Votes
 from usvm_cli.formulations.svm import Plain
 from usvm_cli.problem import Terms
 
 
 class Universum(Plain):
-    title, width_name = "U-SVM", "epsilon"
-    takes: ClassVar[tuple[str, ...]] = (*UNIVERSUM_SOURCES, "universum_cost", "epsilon")
+    title = "U-SVM"
+    takes: ClassVar[tuple[str, ...]] = (
+        *Plain.takes,
+        *UNIVERSUM_SOURCES,
+        "universum_cost",
+        "epsilon",
+    )
+
+    @property
+    def has_tube(self) -> bool:
+        return self.scheme != "rest" and self.settings.reject is None
+
+    @property
+    def universum_role(self) -> str:
+        if self.has_tube:
+            return f"epsilon {self.settings.epsilon:g}"
+        return "among the rest" if self.scheme == "rest" else "as one further class"
+
+    @property
+    def _is_a_class(self) -> bool:
+        weighs = bool(self.has_universum) and self.settings.universum_cost != 0
+        return weighs and not self.has_tube and self.scheme != "rest"
+
+    @property
+    def machines(self) -> list[Classes]:
+        guards = [(k, self.classes) for k in range(self.classes)] if self._is_a_class else []
+        return [*super().machines, *guards]
 
     def terms(self, rows: Rows, classes: Classes, universum_cost: float) -> list[Terms]:
-        terms = super().terms(rows, classes, universum_cost)
-        if universum_cost == 0:
-            return terms
         neutral = self.neutral_rows(rows, classes)
         costs = universum_cost * rows.weights[neutral]
+        if self.classes in classes:
+            own = rows.of_class[classes[0]]
+            return [Terms(own, -1, 1, rows.labelled_costs(own)), Terms(neutral, +1, 1, costs)]
+        terms = super().terms(rows, classes, universum_cost)
+        if not self.has_tube:
+            return [Terms(neutral, -1, 1, costs), *terms]
         return terms + [Terms(neutral, sign, -self.settings.epsilon, costs) for sign in (-1, +1)]
 
+    def neutral_rows(self, rows: Rows, classes: Classes) -> Ints:
+        apart = self._is_a_class and self.classes not in classes
+        return rows.universum[:0] if apart else super().neutral_rows(rows, classes)
+
     def rule(self, thresholds: list[Floats]) -> Rule:
+        if self._is_a_class:
+            voting = super().rule(thresholds[: -self.classes])
+            assert isinstance(voting, Intervals | Votes)
+            return Guarded(voting, np.concatenate(thresholds[-self.classes :]))
         if not self.settings.three_way:
             return super().rule(thresholds)
         epsilon = self.settings.epsilon  # each wall belongs to its class
@@ -34,6 +74,11 @@ class Universum(Plain):
     def faults(self) -> Iterator[str]:
         if self.settings.three_way and self.settings.epsilon == 0:
             yield "[[three_way]] needs an [[epsilon]] above 0, or nothing is inside the tube"
+
+    def idle(self) -> Iterator[tuple[str, str]]:
+        yield from super().idle()
+        if not self.has_tube and self.classes:
+            yield "epsilon", f"the universum has no tube, and counts {self.universum_role}"
 
 
 FORMULATION = Universum

@@ -26,9 +26,10 @@ def checksum(model: Model) -> str:
     stated = [changed, labels.names, labels.dtype, columns.width, columns.names]
     digest = hashlib.sha256(json.dumps(stated, sort_keys=True).encode())
     weights = sorted(weights.items()) if isinstance(weights, dict) else bool(weights)
-    numbers: list[Any] = [weights, model.sigmoid, origin.data_rows, origin.left_out]
+    numbers: list[Any] = [weights, model.calibration.cut, origin.data_rows, origin.left_out]
     numbers += [origin.row_weights, origin.support_classes]
     numbers += astuple(columns.profile) if columns.profile else ()
+    numbers += model.calibration.probabilities or ()
     numbers += astuple(model.scaling) if model.scaling else ()
     for machine in model.machines:
         numbers += [machine.thresholds, machine.certificate.squared_norm, machine.margin_rows]

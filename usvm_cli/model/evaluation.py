@@ -15,7 +15,7 @@ from usvm_cli.model.model import Model
 class Tally:
     """Gathers batches, keeping no more than two labels and a score a row.
 
-    Rows without a label are not scored, nor are the universum's unless the model is three-way.
+    Rows without a label are not scored, nor are the universum's unless the model abstains.
     """
 
     def __init__(self, model: Model) -> None:
@@ -54,9 +54,11 @@ class Tally:
             value = Metric(name).measure(truth, decision) if known.any() else np.nan
             figures[name] = None if np.isnan(value) else value
         if model.formulation.is_ordinal:
-            figures["mae"] = (
-                metrics.mae(truth[known], decision.classes[known]) if known.any() else None
-            )
+            error = metrics.mae(truth, decision.classes, len(model.classes))
+            figures["mae"] = None if np.isnan(error) else error
+        if model.settings.reject:
+            neutral = len(model.classes)
+            figures["turned_away"] = metrics.turned_away(truth, decision.classes, neutral)
         table = metrics.confusion(truth, decision.classes, size + 1)[:-1, :-1]
         figures["labels"] = list(map(plain_label, model.labels.answers))
         figures["confusion"] = table.tolist() if known.any() else None

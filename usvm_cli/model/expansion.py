@@ -37,11 +37,11 @@ class Expansion:
         if model.kernel.is_linear:  # its scores lose this much when the points are moved
             lost = self._coefficients @ (vectors.points @ vectors.origin)
             return self._sums(space, rows, vectors, np.float64) + lost
-        if exact or not (space.suits_float32 and vectors.suits_float32):
+        if exact or model.needs_exact_scores or not (space.suits_float32 and vectors.suits_float32):
             return self._sums(space, rows, vectors, np.float64) * factors
         scores = self._sums(space, rows, vectors, np.float32) * factors
         error = np.outer(space.rounding(rows, np.float32, 1.0), self._masses)
-        doubtful = np.flatnonzero(model.rule.in_doubt(scores, error))
+        doubtful = np.flatnonzero(model.in_doubt(scores, error))
         scores[doubtful] = self._sums(space, doubtful, vectors, np.float64) * factors[doubtful]
         return scores
 

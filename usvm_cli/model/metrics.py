@@ -7,6 +7,7 @@ import numpy as np
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.errors import InputError
 from usvm_cli.formulations import Decision
+from usvm_cli.settings import Settings
 
 
 def confusion(truth: Ints, predicted: Ints, size: int) -> Ints:
@@ -40,10 +41,19 @@ def auc(truth: Ints, scores: Floats) -> float:
     return float(beaten / (2 * len(lesser) * len(greater)))
 
 
-def mae(truth: Ints, answers: Ints, three_way: bool = False) -> float:
-    """The mean error in ranks. The universum, whose place is last, ranks between the classes."""
+def mae(truth: Ints, answers: Ints, class_count: int, three_way: bool = False) -> float:
+    """The mean error in ranks, where both are ranks. A three-way universum ranks in the middle."""
     pair = np.array([truth, answers])
-    return float(np.abs(np.subtract(*(np.array([0, 2, 1])[pair] if three_way else pair))).mean())
+    ranks = np.array([0, 2, 1])[pair] if three_way else pair[:, (pair < class_count).all(axis=0)]
+    return float(np.abs(np.subtract(*ranks)).mean()) if ranks.size else np.nan
+
+
+def turned_away(truth: Ints, answers: Ints, neutral: int) -> dict[str, float | None]:
+    """The shares that got the `neutral` answer, of the classes' rows and of the universum's."""
+    groups = {"known": answers[truth < neutral], "universum": answers[truth == neutral]}
+    return {
+        name: float(np.mean(own == neutral)) if len(own) else None for name, own in groups.items()
+    }
 
 
 def logistic_losses(margins: Floats) -> Floats:
@@ -55,24 +65,26 @@ class Metric(NamedTuple):
 
     name: str
     positive: int | None = None  # the rarer of two classes
+    class_count: int = 2
     three_way: bool = False
 
     @classmethod
-    def of(cls, name: str, class_sizes: Ints, three_way: bool) -> Self:
+    def of(cls, name: str, class_sizes: Ints, settings: Settings) -> Self:
         if name == "auc" and len(class_sizes) > 2:
             raise InputError("--metric auc is for two classes, and the data have more.")
-        binary = name == "f1" and len(class_sizes) == 2 and not three_way
-        return cls(name, int(class_sizes[1] <= class_sizes[0]) if binary else None, three_way)
+        binary = name == "f1" and len(class_sizes) == 2 and not settings.abstains
+        positive = int(class_sizes[1] <= class_sizes[0]) if binary else None
+        return cls(name, positive, len(class_sizes), settings.three_way)
 
     def measure(self, truth: Ints, decision: Decision) -> float:
         """NaN where these rows leave it undefined."""
-        answers, scores = decision
+        answers, scores, _ = decision
         return {
             "accuracy": lambda: float(np.mean(truth == answers)),
             "balanced_accuracy": lambda: balanced_accuracy(truth, answers),
             "f1": lambda: f1(truth, answers, self.positive),
             "auc": lambda: auc(truth, scores),
-            "mae": lambda: mae(truth, answers, self.three_way),
+            "mae": lambda: mae(truth, answers, self.class_count, self.three_way),
         }[self.name]()
 
     def loss(self, score: float) -> float:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from usvm_cli.arrays import Floats, Ints
+from usvm_cli.arrays import Floats, Ints, Mask
 from usvm_cli.data import Dataset, Labels, Points, Scaling, Schema, as_dense
-from usvm_cli.formulations import Formulation, Intervals, Rule, formulation_of
-from usvm_cli.kernels import Kernel, kernel_of
+from usvm_cli.data import points as layout
+from usvm_cli.formulations import Decision, Formulation, Rule, formulation_of
+from usvm_cli.kernels import Kernel, Space, kernel_of
+from usvm_cli.model.calibration import Calibration, Reading
 from usvm_cli.model.machine import Machine, support_rows
-from usvm_cli.model.probability import Sigmoid
 from usvm_cli.model.provenance import Provenance
 from usvm_cli.runtime import cached_property
 from usvm_cli.settings import Settings
@@ -31,7 +32,7 @@ class Model:
     coefficients: sparse.csr_array | None
     machines: list[Machine]
     provenance: Provenance
-    sigmoid: Sigmoid | None = None
+    calibration: Calibration
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what use has cached."""
@@ -60,10 +61,20 @@ class Model:
 
     @cached_property
     def rule(self) -> Rule:
-        rule = self.formulation.rule([machine.thresholds for machine in self.machines])
-        if self.sigmoid and isinstance(rule, Intervals):
-            return rule._replace(cuts=(self.sigmoid.boundary,))
-        return rule
+        return self.formulation.rule([machine.thresholds for machine in self.machines])
+
+    def decide(self, scores: Floats) -> Decision:
+        return self.calibration.decide(Reading.of(self.rule, scores, self.settings))
+
+    @property
+    def needs_exact_scores(self) -> bool:
+        """Whether `in_doubt` cannot tell which rows a small error could change."""
+        return self.settings.calibrates and (bool(self.settings.reject) or len(self.machines) > 1)
+
+    def in_doubt(self, scores: Floats, error: Floats) -> Mask:
+        if not self.settings.calibrates:
+            return self.rule.in_doubt(scores, error)
+        return self.decide(scores - error).classes != self.decide(scores + error).classes
 
     @cached_property
     def support_rows(self) -> Ints:
@@ -76,12 +87,18 @@ class Model:
         return costs[0] if len(set(costs)) == 1 else float(np.mean(costs))
 
     @cached_property
+    def weights(self) -> Floats:
+        """For the linear kernel, each machine's w."""
+        if self.coefficients is None:
+            return as_dense(self.vectors)
+        # The coefficients add up to 0, so an offset in the vectors would only cancel digits.
+        centred = Space(layout.arranged(self.vectors), self.kernel, compiled=False).points
+        return as_dense(self.coefficients @ centred)
+
+    @cached_property
     def normals(self) -> Floats:
-        """For the linear kernel, each machine's w in the units of the unscaled rows."""
-        w = as_dense(
-            self.vectors if self.coefficients is None else self.coefficients @ self.vectors
-        )
-        return w if self.scaling is None else w * self.scaling.factor
+        """The same in the units of the unscaled rows."""
+        return self.weights if self.scaling is None else self.weights * self.scaling.factor
 
     @property
     def norm(self) -> float:

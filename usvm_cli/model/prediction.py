@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, spans
+from usvm_cli.arrays import Floats, joined, spans
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.errors import InputError
@@ -12,6 +12,7 @@ from usvm_cli.model.model import Model
 
 _SCORES_AT_ONCE, _ENTRIES_AT_ONCE = 2**21, 2**22  # bound a batch's memory ...
 _LEAST_BATCH, _KERNEL_BATCHES = 256, (4096, 16384)  # ... within these rows, which keep threads busy
+_MOST_WEIGHTS = 2**25  # of every machine's w together; beyond, the support vectors are smaller
 
 
 class Predictor:
@@ -19,8 +20,9 @@ class Predictor:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        table = model.coefficients
-        self._expansion = None if table is None else Expansion(model, table)
+        table, weights = model.coefficients, len(model.machines) * len(model.features)
+        by_normals = model.kernel.is_linear and weights <= _MOST_WEIGHTS
+        self._expansion = None if table is None or by_normals else Expansion(model, table)
 
     def __reduce__(self) -> tuple[type, tuple[Model]]:
         """Without what use has cached."""
@@ -34,8 +36,8 @@ class Predictor:
             fitting = _ENTRIES_AT_ONCE * len(data) // (data.points.size + 1)
             size = min(size, int(np.clip(fitting, *_KERNEL_BATCHES)))
         batches = (data.part(rows) for rows in spans(len(data), size) or [slice(0, 0)])
-        decisions = [self.model.rule.decide(self.scores(batch, exact)) for batch in batches]
-        return Decision(*map(np.concatenate, zip(*decisions, strict=True)))
+        decisions = [self.model.decide(self.scores(batch, exact)) for batch in batches]
+        return joined(decisions)
 
     def scores(self, data: Dataset, exact: bool = True) -> Floats:
         """One column a machine, before any threshold is taken off."""

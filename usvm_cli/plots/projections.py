@@ -52,18 +52,18 @@ def _draw_one_machine(grid: list[Axes], model: Model, data: Dataset) -> None:
 def _draw_each_class(grid: list[Axes], model: Model, data: Dataset) -> None:
     """A row's projection for a class is its least margin over the class's machines."""
     data = data.rows(np.arange(0, len(data), 1 + len(data) * len(model.machines) // 10**7))
-    f = Predictor(model).scores(data) - [machine.thresholds[0] for machine in model.machines]
-    lesser, greater = np.array([machine.classes for machine in model.machines]).T
+    confidences = model.rule.confidences(Predictor(model).scores(data))
     for place, axes in enumerate(grid):
         if place >= len(model.classes):
             axes.set_visible(False)
             continue
-        lead = np.column_stack([f[:, greater == place], -f[:, lesser == place]]).min(axis=1)
         own = data.labels == model.classes[place]
         groups = [("the class", own, "#d55e00"), ("the others", data.labelled & ~own, "#0072b2")]
-        _histograms(axes, lead, groups, data)
+        _histograms(axes, confidences[:, place], groups, data)
         axes.axvline(0, label="boundary", **style.BOUNDARY)
         axes.axvline(1, label="margin", **style.MARGIN)
+        if model.calibration.cut is not None:
+            axes.axvline(model.calibration.cut, label="cut", **style.CUT)
         axes.set_xlabel(f"least margin for {style.class_name(model, place)}", fontsize="small")
 
 

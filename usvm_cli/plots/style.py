@@ -4,12 +4,13 @@ from typing import Any
 
 from matplotlib import colormaps
 
-from usvm_cli.model import Model
+from usvm_cli.model import Model, Sigmoid
 
 UNIVERSUM = "0.45"
 BOUNDARY: dict[str, Any] = {"color": "black", "linestyle": "solid", "linewidth": 1.6}
 MARGIN: dict[str, Any] = {"color": "0.25", "linestyle": "dashed", "linewidth": 1.0}
 TUBE: dict[str, Any] = {"color": "#2a8a4a", "linestyle": "dotted", "linewidth": 1.4}
+CUT: dict[str, Any] = {"color": "#8e2a8e", "linestyle": "dashdot", "linewidth": 1.4}
 LEGEND: Any = {"loc": "outside lower center", "ncols": 4, "frameon": False, "fontsize": "small"}
 _PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # colour-blind safe
 
@@ -41,10 +42,13 @@ def levels(model: Model) -> list[tuple[str, list[float], dict[str, Any]]]:
             ("threshold", sorted(set(theta)), BOUNDARY),
             ("margin", sorted({*(theta - 1), *(theta + 1)}), MARGIN),
         ]
-    boundary = model.sigmoid.boundary if model.sigmoid else 0.0
+    form = model.calibration.probabilities
+    boundary = form.boundary if isinstance(form, Sigmoid) else 0.0
     lines = [("boundary", [boundary], BOUNDARY), margins]
     if len(theta) > 1:
         lines.append(("thresholds", sorted(set(theta)), TUBE))
-    elif machine.universum_cost:
+    elif machine.universum_cost and model.formulation.has_tube:
         lines.append(("tube", sorted({-settings.epsilon, settings.epsilon}), TUBE))
+    if (cut := model.calibration.cut) is not None:
+        lines.append(("cut", sorted({-cut, cut}), CUT))
     return lines

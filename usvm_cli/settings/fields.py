@@ -64,6 +64,22 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     three_way: Annotated[
         bool, _about("Inside the tube, answer the universum's label (0 if it has none).")
     ] = False
+    reject: Annotated[
+        Annotated[float, Meta(gt=0, lt=1)] | None,
+        _about(
+            'Answer "none of these" for the least confident rows, at the price of this share of '
+            "the known ones. The answer is the universum's label (0 if it has none).",
+            "RATE",
+            "a number between 0 and 1, such as 0.05",
+        ),
+    ] = None
+    multiclass: Annotated[
+        Literal["auto", "pairs", "rest"],
+        _about(
+            "One machine for each pair of classes, or for each class against the rest. auto takes "
+            "rest for the linear kernel with more features than rows."
+        ),
+    ] = "auto"
     hard_margin: Annotated[bool, _about("Let no labelled row violate its margin.")] = False
     thresholds: Annotated[
         Literal["adjacent", "all"], _about("SVORM: the thresholds that each row answers to.")
@@ -110,7 +126,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         ),
     ] = None
     probability: Annotated[
-        bool, _about("Two classes: calibrate probabilities, and answer the more probable class.")
+        bool, _about("Calibrate probabilities, and answer the most probable class.")
     ] = False
     solver: Annotated[
         str,
@@ -130,6 +146,16 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             "Seeds the folds and a generated universum.", "N", "a whole number from 0 to 2^32-1"
         ),
     ] = 0
+
+    @property
+    def abstains(self) -> bool:
+        """Whether the model has an answer that is no class."""
+        return self.three_way or self.reject is not None
+
+    @property
+    def calibrates(self) -> bool:
+        """Whether held-out rows have a say in the answers."""
+        return self.probability or self.reject is not None
 
     def but(self, **changes: Any) -> "Settings":
         return msgspec.structs.replace(self, **changes)

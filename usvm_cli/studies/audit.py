@@ -19,11 +19,11 @@ from usvm_cli.settings import Settings, spell
 from usvm_cli.solvers import Plan
 from usvm_cli.studies.machine_audit import MachineAudit, audit_machine
 from usvm_cli.studies.primal_check import is_small
-from usvm_cli.training import Workspace, calibration, fitted_scaling, prepare, resolve
+from usvm_cli.training import Workspace, calibration, fitted_scaling, prepare, resolve, with_scheme
 
 _WEIGHT_LIMIT = 1e-9
 _FIGURE_LIMIT = 1e-6  # for what training derives from scores that were summed in another order
-_CALIBRATION_LIMIT = 0.01  # in probability; the folds are solved less tightly than a model
+_CALIBRATION_LIMIT = 0.01  # the folds are solved less tightly than a model
 
 
 class Check(NamedTuple):
@@ -94,8 +94,9 @@ def audit(
         measured.append(
             ("margin shortfall", max(c.hard_shortfall for c in certificates), tolerance)
         )
-    if model.sigmoid is not None:
-        measured.append(("calibration", _calibration_error(model, given, job), _CALIBRATION_LIMIT))
+    if settings.calibrates:
+        errors = _calibration_errors(model, given, job)
+        measured += [(name, error, _CALIBRATION_LIMIT) for name, error in errors.items()]
     return Audit(checks + [Check.at_most(*entry) for entry in measured], machines)
 
 
@@ -110,26 +111,35 @@ def unmet_settings(model: Model, data: Dataset, asked: Mapping[str, Any]) -> dic
         if name == "gamma" and wanted is None and data.labelled.any():
             wanted = resolve(data, stored.but(gamma=None)).gamma or 0.0
             wanted = found if np.isclose(wanted, found, rtol=_FIGURE_LIMIT, atol=0) else wanted
+        if name == "multiclass" and data.labelled.any():
+            wanted = with_scheme(data, stored.but(multiclass=wanted)).multiclass
         if wanted != found and (name, wanted) != ("universum_cost", "auto"):
             unmet[name] = Check(f"setting {name}", spell(found), spell(wanted), False)
     return unmet
 
 
-def _calibration_error(model: Model, data: Dataset, job: Job) -> float:
-    """The most that a held-out row's probability differs when the folds are fitted again."""
-    assert model.sigmoid
+def _calibration_errors(model: Model, data: Dataset, job: Job) -> dict[str, float]:
+    """When the folds are fitted again: in any row's probabilities, and in deviations of the cut."""
     # The folds go to the engine that they went to in training, and so stop where they did.
-    fits = 1 if model.machines[0].solver == "osqp" else 30
-    settings = model.settings
+    fits = 30 if len(model.machines) == 1 else 1 + calibration.FOLDS
+    fits = 1 if model.machines[0].solver == "osqp" else fits
+    settings, stored, errors = model.settings, model.calibration, {}
     try:
-        held_out = calibration.held_out_scores(data, settings, Workspace(data, settings, job, fits))
+        held_out = calibration.HeldOut.of(data, settings, Workspace(data, settings, job, fits))
     except UsvmError:
         if job.monitor.expired:
             raise
-        return np.inf
-    sigmoids = model.sigmoid, calibration.fit_sigmoid(*held_out)
-    scores = np.append(held_out.scores, [-1, 1])
-    return float(np.abs(np.subtract(*(one.probabilities(scores) for one in sigmoids))).max())
+        return {"calibration": np.inf}
+    found, reading = calibration.calibrate(data, settings, held_out), held_out.reading
+    if stored.probabilities and found.probabilities and reading.margins is not None:
+        margins = np.vstack([reading.margins, np.outer([-1, 1], np.ones(reading.margins.shape[1]))])
+        forms = stored.probabilities, found.probabilities
+        change = np.subtract(*(np.exp(form.log_probabilities(margins)) for form in forms))
+        errors["calibration"] = float(np.abs(change).max())
+    if stored.cut is not None and found.cut is not None:
+        spread = float(reading.confidence(reading.decision.classes).std())
+        errors["cut"] = abs(stored.cut - found.cut) / max(spread, _FIGURE_LIMIT)
+    return errors
 
 
 def _scaling_error(model: Model, data: Dataset) -> float:

@@ -34,13 +34,14 @@ def compare(
     data: Dataset, models: dict[str, Settings], test: Dataset | int, job: Job
 ) -> tuple[dict[str, Entry], list[str]]:
     """`test` is a data set, or a number of folds. Also returns warnings about the data set."""
+    models = {name: training.with_scheme(data, settings) for name, settings in models.items()}
     for settings in models.values():
         training.check(data, settings)
     first = next(iter(models.values()))
     folds = stratified_folds(data, test, first) if isinstance(test, int) else []
     labels = data.labels[np.concatenate(folds)] if isinstance(test, int) else test.labels
     known_labels = Labels.of(data, first)
-    if first.three_way and folds:
+    if first.abstains and folds:
         labels = np.nan_to_num(labels, nan=known_labels.neutral)
     scored = known_labels.are_scored(labels)
     if not np.isin(labels, data.classes).any():
@@ -67,8 +68,12 @@ def compare(
         accuracy = float((answers[-1] == labels)[scored].mean())
         figures = {"universum_cost": model.universum_cost, "accuracy": accuracy}
         if any(formulation_for(data, one).is_ordinal for one in models.values()):
-            pair = np.array([labels, answers[-1]])[:, np.isin(labels, data.classes)]
-            figures["mae"] = metrics.mae(*np.searchsorted(data.classes, pair))
+            pair = np.array([labels, answers[-1]])
+            count = len(data.classes)
+            truth, found = np.where(
+                np.isin(pair, data.classes), data.classes.searchsorted(pair), count
+            )
+            figures["mae"] = metrics.mae(truth, found, count)
         agreement = float((answers[-1] == answers[0]).mean())
         figures |= {
             "n_support": len(model.support_rows),

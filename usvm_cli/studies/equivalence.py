@@ -39,7 +39,7 @@ class Equivalence:
 
 
 def check_equivalence(data: Dataset, settings: Settings, job: Job) -> Equivalence:
-    given = settings.universum_cost
+    settings, given = settings.but(reject=None), settings.universum_cost  # the theorem is of tubes
     middle_cost = settings.cost if given == "auto" or given == 0 else given
     ordinal = resolve(
         data, settings.but(model="svorm", thresholds="adjacent", universum_cost=middle_cost)

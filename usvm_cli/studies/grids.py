@@ -12,8 +12,10 @@ from usvm_cli.errors import InputError
 from usvm_cli.formulations import formulation_for, idle_settings
 from usvm_cli.kernels import kernel_of
 from usvm_cli.settings import Settings, rounded
+from usvm_cli.training import with_scheme
 
 MOST_POINTS = 10_000
+_MANY_CLASSES, _WIDE = 5, 100  # on narrower rows, no plane parts a class from all the rest
 _STEPS = {"cost": 10.0, "gamma": 4.0}  # between neighbours, along the axes that can grow
 
 Grid = dict[str, list[Any]]
@@ -42,9 +44,20 @@ def default_points(data: Dataset, settings: Settings, fixed: Mapping[str, Any]) 
     for scale in scales:
         grid = {"scale": [scale]} if len(scales) > 1 else {}
         axes = kernel_of(settings).grid(default_gamma(points, data.features, scale))
+        if schemes := _schemes(data, settings):
+            axes = {"multiclass": schemes} | axes
         grid |= {name: values for name, values in axes.items() if name not in spared}
         found += points_of(grid)
     return found
+
+
+def _schemes(data: Dataset, settings: Settings) -> list[str]:
+    """Both, with `train`'s own first, where either may win."""
+    own = with_scheme(data, settings).multiclass
+    if own == "rest":
+        return ["rest", "pairs"]
+    matters = len(data.classes) >= _MANY_CLASSES and len(data.features) >= _WIDE
+    return ["pairs", "rest"] if matters else []
 
 
 def beyond(points: list[Point], losses: list[float]) -> list[Point]:

@@ -77,7 +77,7 @@ class Search:
         self._datasets, self._settings, self._job, self._run = datasets, settings, job, run
         self.candidates: list[Candidate] = []
         self.metric = Metric.of(
-            metric, validation.class_sizes(next(iter(datasets.values()))), settings.three_way
+            metric, validation.class_sizes(next(iter(datasets.values()))), settings
         )
         self._folds = {
             name: validation.stratified_folds(data, fold_count, settings)
@@ -139,14 +139,13 @@ class Search:
 
     def _score(self, candidate: Candidate, outcomes: tuple[Outcome, ...]) -> None:
         data, folds = self._datasets[candidate.universum], self._folds[candidate.universum]
-        settings, decisions = candidate.trial.settings, validation.decisions_of(outcomes)
-        if settings.probability:
-            decisions = calibration.decide_across_folds(data, settings, folds, decisions)
+        held_out = list(map(calibration.HeldOut, folds, validation.readings_of(outcomes)))
+        decisions = calibration.decide_across_folds(data, candidate.trial.settings, held_out)
         truths = (data.class_of[held_out] for held_out in folds)
         scores = np.array(list(map(self.metric.measure, truths, decisions)))
         scores = scores[~np.isnan(scores)]
         if not len(scores):
-            raise InputError("no fold holds both classes, so there is no AUC; lower --folds.")
+            raise InputError("no fold has the rows that this metric needs; lower --folds.")
         candidate.score, candidate.deviation = float(scores.mean()), float(scores.std())
 
     def refit(self) -> training.Trained:
@@ -177,6 +176,7 @@ def _candidates(
         except InputError as error:
             return [Candidate(point, name, Trial(settings), failure=error)]
         # What makes no difference is cleared, so that points that differ only there become one.
+        settings = training.with_scheme(data, settings)
         idle = idle_settings(formulation_for(data, settings)).keys()
         defaults = {key: DECLARED[key].default for key in idle - {"universum", "universum_label"}}
         settings, key = settings.but(**defaults), (settings.kernel, settings.scale)

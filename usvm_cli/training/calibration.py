@@ -1,92 +1,81 @@
-"""Probabilities from held-out scores (Platt, 1999)."""
+"""Probabilities and the cut, from rows scored by models that never saw them."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints
+from usvm_cli.arrays import Floats, Ints, joined
 from usvm_cli.data import Dataset
-from usvm_cli.formulations import Decision, Intervals, Rows
-from usvm_cli.model import Sigmoid, logistic_losses
+from usvm_cli.formulations import Decision, Rows, formulation_for
+from usvm_cli.model import Calibration, Reading
 from usvm_cli.settings import Settings
 from usvm_cli.training.path import Trial
+from usvm_cli.training.probabilities import fit_probabilities
 from usvm_cli.training.validation import class_sizes, cross_validate, folds_of, stratified_folds
 from usvm_cli.training.workspace import Workspace
 
 FOLDS = 5
 _STORED_GAP = 0.03  # these folds leave their mark on the model, so none may stall far off
-_LEAST_SLOPE = 1e-3  # on a few rows chance can give a negative one, which would swap the classes
+_MOST_SCORES = 2**26  # over all held-out rows and machines; beyond, fewer rows are held out
 
 
 class HeldOut(NamedTuple):
-    """Rows scored by models that never saw them."""
+    rows: Ints
+    reading: Reading
 
-    scores: Floats
-    classes: Ints
-    weights: Floats  # as in training, so a class weight counts as its rows' weights would
+    @classmethod
+    def of(cls, data: Dataset, settings: Settings, workspace: Workspace) -> "HeldOut":
+        parts = _parts(data, settings)
+        folds = folds_of([Trial(settings)], parts, _STORED_GAP)
+        readings = [one for (one,) in cross_validate(data, folds, workspace, "calibrating")]
+        return joined(list(map(cls, parts, readings)))
 
 
-def held_out_scores(data: Dataset, settings: Settings, workspace: Workspace) -> HeldOut:
-    count = int(np.clip(class_sizes(data).min(), 2, FOLDS))
-    folds = stratified_folds(data, count, settings)
-    outcomes = cross_validate(
-        data, folds_of([Trial(settings)], folds, _STORED_GAP), workspace, "calibrating"
+def _parts(data: Dataset, settings: Settings) -> list[Ints]:
+    formulation, sizes = formulation_for(data, settings), class_sizes(data)
+    if formulation.classes == 2 and not settings.reject:
+        return stratified_folds(data, int(np.clip(sizes.min(), 2, FOLDS)), settings)
+    # Among many classes, one of a single row is no reason to refuse. It is never held out.
+    if np.count_nonzero(sizes > 1) >= 2:
+        single = np.flatnonzero(np.append(sizes, 0)[data.class_of] == 1)
+        data = replace(data, weights=data.weights_without(single))
+    parts = stratified_folds(data, min(FOLDS, max(int(class_sizes(data).sum()), 2)), settings)
+    return [part[:: 1 + len(data) * len(formulation.machines) // _MOST_SCORES] for part in parts]
+
+
+def calibrate(data: Dataset, settings: Settings, held_out: HeldOut) -> Calibration:
+    """Class weights count in the probabilities as row weights do. The cut goes by rows alone."""
+    rows, reading = held_out
+    known, found = data.labelled[rows], Calibration()
+    if reading.margins is not None:
+        scheme, weights = (
+            formulation_for(data, settings).scheme,
+            Rows(data, data.row_weights, settings).weights,
+        )
+        own = reading.margins[known], data.class_of[rows[known]], weights[rows[known]]
+        found = Calibration(fit_probabilities(scheme, *own, len(data.classes)))
+    if settings.reject:
+        confidence = reading.confidence(found.decide(reading).classes)[known]
+        found = found._replace(
+            cut=_quantile(confidence, data.row_weights[rows[known]], settings.reject)
+        )
+    return found
+
+
+def decide_across_folds(data: Dataset, settings: Settings, folds: list[HeldOut]) -> list[Decision]:
+    """Each fold's answers, under the calibration that the other folds give."""
+    if not settings.calibrates:
+        return [fold.reading.decision for fold in folds]
+    others = (joined(folds[:place] + folds[place + 1 :]) for place in range(len(folds)))
+    pairs = zip(others, folds, strict=True)
+    return [calibrate(data, settings, rest).decide(fold.reading) for rest, fold in pairs]
+
+
+def _quantile(values: Floats, weights: Floats, share: float) -> float:
+    """A new row falls below the k-th least of n values with a chance of k / (n + 1)."""
+    order = np.argsort(values, kind="stable")
+    chances = (np.cumsum(weights[order]) + (weights.mean() - weights[order]) / 2) / (
+        weights.sum() + weights.mean()
     )
-    return _joined(data, settings, folds, [decision for (decision,) in outcomes])
-
-
-def decide_across_folds(
-    data: Dataset, settings: Settings, folds: list[Ints], decisions: list[Decision]
-) -> list[Decision]:
-    """Each fold's more probable classes, by a sigmoid fitted to the other folds' scores."""
-    whole = _joined(data, settings, folds, decisions)
-    fold_of = np.repeat(np.arange(len(folds)), list(map(len, folds)))
-    sigmoids = (fit_sigmoid(*(part[fold_of != k] for part in whole)) for k in range(len(folds)))
-    return [
-        Intervals(0.0, (sigmoid.boundary,)).decide(f[:, None])
-        for sigmoid, (_, f) in zip(sigmoids, decisions, strict=True)
-    ]
-
-
-def _joined(
-    data: Dataset, settings: Settings, folds: list[Ints], decisions: list[Decision]
-) -> HeldOut:
-    rows, scores = np.concatenate(folds), np.concatenate([one.scores for one in decisions])
-    weights = Rows(data, data.row_weights, settings).weights
-    return HeldOut(scores, data.class_of[rows], weights[rows])
-
-
-def fit_sigmoid(scores: Floats, classes: Ints, weights: Floats) -> Sigmoid:
-    weights = weights / weights.max()
-    # Targets short of 0 and 1 keep the slope finite when the scores separate the classes. They
-    # go by each class's effective number of rows, which does not depend on the weights' unit.
-    totals, squares = np.bincount(classes, weights, 2), np.bincount(classes, weights**2, 2)
-    lesser, greater = totals**2 / np.maximum(squares, 1e-300)
-    targets = np.where(classes == 1, (greater + 1) / (greater + 2), 1 / (lesser + 2))
-    centre, spread = scores.mean(), scores.std() or 1.0
-    design = np.stack([(scores - centre) / spread, np.ones(len(scores))], axis=1)
-    slope, offset = _logistic_regression(design, targets, weights)
-    if slope < _LEAST_SLOPE:
-        (offset,) = _logistic_regression(design[:, 1:], targets, weights)
-        return Sigmoid(_LEAST_SLOPE, float(offset))
-    return Sigmoid(float(slope / spread), float(offset - slope * centre / spread))
-
-
-def _logistic_regression(design: Floats, targets: Floats, weights: Floats) -> Floats:
-    """Newton's method, halving the step until the loss falls."""
-
-    def loss(point: Floats) -> float:
-        odds = design @ point
-        return weights @ (logistic_losses(odds) + (1 - targets) * odds)
-
-    point = np.zeros(design.shape[1])
-    for _ in range(100):
-        chance = np.exp(-logistic_losses(design @ point))
-        curvature = design.T * (weights * chance * (1 - chance)) @ design
-        step = np.linalg.lstsq(curvature, (weights * (targets - chance)) @ design)[0]
-        while np.abs(step).max() > 1e-9 and loss(point + step) > loss(point):
-            step /= 2
-        if np.abs(step).max() <= 1e-9:
-            break
-        point = point + step
-    return point
+    return float(np.interp(share, chances, values[order]))

@@ -51,15 +51,15 @@ def _follow(
     formulations = [workspace.formulation(trial.settings) for trial in trials]
     weights = workspace.data.weights_without(held_out)
     rows = [Rows(workspace.data, weights, trial.settings) for trial in trials]
-    machines = formulations[0].machines
+    machines, count = formulations[0].machines, len(workspace.data.classes)
     failures: dict[int, UsvmError] = {}
     sizes: list[int] = []
 
     def points_of(classes: Classes) -> Ints:
-        if len(machines) == 1 or any(one.machines_share_rows for one in formulations):
+        if any(one.machines_share_rows for one in formulations):
             return np.arange(workspace.space.count)
         neutral = max((one.neutral_rows(rows[0], classes) for one in formulations), key=len)
-        return np.concatenate([*(rows[0].of_class[k] for k in classes), neutral])
+        return np.concatenate([*(rows[0].of_class[k] for k in classes if k < count), neutral])
 
     def follow(classes: Classes) -> list[Machine | None]:
         path = Path(classes, replace(solver, cache=workspace.cache.narrowed(points_of(classes))))
@@ -88,12 +88,15 @@ def _blaming(
 ) -> UsvmError:
     if len(machines) == 1:
         return error
-    names = " against ".join(map(spell_label, data.classes[list(classes)]))
-    return error.at(f"class {names} (machine {machines.index(classes) + 1} of {len(machines)})")
+    names = [*map(spell_label, data.classes), "the universum"]
+    first, second, *_ = *(names[k] for k in classes), "the rest"
+    return error.at(
+        f"class {first} against {second} (machine {machines.index(classes) + 1} of {len(machines)})"
+    )
 
 
 def _foresee_size(multipliers: float, machines: int) -> None:
     """From the first machines, rather than run out of memory after the last."""
     purpose = f"{machines:,} machines of about {multipliers:,.0f} multipliers each"
-    way_out = "use fewer rows or classes, or [[model=usvm]] without a universum"
+    way_out = "use fewer rows or classes, or [[multiclass=rest]] with [[model=usvm]]"
     memory.require(_BYTES_A_MULTIPLIER * multipliers * machines, purpose, way_out)

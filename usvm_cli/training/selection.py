@@ -34,8 +34,8 @@ def candidates(data: Dataset, settings: Settings) -> list[Trial]:
         return [Trial(settings.but(universum_cost=0.0))]
     if settings.universum_cost != "auto":
         return [Trial(settings)]
-    # A middle class that is to be recognised needs its full cost, or the thresholds meet.
-    if settings.three_way or formulation.is_ordinal:
+    # Rows that are to be recognised need their full cost, or they are never answered.
+    if formulation.is_ordinal or (settings.abstains and formulation.takes_universum):
         return [Trial(settings.but(universum_cost=settings.cost * _unit(data, settings)))]
     if len(formulation.machines) > 1 or class_sizes(data).min() < _FOLDS:
         return [Trial(settings, _CAUTIOUS_SHARE)]
@@ -45,7 +45,7 @@ def candidates(data: Dataset, settings: Settings) -> list[Trial]:
 def _unit(data: Dataset, settings: Settings) -> float:
     """A labelled row's mean weight, where the universum's rows have no weights of their own."""
     weights = data.row_weights
-    if not settings.three_way or (weights[~data.labelled] != 1).any():
+    if not settings.abstains or (weights[~data.labelled] != 1).any():
         return 1.0
     return float(weights[data.labelled].mean())
 
@@ -63,7 +63,7 @@ def choose(data: Dataset, trials: list[Trial], folds: list[Ints], workspace: Wor
     rows = np.concatenate(folds)
     weights = Rows(data, data.row_weights, trials[0].settings).weights[rows]
     weights /= weights.mean()
-    scores = np.hstack([[decision.scores for decision in fold] for fold in outcomes])
+    scores = np.hstack([[reading.decision.scores for reading in fold] for fold in outcomes])
     margins = (2 * data.class_of[rows] - 1) * scores
     losses = np.array([_tempered_losses(row, weights) for row in margins])
     excess = losses - losses[0]

@@ -7,7 +7,15 @@ import numpy as np
 from usvm_cli.data import Dataset, Labels, Schema, spell_label
 from usvm_cli.errors import InputError
 from usvm_cli.formulations import NEITHER, formulation_for, refuse_impossible
-from usvm_cli.model import Model, Provenance, predicting_weights, support_rows, unshifted
+from usvm_cli.model import (
+    Calibration,
+    Model,
+    Provenance,
+    metrics,
+    predicting_weights,
+    support_rows,
+    unshifted,
+)
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Settings
 from usvm_cli.training import calibration, selection
@@ -25,6 +33,7 @@ class Trained:
     universum_rows: int  # given or generated
     choice: selection.Choice | None
     share_in_tube: float | None  # of the universum, for a three-way model
+    turned_away: dict[str, float | None] | None  # the shares of the held-out rows, by their kind
 
 
 def check(data: Dataset, settings: Settings) -> None:
@@ -34,8 +43,8 @@ def check(data: Dataset, settings: Settings) -> None:
     labels = Labels.of(data, settings)
     if len(np.unique(labels.answers)) < len(labels.answers):
         raise InputError(
-            f"[[three_way]] needs a label for the universum, and {spell_label(labels.neutral)} is "
-            "a class; name another with [[universum_label]]."
+            f"[[{'reject' if settings.reject else 'three_way'}]] needs a label for its answer, and "
+            f"{spell_label(labels.neutral)} is a class; name another with [[universum_label]]."
         )
 
 
@@ -50,7 +59,7 @@ def train(given: Dataset, settings: Settings, job: Job, share: float | None = No
         trials = [Trial(settings, share)]
     folds = selection.folds_for(data, settings) if len(trials) > 1 else []
     fits = len(folds) * len(trials) + 1 + (trials[0].share is not None)
-    if settings.probability:
+    if settings.calibrates:
         fits += calibration.FOLDS
     workspace = Workspace(data, settings, job, fits)
 
@@ -60,21 +69,26 @@ def train(given: Dataset, settings: Settings, job: Job, share: float | None = No
     settings = trial.settings
     if len(machines) == 1:
         settings = settings.but(universum_cost=machines[0].universum_cost)
-    sigmoid = None
-    if settings.probability:
-        sigmoid = calibration.fit_sigmoid(*calibration.held_out_scores(data, settings, workspace))
+    calibrated, turned_away = Calibration(), None
+    if settings.calibrates:
+        held_out = calibration.HeldOut.of(data, settings, workspace)
+        calibrated = calibration.calibrate(data, settings, held_out)
+    if settings.reject:
+        answers = calibrated.decide(held_out.reading).classes
+        turned_away = metrics.turned_away(data.class_of[held_out.rows], answers, len(data.classes))
     universum = np.flatnonzero(~workspace.data.labelled)
     in_tube = None
     if settings.three_way:
-        in_tube = float(np.mean(workspace.decide(settings, machines, universum).classes == NEITHER))
+        answers = workspace.read(settings, machines, universum).decision.classes
+        in_tube = float(np.mean(answers == NEITHER))
 
     support_classes = workspace.data.class_of[support_rows(machines)]
     provenance = Provenance.of(data, len(given) - given.appended, left_out, support_classes)
     schema = Schema.of(data, settings)
     weights = predicting_weights(workspace.data, workspace.space, machines)
     machines = [unshifted(workspace.space, machine) for machine in machines]
-    model = Model(settings, schema, workspace.scaling, *weights, machines, provenance, sigmoid)
-    return Trained(model, len(universum), choice, in_tube)
+    model = Model(settings, schema, workspace.scaling, *weights, machines, provenance, calibrated)
+    return Trained(model, len(universum), choice, in_tube, turned_away)
 
 
 def _without_absent_classes(settings: Settings, absent: np.ndarray) -> Settings:

@@ -10,7 +10,7 @@ import numpy as np
 from usvm_cli.arrays import Ints
 from usvm_cli.data import Dataset, spell_label
 from usvm_cli.errors import InputError, UsvmError
-from usvm_cli.formulations import Decision
+from usvm_cli.model import Reading
 from usvm_cli.runtime import Job, Progress
 from usvm_cli.settings import Settings
 from usvm_cli.training.fitting import fit_fold
@@ -20,7 +20,7 @@ from usvm_cli.training.scheduling import each_fold
 from usvm_cli.training.workspace import Workspace
 
 RANKING_GAP = 0.5  # a fit that stalls this near the optimum still tells a search what it needs
-Outcome = Decision | UsvmError  # what a trial says of the held-out rows, or why it failed
+Outcome = Reading | UsvmError  # what a trial says of the held-out rows, or why it failed
 
 
 def class_sizes(data: Dataset) -> Ints:
@@ -29,11 +29,11 @@ def class_sizes(data: Dataset) -> Ints:
 
 
 def stratified_folds(data: Dataset, count: int, settings: Settings) -> list[Ints]:
-    """The rows that each fold holds out. The universum stays in, unless it is a third class."""
+    """The rows that each fold holds out. The universum stays in, unless it is an answer."""
     sizes = class_sizes(data)
-    if sizes.min() < 2:
+    if (sizes == 1).any():
         raise InputError(
-            f"class {spell_label(data.classes[sizes.argmin()])} has too few rows to be both "
+            f"class {spell_label(data.classes[(sizes == 1).argmax()])} has too few rows to be both "
             "trained on and held out in every fold; add rows of it, or leave it out."
         )
     if count > sizes.sum():
@@ -42,7 +42,7 @@ def stratified_folds(data: Dataset, count: int, settings: Settings) -> list[Ints
     rows = random.permutation(np.flatnonzero(data.labelled & used))
     rows = rows[np.argsort(data.class_of[rows], kind="stable")]
     universum = np.flatnonzero(~data.labelled & used)
-    if settings.three_way and len(universum) > 1:
+    if settings.abstains and len(universum) > 1:
         rows = np.append(rows, random.permutation(universum))
     return [np.sort(rows[fold::count]) for fold in range(count)]
 
@@ -65,9 +65,9 @@ class Fold:
         except InputError as error:
             return [error] * len(self.trials)
         fitted = fit_fold(workspace, self.trials, self.held_out, self.gap, progress)
-        decide = partial(workspace.decide, rows=self.held_out)
+        read = partial(workspace.read, rows=self.held_out)
         pairs = zip(self.trials, fitted, strict=True)
-        return [one if isinstance(one, UsvmError) else decide(t.settings, one) for t, one in pairs]
+        return [one if isinstance(one, UsvmError) else read(t.settings, one) for t, one in pairs]
 
 
 def folds_of(trials: Sequence[Trial], parts: list[Ints], gap: float = RANKING_GAP) -> list[Fold]:
@@ -94,16 +94,16 @@ def run_folds(
 
 def cross_validate(
     data: Dataset, folds: list[Fold], workspace: Workspace, task: str
-) -> list[list[Decision]]:
-    """For each fold, each trial's decision."""
-    return list(map(decisions_of, run_folds([(data, folds, workspace)], workspace.job.named(task))))
+) -> list[list[Reading]]:
+    """For each fold, each trial's reading."""
+    return list(map(readings_of, run_folds([(data, folds, workspace)], workspace.job.named(task))))
 
 
-def decisions_of(outcomes: Iterable[Outcome]) -> list[Decision]:
+def readings_of(outcomes: Iterable[Outcome]) -> list[Reading]:
     """Raises the first failure."""
-    decisions = []
+    readings = []
     for outcome in outcomes:
         if isinstance(outcome, UsvmError):
             raise outcome
-        decisions.append(outcome)
-    return decisions
+        readings.append(outcome)
+    return readings

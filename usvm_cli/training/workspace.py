@@ -4,9 +4,9 @@ import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import Dataset
-from usvm_cli.formulations import Decision, Formulation, formulation_for
+from usvm_cli.formulations import Formulation, formulation_for
 from usvm_cli.kernels import SMALL, KernelCache, Space, kernel_of
-from usvm_cli.model import Machine
+from usvm_cli.model import Machine, Reading
 from usvm_cli.runtime import Job, memory
 from usvm_cli.settings import Settings
 from usvm_cli.solvers import Plan
@@ -42,9 +42,9 @@ class Workspace:
     def formulation(self, settings: Settings) -> Formulation:
         return formulation_for(self.data, settings)
 
-    def decide(self, settings: Settings, machines: list[Machine], rows: Ints) -> Decision:
+    def read(self, settings: Settings, machines: list[Machine], rows: Ints) -> Reading:
         """What the machines say of some of these points."""
         supports = (machine.multipliers.support() for machine in machines)
         scores = [self.cache.scores(*support, rows, self.space.precision) for support in supports]
         rule = self.formulation(settings).rule([machine.thresholds for machine in machines])
-        return rule.decide(np.stack(scores, axis=1))
+        return Reading.of(rule, np.stack(scores, axis=1), settings)
