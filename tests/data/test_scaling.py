@@ -40,7 +40,7 @@ def test_an_offset_costs_no_digits(usvm, kernel, offset):
 def test_an_offset_costs_no_digits_where_a_linear_model_keeps_support_vectors():
     X, y = sparse.random(100, 9000, 0.02, "csr", random_state=0), np.arange(100) // 4
     X = sparse.hstack([X, 1e9 + (np.arange(100) % 3)[:, None]])
-    model = USVM().fit(X, y)
+    model = USVM(multiclass="pairs").fit(X, y)
     assert model.model_.coefficients is not None
     assert model.score(X, y) == 1
 

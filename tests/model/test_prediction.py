@@ -26,7 +26,7 @@ def test_thousands_of_wide_linear_machines_keep_support_vectors_in_place_of_w(us
     X = sparse.random(100, 9000, 0.02, "csr", random_state=0)
     y = np.arange(100) // 4
     usvm.write("x", X.toarray(), y)
-    usvm("train x")
+    usvm("train x --multiclass pairs")
     assert USVM.load("model.json").model_.coefficients is not None
     assert usvm.json("predict model.json x")["accuracy"] == 1
     usvm("dual-check x --model-file model.json")

@@ -64,14 +64,16 @@ class Scaling(_Strict):
 
 
 class Probability(_Strict, kw_only=True):
-    """Two classes have `slope` and `offset`; ranks, `slope` and `offsets`; pairs, `slopes`,
-    `offsets` and `sharpness`; and one machine a class, `sharpness`.
+    """Two classes have `slope` and `offset`; ranks, `slope`, `offsets`, `powers` and `biases`;
+    pairs, `slopes`, `offsets` and `sharpness`; and one machine a class, `sharpness`.
     """
 
     slope: _Slope | None = None
     slopes: list[_Slope] | None = None
     offset: _Score | None = None
     offsets: list[_Score] | None = None
+    powers: list[_Slope] | None = None
+    biases: list[_Score] | None = None
     sharpness: _Slope | None = None
 
 

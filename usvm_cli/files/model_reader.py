@@ -133,20 +133,16 @@ def _calibration(document: form.ModelFile, formulation: Formulation) -> Calibrat
     _agrees(bool(stored) == settings.probability, "probability", "settings")
     if stored is None:
         return Calibration(cut=document.cut)
-    kind, size = (
-        FORMS[formulation.scheme],
-        count - 1 if formulation.is_ordinal else math.comb(count, 2),
-    )
-    parts: list[Any] = []
-    for name, part in asdict(stored).items():
+    kind, found = FORMS[formulation.scheme], asdict(stored)
+    for name, part in found.items():
         _agrees((part is not None) == (name in kind._fields), f"probability.{name}", "classes")
-        if part is not None:
-            parts.append(
-                _sized(part, size, f"probability.{name}") if isinstance(part, list) else part
-            )
-    descends = not formulation.is_ordinal or (np.diff(parts[1]) < 0).all()
+        if isinstance(part, list):
+            between = count - 1 if formulation.is_ordinal else math.comb(count, 2)
+            size = between if name in ("slopes", "offsets") else count
+            found[name] = _sized(part, size, f"probability.{name}")
+    descends = not formulation.is_ordinal or (np.diff(found["offsets"]) < 0).all()
     _require(descends, "probability.offsets", "do not descend")
-    return Calibration(kind(*parts), document.cut)
+    return Calibration(kind(*map(found.__getitem__, kind._fields)), document.cut)
 
 
 def _parts(stored: msgspec.Struct, at: str, size: int) -> list[Floats]:

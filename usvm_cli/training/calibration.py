@@ -17,6 +17,8 @@ from usvm_cli.training.workspace import Workspace
 
 FOLDS = 5
 _STORED_GAP = 0.03  # these folds leave their mark on the model, so none may stall far off
+# With so few rows a class, a model on 80% of them is far less sure, which would lower the cut.
+_FEW_ROWS = 200
 _MOST_SCORES = 2**26  # over all held-out rows and machines; beyond, fewer rows are held out
 
 
@@ -40,7 +42,9 @@ def _parts(data: Dataset, settings: Settings) -> list[Ints]:
     if np.count_nonzero(sizes > 1) >= 2:
         single = np.flatnonzero(np.append(sizes, 0)[data.class_of] == 1)
         data = replace(data, weights=data.weights_without(single))
-    parts = stratified_folds(data, min(FOLDS, max(int(class_sizes(data).sum()), 2)), settings)
+    few = settings.reject and sizes.mean() < _FEW_ROWS
+    count = np.clip(class_sizes(data).sum(), 2, 2 * FOLDS if few else FOLDS)
+    parts = stratified_folds(data, int(count), settings)
     return [part[:: 1 + len(data) * len(formulation.machines) // _MOST_SCORES] for part in parts]
 
 
