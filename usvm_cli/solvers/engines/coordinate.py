@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from usvm_cli.compiled import sweeps
-from usvm_cli.compiled.sweeps import ACTIVE, BAR, BETA, GAP, WORK
+from usvm_cli.compiled.sweeps import ACTIVE, BETA, GAP, WORK
 from usvm_cli.problem import Solution
 from usvm_cli.solvers.engines import Task
 from usvm_cli.solvers.engines.finishing import balanced, polished
@@ -14,6 +14,7 @@ _PATIENCE = 60  # sweeps of every term that may pass without the gap halving
 _LEAST_PATIENCE, _MOST_WORK_A_CALL = 2e7, 1e8  # in nonzeros; the second lets the clock be heard
 _RHO = 0.01  # of the mean |x|^2: enough to move theta, too little to slow the steps
 _DEPTH, _MOST_SWEEPS = 30, 6  # how far the active terms cut the gap, and in how many full sweeps
+_SPARE = 0.4  # of the gap aimed at, the share left to the active terms
 _FEW_TERMS = 1000  # after a stall, so few are cheap to finish exactly
 _OVERSHOOT = 1.2  # over-relaxation; anything below 2 converges
 
@@ -46,22 +47,21 @@ def solve(task: Task) -> Iterator[Solution]:
     def solution() -> Solution:
         return Solution(balanced(problem, np.abs(terms[:, BETA]), slack <= 0))
 
-    aim, best, best_at, bar = goal.gap, np.inf, 0.0, np.inf
-    while not monitor.expired and state[WORK] < best_at + patience:
+    aim, best, best_at = goal.gap, np.inf, 0.0
+    while not monitor.expired and state[WORK] < best_at + patience and aim > 1e-16:
         # One sweep of every term measures the gap; then the active ones cut it down.
-        state[ACTIVE], state[BAR] = count, bar
+        state[ACTIVE] = count
         sweep(np.inf, 0)
         dual = max(problem.target @ terms[:, BETA] - w @ w / 2, 1e-300)
         gap = state[GAP] / (dual + state[GAP])
         monitor.report_descent(1, gap, aim)
-        if gap <= aim:
-            yield solution()
-            aim = gap / 2
-            if aim < 1e-16:
-                break
         if state[GAP] < best / 2:
             best, best_at = state[GAP], state[WORK]
-        sweep(max(state[GAP] / _DEPTH, 0.4 * aim * dual), _MOST_SWEEPS * full_sweep)
-        bar = state[BAR]
+        if gap > aim:
+            sweep(max(state[GAP] / _DEPTH, _SPARE * aim * dual), _MOST_SWEEPS * full_sweep)
+        # From so near, the other terms have as a rule stayed put; the certificate will see.
+        if gap <= aim or (gap < _DEPTH * aim and state[GAP] <= _SPARE * aim * dual):
+            yield solution()
+            aim = min(aim, gap) / 2
     last = solution()
     yield from polished(problem, last.alpha, monitor) if count <= _FEW_TERMS else [last]
