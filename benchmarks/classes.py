@@ -32,20 +32,28 @@ def _wide(library):
 
 
 def _log_losses(library):
-    m.header("Test log loss, RBF, cost 10", "usvm", "LIBSVM's `-b 1`", "Better by")
+    """On each set's own test rows, and on as many drawn at random from both of its files."""
+    titles = ("usvm", "LIBSVM", "Better by")
+    m.header("Log loss, RBF, cost 10", *titles, *(f"Random split: {title}" for title in titles))
     gains = []
-    for name in ("usps", "letter.scale", "satimage.scale", "pendigits", "mnist"):
+    for name in ("usps", "letter.scale", "satimage.scale", "pendigits", "mnist", "splice"):
         (X, y), (rows, labels) = library.get(name), library.get(f"{name}.t")
-        count = 10_000 if name == "mnist" and not library.slow else len(y)
-        X, y, rows = dense(X[:count]), y[:count], dense(rows)
-        models = (
-            USVM(kernel="rbf", cost=10, probability=True),
-            m.libsvm(C=10, probability=True, random_state=0),
-        )
-        ours, theirs = (log_loss(labels, one.fit(X, y).predict_proba(rows)) for one in models)
-        gains.append(1 - ours / theirs)
-        m.row(f"{name}, {len(y):,} rows", f"{ours:.4f}", f"{theirs:.4f}", f"{gains[-1]:.0%}")
-    print(f"\nBetter by {np.mean(gains):.0%} in the mean.\n")
+        count = len(y[:10_000] if name == "mnist" and not library.slow else y)
+        X, y = np.vstack([dense(X[:count]), dense(rows)]), np.append(y[:count], labels)
+        cells = []
+        for order in (np.arange(len(y)), np.random.default_rng(0).permutation(len(y))):
+            train, test = np.split(order, [count])
+            models = (
+                USVM(kernel="rbf", cost=10, probability=True),
+                m.libsvm(C=10, probability=True, random_state=0),
+            )
+            fitted = (one.fit(X[train], y[train]) for one in models)
+            ours, theirs = (log_loss(y[test], one.predict_proba(X[test])) for one in fitted)
+            cells += [f"{ours:.4f}", f"{theirs:.4f}", f"{1 - ours / theirs:.0%}"]
+            gains += [1 - ours / theirs] if len(np.unique(y)) > 2 else []
+        m.row(f"{name}, {count:,} rows", *cells)
+    own, random = np.mean(np.reshape(gains, (-1, 2)), axis=0)
+    print(f"\nWith many classes, better by {own:.0%} and {random:.0%} in the mean.\n")
 
 
 def _ranks(library):

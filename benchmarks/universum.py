@@ -1,4 +1,4 @@
-"""What a universum does for accuracy, and how good the probabilities are."""
+"""What a universum does for accuracy."""
 
 import contextlib
 import json
@@ -6,12 +6,10 @@ import tempfile
 
 import numpy as np
 from click.testing import CliRunner
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 
 from benchmarks import measuring as m
-from benchmarks.library import dense, write
+from benchmarks.library import write
 from usvm_cli import KSVCR, USVM
 from usvm_cli.cli import usvm
 
@@ -24,7 +22,7 @@ def run(library):
         _weston(library)
         print()
         _random_labels()
-    for table in (_tasks, _probabilities, _ksvcr):
+    for table in (_tasks, _ksvcr):
         print()
         table(library)
 
@@ -129,19 +127,6 @@ def _errors(name, X, y, classes, kernel, seed):
     else:
         model = USVM(make_universum="mean", universum_size=300, **common).fit(X[train], y[train])
     return [1 - one.score(X[test], y[test]) for one in (plain, model)]
-
-
-def _probabilities(library):
-    m.header("Log loss, RBF", "usvm", "scikit-learn's calibrated SVC")
-    for name in ("splice", "a9a"):
-        (X, y), (test, truth) = (
-            (dense(X[:5000]), y[:5000]) for X, y in map(library.get, (name, f"{name}.t"))
-        )
-        models = USVM(kernel="rbf", probability=True), CalibratedClassifierCV(SVC(), ensemble=False)
-        m.row(
-            f"{name}, {len(y):,} rows",
-            *(f"{log_loss(truth, one.fit(X, y).predict_proba(test)):.4f}" for one in models),
-        )
 
 
 def _ksvcr(library):

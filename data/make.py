@@ -33,11 +33,26 @@ def streaky_digits(seed):
     return (rows[train], labels[train]), (rows[~train], labels[~train]), scan(np.zeros((200, 8, 8)))
 
 
+def numerals(seed):
+    """Digits from 0 to 5, 8s and 9s as universum, and a test with every other digit as -1."""
+    digits = load_digits()
+    order = np.random.default_rng(seed).permutation(len(digits.target))
+    train, test = order[:700], order[700:1300]
+    rows, labels = digits.data, np.where(digits.target <= 5, digits.target, -1)
+    known, between = train[labels[train] >= 0], train[np.isin(digits.target[train], (8, 9))]
+    return (rows[known], labels[known]), (rows[test], labels[test]), rows[between]
+
+
 def main():
     train, test, blanks = streaky_digits(SEED)
     write("digits.txt", *train)
     write("digits-test.txt", *test)
     write("blanks.txt", blanks)
+
+    train, test, others = numerals(SEED)
+    write("numerals.txt", *train)
+    write("numerals-test.txt", *test)
+    write("numerals-other.txt", others)
 
     iris = load_iris()
     species, petals = iris.target + 1, iris.data[:, 2:]

@@ -139,3 +139,10 @@ def splits(X, y):
     assert sorted(np.concatenate(folds)) == list(range(len(y)))
     assert np.ptp([np.sum(y[fold] == y[0]) for fold in folds]) <= 1
     return [(np.setdiff1d(np.arange(len(y)), fold), fold) for fold in folds]
+
+
+def blobs(seed, rows=60, count=4, features=5, spread=2.0):
+    """Classes 1, 2, ... around fixed centres, so that another seed gives a test set."""
+    centres = spread * np.random.default_rng(count).normal(size=(count, features))
+    y = np.resize(np.arange(count), rows)
+    return centres[y] + np.random.default_rng(seed).normal(size=(rows, features)), y + 1.0

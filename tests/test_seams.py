@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from references import file_scores, ranks
+from scipy.special import expit, log_softmax
 
 from usvm_cli import KSVCR, SVORM, USVM, InputError
 
@@ -28,7 +29,7 @@ def jobs(draw):
     def one_of(*values):
         return draw(st.sampled_from(values))
 
-    seed, count = draw(st.integers(0, 999)), one_of(2, 2, 3)
+    seed, count = draw(st.integers(0, 999)), one_of(2, 3)
     random = np.random.default_rng(seed)
     X, rank = ranks(seed, rows=36, count=count, features=4)
     X = X * (random.random(X.shape) < one_of(1, 0.4))
@@ -41,13 +42,17 @@ def jobs(draw):
     }
     if arguments["scale"] in ("standard", "range"):
         X = X * [1, 100, 1e-3, 1] + [0, 0, 0, one_of(0, 1e9)]
-    if count == 2:
-        arguments |= {"probability": one_of(False, True), "make_universum": one_of(None, "mean")}
+    kind, arguments["probability"] = one_of(USVM, KSVCR, SVORM), one_of(False, True)
+    if kind is USVM or count == 2:
+        arguments["make_universum"] = one_of(None, "mean")
+    if kind is USVM:
+        arguments["multiclass"] = one_of("pairs", "rest")
     weights = one_of(None, random.uniform(0.1, 2, 36), 1e-2 * (np.arange(36) % 5))
     names, numbers = one_of(*LABELS)
     places = rank.astype(int) - 1
-    estimator = one_of(USVM, KSVCR, SVORM)(**arguments)
-    return estimator, X, names[places], np.array(numbers)[places], weights
+    if names.dtype.kind in "fU" and count == 3:
+        arguments["reject"] = one_of(None, 0.2)
+    return kind(**arguments), X, names[places], np.array(numbers)[places], weights
 
 
 def leaves(node):
@@ -74,6 +79,19 @@ def edited(value, random):
     if isinstance(value, int):
         return value + int(random.choice([-1, 1]))
     return value + float(random.choice([1e-5, -0.02, 1.5])) * (abs(value) or 1)
+
+
+def coupled(f, form):
+    """The log probabilities of three classes, by the formula of docs/mathematics.md."""
+    wins = expit(np.clip(f * form["slopes"] + form["offsets"], -20, 20))
+    logs = []
+    for row in wins:
+        terms = np.zeros((3, 3))
+        for term, (i, j), chance in zip(terms, combinations(range(3), 2), row, strict=True):
+            term[[i, j]] = chance, chance - 1
+        system = np.block([[terms.T @ terms, np.ones((3, 1))], [np.ones(3), 0]])
+        logs.append(np.log(np.linalg.solve(system, [0, 0, 0, 1])[:3]))
+    return log_softmax(form["sharpness"] * np.array(logs), axis=1)
 
 
 def answers(usvm, kind, path, X, columns):
@@ -111,13 +129,20 @@ def test_a_model_is_the_same_everywhere_and_no_edit_goes_unnoticed(usvm, job, se
         in_python = loaded.decision_function(X) * (1 if by_number[0] == 0 else -1)
     elif kind is SVORM:
         in_python = loaded.project(X)
+    elif kind is USVM and estimator.multiclass == "rest":
+        expected, in_python = f, loaded.decision_function(X)[:, by_number]
     else:
-        sides = np.array([np.eye(3)[j] - np.eye(3)[i] for i, j in combinations(range(3), 2)])
+        f, sides = (
+            f[:, :3],
+            np.array([np.eye(3)[j] - np.eye(3)[i] for i, j in combinations(range(3), 2)]),
+        )
         votes, sums = (
             (f >= 0) @ (sides > 0).astype(int) + (f < 0) @ (sides < 0).astype(int),
             f @ sides,
         )
         expected = votes + sums / (3 * (np.abs(sums) + 1))
+        if estimator.probability:
+            expected = coupled(f, json.loads(Path("model.json").read_text())["probability"])
         in_python = loaded.decision_function(X)[:, by_number]
     assert in_python == pytest.approx(expected, abs=1e-9)
     assert usvm.scores("x") == pytest.approx(expected, abs=1e-9)

@@ -15,7 +15,7 @@ from usvm_cli import KSVCR, SVORM, USVM
 from usvm_cli.settings import DECLARED
 
 
-@parametrize_with_checks([USVM(), KSVCR(), SVORM()])
+@parametrize_with_checks([USVM(), USVM(multiclass="rest"), KSVCR(), SVORM()])
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 

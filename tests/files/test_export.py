@@ -55,12 +55,25 @@ def test_many_classes_apart_from_tied_votes(usvm, options):
     assert (np.array(svm_predict()) == usvm.labels("t"))[clear].all()
 
 
+@needs_libsvm
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
+@pytest.mark.parametrize("options", ["", "--scale standard", "--make-universum mean"])
+def test_each_class_against_the_rest(usvm, kernel, options):
+    usvm.write("x", *ranks(0, rows=80))
+    usvm.write("t", ranks(1, rows=300)[0])
+    usvm(f"train x --multiclass rest -t {kernel} {options}")
+    usvm("export model.json -o out")
+    assert svm_predict() == usvm.labels("t")
+
+
 @pytest.mark.parametrize(
     ("text", "options", "phrase"),
     [
         ("1 1:1 / 2 1:2 / 3 1:3", "--model svorm", "ranks"),
         ("1 1:1 / 2 1:2 / 3 1:3", "--model ksvcr --vote tube", "votes only by sign"),
         ("1 1:1 / 2 1:2 / 3 1:3", "--universum-label 2 --three-way", "neutral"),
+        ("1 1:1 / 1 1:2 / 2 1:3 / 2 1:4", "--reject 0.1", "neutral"),
+        ("1 1:1 / 1 1:2 / 2 1:3 / 2 1:4 / 3 1:5", "--probability", "probabilities"),
         ("1.2 1:1 / 1.7 1:2", "", "whole numbers"),
         ("1 1:1 / 2 4000000000:2", "", "indices"),
         ("1 0:1 / 2 1:2", "--scale range", "from 1"),

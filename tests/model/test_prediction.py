@@ -64,3 +64,17 @@ def test_tied_votes_go_to_the_summed_scores(usvm):
     for biases, winner in [((1, -5, 1), "1"), ((5, -1, 1), "2"), ((1, -1, 5), "3")]:
         usvm.edit(lambda model, biases=biases: cycle(model, biases))
         assert usvm.labels("x", "edited.json") == [winner] * 3
+
+
+@pytest.mark.parametrize(
+    ("data", "columns", "titles"),
+    [
+        ("petals", "--scores --distances", "label score distance"),
+        ("petals", "--probabilities", "label probability_1 probability_3"),
+        ("iris", "--scores", "label score_1 score_2 score_3"),
+    ],
+)
+def test_a_header_names_the_columns(usvm, data, columns, titles):
+    usvm(f"train data/{data}.txt --probability")
+    line = f"predict model.json data/{data}.txt {columns}"
+    assert usvm(f"{line} --header").stdout == f"{titles}\n{usvm(line).stdout}"

@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
-from references import two_classes
+from references import blobs, ranks, two_classes
+from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 
-from usvm_cli import USVM
+from usvm_cli import KSVCR, SVORM, USVM
 
 
 def test_probabilities_are_as_good_as_scikit_learns():
@@ -57,3 +59,43 @@ def test_the_unit_of_the_weights_changes_nothing(unit):
     expected = USVM(three_way=True).fit(X, y, U).decision_function(X)
     found = USVM(cost=1 / unit, three_way=True).fit(X, y, U, weights)
     assert found.decision_function(X) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("multiclass", ["pairs", "rest"])
+def test_many_classes_get_nearly_the_true_probabilities(multiclass):
+    """For normal classes of one spread, those of linear discriminant analysis on endless rows."""
+    (X, y), (rows, labels) = blobs(0, 1000, spread=0.8), blobs(1, 20_000, spread=0.8)
+    best = log_loss(labels, LinearDiscriminantAnalysis().fit(rows, labels).predict_proba(rows))
+    model = USVM(multiclass=multiclass, probability=True).fit(X, y)
+    chances = model.predict_proba(rows)
+    assert log_loss(labels, chances) < best * (1.05 if multiclass == "pairs" else 1.15)
+    assert np.array_equal(model.predict(rows), model.classes_[chances.argmax(axis=1)])
+
+
+def test_ranks_get_nearly_the_true_probabilities():
+    random = np.random.default_rng(0)
+    X, cuts = random.normal(size=(6000, 3)), np.array([-2, 0, 1, 3])
+    y = np.searchsorted(cuts, 2 * X[:, 0] + random.logistic(size=len(X)))
+    truth = np.diff(expit(cuts - 2 * X[:, :1]), prepend=0, append=1)
+    model = SVORM(probability=True).fit(X[:2000], y[:2000])
+    assert np.abs(model.predict_proba(X) - truth).mean() < 0.02
+    assert np.array_equal(model.predict(X), model.predict_proba(X).argmax(axis=1))
+
+
+@pytest.mark.parametrize("model", [USVM(), USVM(multiclass="rest"), KSVCR(), SVORM()], ids=str)
+def test_a_heavier_class_of_many_is_the_more_probable(model):
+    X, y = ranks(0, rows=300, noise=1.5)
+    model.set_params(probability=True)
+    before = model.fit(X, y).predict_proba(X).mean(axis=0)
+    after = model.fit(X, y, sample_weight=np.where(y == 2, 3, 1)).predict_proba(X).mean(axis=0)
+    assert before == pytest.approx([0.25] * 4, abs=0.06)
+    assert after[1] > 0.4
+
+
+@pytest.mark.parametrize("options", ["", "--multiclass rest", "--model svorm", "--model ksvcr"])
+def test_a_class_of_one_row_among_many_is_no_obstacle(usvm, options):
+    X, y = ranks(0)
+    usvm.write("x", X, np.append(y[:-1], 5))
+    usvm(f"train x --probability {options}")
+    assert usvm.scores("x", column="--probabilities").sum(axis=1) == pytest.approx(1)
+    usvm("dual-check x --model-file model.json")

@@ -68,6 +68,9 @@ def _draw_model(axes: Axes, model: Model, features: Ints, least: Floats, most: F
         x, y, classes, cmap=ListedColormap(colours), alpha=0.12, rasterized=True, **limits
     )
 
+    if model.settings.reject:
+        axes.fill([], [], facecolor="white", edgecolor="0.6", label="none of these")
+
     def contour(values: Floats, at: list[float], look: dict[str, Any]) -> None:
         if inside := [level for level in at if values.min() < level < values.max()]:
             axes.contour(x, y, values, inside, **{f"{key}s": value for key, value in look.items()})

@@ -62,7 +62,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         _NotNegative, _about("Half the width of the universum's tube.", "E", alias="delta")
     ] = 0.1
     three_way: Annotated[
-        bool, _about("Inside the tube, answer the universum's label (0 if it has none).")
+        bool,
+        _about(
+            "Inside the tube, answer the universum's label (0 if it has none). See also reject."
+        ),
     ] = False
     reject: Annotated[
         Annotated[float, Meta(gt=0, lt=1)] | None,

@@ -10,8 +10,8 @@ from usvm_cli.data import Dataset
 from usvm_cli.formulations import Decision, Rows, formulation_for
 from usvm_cli.model import Calibration, Reading
 from usvm_cli.settings import Settings
-from usvm_cli.training.path import Trial
 from usvm_cli.training.probabilities import fit_probabilities
+from usvm_cli.training.selection import candidates
 from usvm_cli.training.validation import class_sizes, cross_validate, folds_of, stratified_folds
 from usvm_cli.training.workspace import Workspace
 
@@ -29,7 +29,7 @@ class HeldOut(NamedTuple):
     @classmethod
     def of(cls, data: Dataset, settings: Settings, workspace: Workspace) -> "HeldOut":
         parts = _parts(data, settings)
-        folds = folds_of([Trial(settings)], parts, _STORED_GAP)
+        folds = folds_of(candidates(data, settings), parts, _STORED_GAP)
         readings = [one for (one,) in cross_validate(data, folds, workspace, "calibrating")]
         return joined(list(map(cls, parts, readings)))
 
