@@ -7,7 +7,7 @@ import click
 
 from benchmarks.library import Library
 
-SPEED = ("rbf", "kernels", "linear", "predict", "commands", "search")
+SPEED = ("drawn", "rbf", "kernels", "linear", "predict", "commands", "search")
 OTHERS = ("growth", "universum", "classes", "outsiders", "hard")
 
 
@@ -25,11 +25,17 @@ OTHERS = ("growth", "universum", "classes", "outsiders", "hard")
     help="Repeatable.  [default: the speed groups]",
 )
 @click.option("--slow", is_flag=True, help="Also time LIBSVM where it needs minutes.")
-def main(folder, groups, slow):
+@click.option(
+    "--seeds",
+    type=(int, int),
+    default=(1000, 1100),
+    help="Of the drawn problems: first and past last.",
+)
+def main(folder, groups, slow, seeds):
     """Print Markdown tables for the data sets in FOLDER, or for generated ones of like shapes."""
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    library = Library(folder, slow)
+    library = Library(folder, slow, range(*seeds))
     for group in groups or SPEED:
         click.echo(f"\n## {group}\n")
         import_module(f"benchmarks.{group}").run(library)

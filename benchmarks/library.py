@@ -23,7 +23,8 @@ _SMALL = (1500, 30, 1, 2)
 
 
 class Library:
-    def __init__(self, folder, slow=False):
+    def __init__(self, folder, slow=False, seeds=()):
+        self.seeds = seeds
         self.folder, self.slow = folder, slow
         self.get = cache(self._load)
 

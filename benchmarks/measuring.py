@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
@@ -70,9 +71,10 @@ def dual_objective(peer, X, **kernel):
 
 def at_epsilon_one(X, y, universum, weight):
     """The plain SVM that is the U-SVM at epsilon 1: each universum row under both labels."""
-    labels = np.concatenate([y, np.repeat(np.unique(y), len(universum))])
-    weights = np.concatenate([np.ones(len(y)), np.full(2 * len(universum), weight)])
-    return np.vstack([X, universum, universum]), labels, weights
+    count, stack = universum.shape[0], sparse.vstack if sparse.issparse(X) else np.vstack
+    labels = np.concatenate([y, np.repeat(np.unique(y), count)])
+    weights = np.concatenate([np.ones(len(y)), np.full(2 * count, weight)])
+    return stack([X, universum, universum]), labels, weights
 
 
 def header(*titles):
