@@ -1,6 +1,7 @@
 """Names for the kinds of array that the package passes around."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,3 +23,23 @@ def joined(parts: Sequence[Any]) -> Any:
     if parts[0] is None or isinstance(parts[0], np.ndarray):
         return None if parts[0] is None else np.concatenate(parts)
     return type(parts[0])(*map(joined, zip(*parts, strict=True)))
+
+
+def taken(whole: Any, rows: Ints | Mask) -> Any:
+    """Some rows of an array; or of a named tuple of them, field by field."""
+    if whole is None or isinstance(whole, np.ndarray):
+        return None if whole is None else whole[rows]
+    return type(whole)(*(taken(part, rows) for part in whole))
+
+
+def fields_of(records: Sequence[tuple[Any, ...]]) -> list[list[Any]]:
+    """zip(*records), without an iterator for each record to wake the garbage collector."""
+    return [list(map(itemgetter(place), records)) for place in range(len(records[0]))]
+
+
+def places_in(ascending: Ints, values: Ints) -> Ints:
+    """Of each value, or -1 if it is not there."""
+    if not len(ascending):
+        return np.full(len(values), -1)
+    places = ascending.searchsorted(values)
+    return np.where(ascending.take(places, mode="clip") == values, places, -1)

@@ -33,7 +33,7 @@ def test_values_are_within_their_rounding_bound(seed, rows, features, fill, name
     )
     assert space.gram(everything, np.float64) == pytest.approx(expected, rel=1e-9, abs=1e-9)
     if space.suits_float32:
-        bound = np.outer(space.rounding(everything, np.float32, 1.0), space.sizes)
+        bound = np.outer(space.rounding(everything, np.float32), space.sizes)
         assert (
             np.abs(space.gram(everything, np.float32) - expected) <= np.maximum(bound, bound.T)
         ).all()

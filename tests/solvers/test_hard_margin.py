@@ -66,3 +66,10 @@ def test_a_large_inseparable_set_is_answered_too(usvm):
     usvm.refuses("train x --hard-margin", "not separable", status=3)
     usvm.write("x", X[:700], np.random.default_rng(0).permutation(y[:700]))
     usvm.refuses("train x --hard-margin -t rbf -g 0.01", "separable", status=3)
+
+
+def test_a_model_of_three_ranks_can_be_read_back(usvm):
+    usvm.put("x", "1 1:0 / 1 1:1 / 2 1:3 / 2 1:4 / 3 1:6 / 3 1:7")
+    usvm("train x --model svorm --hard-margin")
+    assert usvm.labels("x") == list("112233")
+    usvm("dual-check x --model-file model.json")

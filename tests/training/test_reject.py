@@ -1,9 +1,11 @@
 """Answering "none of these"."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from references import blobs
 from sklearn.datasets import load_digits
+from sklearn.utils import shuffle
 
 from usvm_cli import KSVCR, SVORM, USVM
 
@@ -89,3 +91,21 @@ def test_studies_count_a_row_turned_away_as_an_error(usvm, command, universum):
 def test_compare_takes_it_for_many_classes(usvm):
     models = usvm.json("compare data/iris.txt --reject 0.2")["models"]
     assert all(0.7 < model["accuracy"] < 0.9 for model in models.values())
+
+
+@pytest.mark.parametrize("cost", [0.01, 0.1])
+def test_the_rate_holds_where_a_small_cost_makes_the_folds_unlike_the_model(cost):
+    X, y = load_digits(return_X_y=True)
+    X, y = shuffle(X, y + 1, random_state=0)
+    answers = USVM(kernel="rbf", cost=cost, reject=0.1).fit(X[:600], y[:600]).predict(X[600:])
+    assert np.mean(answers == 0) == pytest.approx(0.1, abs=0.035)
+
+
+def test_universa_that_would_each_be_scored_on_their_own_rows_are_not_searched(usvm):
+    usvm.refuses(f"tune {NUMERALS} --grid universum=data/numerals-other.txt,none", "easiest")
+
+
+def test_ranks_that_are_numbers_in_a_declared_order_answer_zero():
+    X, y = blobs(0, 90, 3)
+    ranks = pd.Series(pd.Categorical(y.astype(int), [3, 1, 2], ordered=True))
+    assert set(SVORM(reject=0.3).fit(X, ranks).predict(X)) == {0, 1, 2, 3}

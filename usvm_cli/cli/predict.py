@@ -78,7 +78,7 @@ def predict(
             tally.add(batch, decision)
             if report.as_json and not stream:
                 continue
-            text, first_line = first_line + labels.text(model, decision, wanted), b""
+            text, first_line = first_line + labels.text(model, decision, wanted, header), b""
             if stream:
                 stream.write(text)
             elif not report.write(text) and min_accuracy is None:

@@ -160,6 +160,11 @@ def _read(request: Request, grid: Grid, report: Report) -> dict[str | None, Data
 
     candidates = [grids.settings_at(point, request.settings) for point in grids.points_of(grid)]
     universa = {name: [] if name == _NO_UNIVERSUM else [name] for name in grid.get("universum", [])}
+    if len(universa) > 1 and request.settings.abstains:
+        raise InputError(
+            "with [[reject]] or [[three_way]] a universum's own rows are scored, so the easiest "
+            "universum would win; give them all with [[universum]], or judge each on one test file."
+        )
     named = universa or {None: list(request.universum)}
     request = replace(request, typed=request.typed.union(grid))
     return dict(zip(named, request.read_each(report, candidates, [*named.values()]), strict=True))

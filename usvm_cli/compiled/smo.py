@@ -1,4 +1,4 @@
-"""Sequential minimal optimisation on one block of the dual."""
+"""Sequential minimal optimisation, on one block of the dual or on many small problems."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from usvm_cli.compiled.primitives import INDEX_MASK, larger, ranked
 
 _NO_KEY: Any = np.int32(-(2**31))
 _FOCUSING_PASSES = 3  # each tells values apart 2,000 times more finely
+_MOST_ROUNDS = 6
 _single = np.float32
 
 
@@ -109,3 +110,64 @@ def run_smo(
         for t in (i, j):
             rise_bar[t] = 0.0 if beta[t] < upper[t] else -np.inf
             fall_bar[t] = 0.0 if beta[t] > lower[t] else -np.inf
+
+
+@jit
+def run_stack(
+    gram: Floats,
+    places: Ints,
+    terms: Floats,
+    violation_goal: float,
+    gap_goal: float,
+    steps: int,
+    block: Floats,
+    beta: Floats,
+    scores: Floats,
+) -> None:
+    """SMO on each of some problems with one threshold, for up to `steps` steps a round.
+
+    Term t of problem p is the point places[p, t] of `gram`, and terms[p, :, t] are its target and
+    the bounds of its `beta`, which changes in place. SMO runs on a copy in the flat `block`, which
+    may be less precise; after each round, `scores` are summed afresh from `gram`.
+    """
+    width = places.shape[1]
+    rough, diagonal = np.empty(width, block.dtype), np.empty(width, block.dtype)
+    bars, centres = np.empty((2, width), np.float32), np.zeros((2, 2), block.dtype)
+    edges, slack = np.zeros(2, np.int64), np.zeros(0)
+    for p in range(len(places)):
+        place, target, lower, upper = places[p], terms[p, 0], terms[p, 1], terms[p, 2]
+        own, score, count = beta[p], scores[p], width
+        while lower[count - 1] == upper[count - 1]:
+            count -= 1
+        square, edges[1] = block[: count * count].reshape(count, count), count
+        for i in range(count):
+            source, line = gram[place[i]], square[i]
+            for j in range(count):
+                line[j] = source[np.uint64(place[j])]
+            diagonal[i] = line[i]
+        aim, reached = violation_goal, True
+        for turn in range(_MOST_ROUNDS + 1):
+            for j in range(width):
+                score[j] = 0
+            for i in range(count):
+                if own[i] != 0:
+                    source, weight = gram[place[i]], own[i]
+                    for j in range(count):
+                        score[j] += weight * source[np.uint64(place[j])]
+            top, bottom, gap, dual = -np.inf, np.inf, 0.0, 0.0
+            for t in range(count):
+                gradient = target[t] - score[t]
+                top = gradient if own[t] < upper[t] and gradient > top else top
+                bottom = gradient if own[t] > lower[t] and gradient < bottom else bottom
+            for t in range(count):
+                rough[t] = gradient = target[t] - score[t] - (top + bottom) / 2
+                gap += ((upper[t] if gradient > 0 else lower[t]) - own[t]) * gradient
+                dual += own[t] * (target[t] - score[t] / 2)
+            done = top - bottom <= violation_goal and gap <= gap_goal * dual
+            if done or not reached or turn == _MOST_ROUNDS:
+                break
+            if turn:  # the gap falls with the violation
+                cut = 0.3 * gap_goal * dual / gap
+                aim = (top - bottom) * (0.3 if cut > 0.3 else cut if cut > 1e-3 else 1e-3)
+            state = square, rough, own[:count], lower, upper, edges, slack
+            reached = run_smo(*state, 0.8 * aim, steps, diagonal, bars, centres) <= aim

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, Mask, spans
+from usvm_cli.arrays import Floats, Ints, Mask, places_in, spans
 from usvm_cli.data import points as layout
 from usvm_cli.data.points import Points
 from usvm_cli.errors import InputError
@@ -94,10 +94,7 @@ class Dataset:
         points = layout.arranged(self.points)
         if np.array_equal(features, self.features):
             return points
-        places = np.where(
-            np.isin(self.features, features), np.searchsorted(features, self.features), -1
-        )
-        return layout.moved(points, places, len(features))
+        return layout.moved(points, places_in(features, self.features), len(features))
 
     def with_universum(self, universum: "Dataset") -> "Dataset":
         """These rows, then those of `universum` without their labels."""

@@ -123,12 +123,8 @@ class FittedAttributes:
     @property
     def dual_coef_(self) -> Floats:
         """Each machine's coefficients for `support_`, then for `universum_support_`."""
-        support = self.model_.support_rows
-        table = np.zeros((len(self.model_.machines), len(support)))
-        for line, machine in zip(table, self.model_.machines, strict=True):
-            rows, weights = machine.multipliers.support()
-            line[np.searchsorted(support, rows)] = weights
-        return self._by_machine(table)
+        model = self.model_
+        return self._by_machine(model.coefficient_table[:, model.support_rows].toarray())
 
     @property
     def universum_cost_(self) -> float:

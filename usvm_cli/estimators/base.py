@@ -86,7 +86,7 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
             validate_data(self, part, reset=False, **_NUMBERS)
             for part in inputs.universum_parts(universum)
         ]
-        with Job.running(resources) as job:
+        with Job.running(resources, lasting=True) as job:
             data = inputs.training_rows(X, labels, sample_weight, parts)
             if data.row_weights[~data.labelled].any() or chosen.make_universum:
                 classes = len(np.unique(data.class_of[data.labelled & (data.row_weights > 0)]))
@@ -114,9 +114,10 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
             raise InputError("three_way needs a universum_label to answer inside the tube.")
         if not (self.reject and coding.is_named and coding.universum is None):
             return coding
-        if _NONE in coding.classes.tolist():
-            raise InputError(f'"{_NONE}" is a class, so reject needs a universum_label to answer.')
-        return coding._replace(universum=_NONE, universum_number=coding.numbers.max(initial=0) + 1)
+        answer = 0 if coding.classes.dtype.kind in "iuf" else _NONE
+        if answer in coding.classes.tolist():
+            raise InputError(f"{answer!r} is a class, so reject needs a universum_label to answer.")
+        return coding._replace(universum=answer, universum_number=coding.numbers.max(initial=0) + 1)
 
     def _adopt(self, model: Model, coding: Coding, zero_based: bool | None = None) -> None:
         self.model_, self._predictor, self._coding = model, Predictor(model), coding

@@ -31,16 +31,12 @@ def header(model: Model, columns: list[str]) -> bytes:
         "distances": ["distance"],
         "probabilities": each("probability"),
     }
-    words = [
-        json.dumps(title) if " " in title else _word(title)
-        for name in columns
-        for title in titles[name]
-    ]
+    words = [_word(title, True) for name in columns for title in titles[name]]
     return " ".join(["label", *words]).encode() + b"\n"
 
 
-def text(model: Model, decision: Decision, columns: list[str]) -> bytes:
-    words = map(_word, model.labels.words)
+def text(model: Model, decision: Decision, columns: list[str], headed: bool) -> bytes:
+    words = (_word(name, headed) for name in model.labels.words)
     labels = np.array([word.encode() for word in words], dtype=object)[decision.classes].tolist()
     if columns:
         scores, values = decision.scores, []
@@ -57,6 +53,8 @@ def text(model: Model, decision: Decision, columns: list[str]) -> bytes:
     return b"\n".join(labels) + b"\n"
 
 
-def _word(name: str) -> str:
-    """A class name from Python must not break the line or drive the terminal."""
-    return name if name.isprintable() and name else json.dumps(name)
+def _word(name: str, headed: bool) -> str:
+    """A class name from Python must not break the line or the columns, or drive the terminal."""
+    return (
+        name if name.isprintable() and name and not (headed and " " in name) else json.dumps(name)
+    )

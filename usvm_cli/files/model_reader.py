@@ -18,7 +18,7 @@ from usvm_cli.files import model_format as form
 from usvm_cli.files import streams
 from usvm_cli.formulations import Classes, Formulation, faults, formulation_of
 from usvm_cli.kernels import kernel_of
-from usvm_cli.model import FORMS, Calibration, Machine, Model, Multipliers, Provenance, support_rows
+from usvm_cli.model import FORMS, Calibration, Machine, Model, Multipliers, Provenance
 from usvm_cli.problem import Certificate
 from usvm_cli.runtime import memory
 from usvm_cli.settings import Settings
@@ -116,15 +116,16 @@ def _model(document: form.ModelFile) -> Model:
         at = f"machines[{place}]"
         _agrees(stored.classes == labels.answers[list(own)].tolist(), f"{at}.classes", "classes")
         machines.append(_machine(stored, at, own, formulation, rows))
-    if training.support_classes is not None:
-        _sized(training.support_classes, len(support_rows(machines)), "training.support_classes")
 
     shifts = document.scaling
     scaling = Scaling(*_parts(shifts, "scaling", len(features))) if shifts else None
     calibration = _calibration(document, formulation)
     schema = Schema(labels, _columns(training, features))
     weights, provenance = _weights(document, features), _provenance(document)
-    return Model(settings, schema, scaling, *weights, machines, provenance, calibration)
+    model = Model(settings, schema, scaling, *weights, machines, provenance, calibration)
+    if training.support_classes is not None:
+        _sized(training.support_classes, len(model.support_rows), "training.support_classes")
+    return model
 
 
 def _calibration(document: form.ModelFile, formulation: Formulation) -> Calibration:

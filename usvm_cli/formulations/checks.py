@@ -7,7 +7,7 @@ from usvm_cli.formulations.formulation import UNIVERSUM_SOURCES, Formulation, fo
 from usvm_cli.kernels import kernel_of
 from usvm_cli.settings import MODELS
 
-_LINEAR_ENGINES = ("interior-point", "coordinate")
+_LINEAR_ENGINES = ("interior-point", "coordinate", "newton")
 _KERNEL_SETTINGS = ("gamma", "degree", "coef0")
 
 

@@ -1,10 +1,13 @@
 """The rows that a fit uses, by class, and what each one weighs."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import Dataset, list_labels, spell_label
 from usvm_cli.errors import InputError
+from usvm_cli.problem import Terms
 from usvm_cli.settings import Settings
 
 
@@ -15,15 +18,23 @@ class Rows:
         count, used = len(data.classes), np.flatnonzero(weights > 0)
         used = used[np.argsort(data.class_of[used], kind="stable")]
         ends = np.searchsorted(data.class_of[used], np.arange(1, count + 1))
-        *self.of_class, self.universum = np.split(used, ends)
-        totals = np.array([weights[members].sum() for members in self.of_class])
+        *self.of_class, self.universum = (used[i:j] for i, j in pairwise([0, *ends, len(used)]))
+        totals = np.bincount(data.class_of, weights, count)[:count]
         factors = np.append(_class_weights(data.classes, totals, settings), 1.0)
         self.weights = weights * factors[data.class_of]
+        self._sides: dict[tuple[int, int], Terms] = {}
         self._cost = np.inf if settings.hard_margin else settings.cost
 
     def without(self, classes: tuple[int, ...]) -> list[Ints]:
         """The rows of each other class."""
         return [members for k, members in enumerate(self.of_class) if k not in classes]
+
+    def side(self, place: int, sign: int) -> Terms:
+        """One class's terms, which each of its machines shares."""
+        if (place, sign) not in self._sides:
+            members = self.of_class[place]
+            self._sides[place, sign] = Terms(members, sign, 1, self.labelled_costs(members))
+        return self._sides[place, sign]
 
     def labelled_costs(self, rows: Ints) -> Floats:
         return self._cost * self.weights[rows]

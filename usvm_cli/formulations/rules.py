@@ -53,17 +53,20 @@ class Votes(NamedTuple):
 
     def decide(self, scores: Floats) -> Decision:
         f = scores - self.centres
-        lesser, greater = sides(self.class_count)
-        sums = f @ greater - f @ lesser
+        sums = f @ sides(self.class_count)[0]
         # Below a third in size, the summed scores break ties and never outweigh a vote.
-        values = self._votes(f, f) + sums / (3 * (np.abs(sums) + 1))
+        values = self._votes(f) + sums / (3 * (np.abs(sums) + 1))
         return Decision(values.argmax(axis=1), values)
 
     def in_doubt(self, scores: Floats, error: Floats) -> Mask:
         if self.tube is not None:
             return np.ones(len(scores), dtype=bool)
         f, rows = scores - self.centres, np.arange(len(scores))
-        fewest, most = self._votes(f + error, f - error), self._votes(f - error, f + error)
+        # Each vote in doubt is counted as half, and may be half more or half less.
+        unsure = (np.abs(f) <= error) / 2
+        signs, members = sides(self.class_count)
+        halfway = ((f > error) + unsure) @ signs + np.arange(self.class_count)[::-1]
+        fewest, most = halfway - (leeway := unsure @ members), halfway + leeway
         leader = fewest.argmax(axis=1)
         most[rows, leader] = -1
         return fewest[rows, leader] <= most.max(axis=1)
@@ -77,16 +80,14 @@ class Votes(NamedTuple):
         own = (np.hstack([f[:, greater == k], -f[:, lesser == k]]) for k in range(self.class_count))
         return np.column_stack([margins.min(axis=1) for margins in own])
 
-    def _votes(self, for_lesser: Floats, for_greater: Floats) -> Floats:
-        """Each class's votes, given f as each side of the machines is to see it."""
+    def _votes(self, f: Floats) -> Floats:
+        signs, members = sides(self.class_count)
+        # A class has the votes of all the later ones, until they win them.
+        votes = (f >= 0).astype(float) @ signs + np.arange(self.class_count)[::-1]
         if self.tube is None:
-            lesser, greater = (for_lesser < 0).astype(float), (for_greater >= 0).astype(float)
-        else:
-            inside = (np.abs(for_lesser) < self.tube).astype(float)
-            lesser = ((for_lesser <= -self.tube) & (for_lesser < 0)) - inside
-            greater = (for_greater >= self.tube) - inside
-        of_lesser, of_greater = sides(self.class_count)
-        return lesser @ of_lesser + greater @ of_greater
+            return votes
+        inside = (np.abs(f) < self.tube).astype(float)
+        return votes - (3 * inside @ members + np.where(f >= 0, inside, -inside) @ signs) / 2
 
 
 class Greatest(NamedTuple):
@@ -137,7 +138,8 @@ Rule = Intervals | Votes | Greatest | Guarded
 
 @lru_cache(maxsize=2)
 def sides(class_count: int) -> list[Any]:
-    """Two tables of pairs by classes, with a 1 at each pair's lesser class, and at its greater."""
+    """Tables of pairs by classes: -1 at the lesser and 1 at the greater; and 1 at both."""
     few = class_count <= _FEW_CLASSES
     units = np.eye(class_count) if few else sparse.eye_array(class_count, format="csr")
-    return [units[classes] for classes in np.triu_indices(class_count, 1)]
+    lesser, greater = (units[classes] for classes in np.triu_indices(class_count, 1))
+    return [greater - lesser, greater + lesser]

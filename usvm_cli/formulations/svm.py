@@ -34,10 +34,10 @@ class Plain(Formulation):
         return self.scheme != "pairs"
 
     def terms(self, rows: Rows, classes: Classes, universum_cost: float) -> list[Terms]:
-        *lesser, greater = (rows.of_class[k] for k in classes)
-        others = lesser[0] if lesser else np.concatenate(rows.without(classes))
-        sides = ((others, -1), (greater, +1))
-        return [Terms(members, sign, 1, rows.labelled_costs(members)) for members, sign in sides]
+        if len(classes) == 2:
+            return [rows.side(classes[0], -1), rows.side(classes[1], +1)]
+        others = np.concatenate(rows.without(classes))
+        return [Terms(others, -1, 1, rows.labelled_costs(others)), rows.side(classes[0], +1)]
 
     def term_count(self, labelled: int, universum: int) -> float:
         return (labelled if self.scheme == "rest" else 2 * labelled / self.classes) + 2 * universum

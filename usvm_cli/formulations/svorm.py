@@ -62,7 +62,7 @@ class Ordinal(Formulation):
         return Intervals(theta.mean())
 
     def faults(self) -> Iterator[str]:
-        if self.is_ordinal and self.settings.universum_cost == 0:
+        if self.is_ordinal and self.uses_universum_cost and self.settings.universum_cost == 0:
             yield "SVORM needs a [[universum_cost]] above 0, for the inner ranks"
 
     def idle(self) -> Iterator[tuple[str, str]]:

@@ -44,14 +44,15 @@ class Universum(Plain):
     @property
     def machines(self) -> list[Classes]:
         guards = [(k, self.classes) for k in range(self.classes)] if self._is_a_class else []
-        return [*super().machines, *guards]
+        return super().machines + guards
 
     def terms(self, rows: Rows, classes: Classes, universum_cost: float) -> list[Terms]:
+        if universum_cost == 0 and self.classes not in classes:
+            return Plain.terms(self, rows, classes, 0.0)
         neutral = self.neutral_rows(rows, classes)
         costs = universum_cost * rows.weights[neutral]
         if self.classes in classes:
-            own = rows.of_class[classes[0]]
-            return [Terms(own, -1, 1, rows.labelled_costs(own)), Terms(neutral, +1, 1, costs)]
+            return [rows.side(classes[0], -1), Terms(neutral, +1, 1, costs)]
         terms = super().terms(rows, classes, universum_cost)
         if not self.has_tube:
             return [Terms(neutral, -1, 1, costs), *terms]

@@ -4,4 +4,5 @@ from usvm_cli.kernels.cache import SMALL, KernelCache
 from usvm_cli.kernels.kernel import Kernel, kernel_of
 from usvm_cli.kernels.linear import Linear
 from usvm_cli.kernels.space import Space
+from usvm_cli.kernels.sums import WeightedSums
 from usvm_cli.kernels.tiles import each_tile

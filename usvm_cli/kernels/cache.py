@@ -47,6 +47,10 @@ class KernelCache:
         """The cache to use while only `points` matter. It copies what it can from this one."""
         if not len(self._table) or len(points) > _NARROW * len(self._points):
             return self
+        return self.apart(points)
+
+    def apart(self, points: Ints) -> Self:
+        """One over `points`, whose use does not change this one."""
         spare = self._budget - 4 * self._used * len(self._points)
         return type(self)(self.space, spare / core_count(), self._fits, (points, self))
 

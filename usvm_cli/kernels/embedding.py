@@ -47,6 +47,10 @@ class Embedding:
             return np.full(self.count, self.width)
         return np.diff(self.points.indptr)
 
+    @property
+    def mean_length(self) -> float:
+        return self.points.size / max(self.count, 1)
+
     @cached_property
     def longest_row(self) -> int:
         return int(self.row_lengths.max(initial=0))
@@ -58,9 +62,9 @@ class Embedding:
         columns = np.require(rows.indices, np.int32, ["C", "W"]).view(np.uint32)
         return rows.indptr.astype(np.uint64), columns, np.require(rows.data, np.float64, ["C", "W"])
 
-    @cached_property
+    @property
     def is_costly(self) -> bool:
-        return bool(self.row_lengths.mean() > _COSTLY_LENGTH)
+        return self.mean_length > _COSTLY_LENGTH
 
     @cached_property
     def suits_float32(self) -> bool:
@@ -82,17 +86,10 @@ class Embedding:
                 f"train with [[scale=standard]]{lower}."
             )
 
-    def rounding(
-        self, rows: Ints, precision: Precision, mass: float, near_mass: Floats | None = None
-    ) -> Floats:
-        """The most that rounding can put the score of each of `rows` off, in the worst case.
-
-        `mass` is the sum of |weight| * size over the points that make the score. Radial values err
-        in proportion to themselves, so `near_mass`, K @ (|weight| * size), tightens the bound.
-        """
-        products = self.row_lengths[rows] * (mass if near_mass is None else near_mass)
+    def rounding(self, rows: Ints, precision: Precision) -> Floats:
+        """The most that rounding can put each row's kernel value off, for a point of size 1."""
         step = np.finfo(precision).epsneg * self.kernel.error_growth
-        return step * self.sizes[rows] * (products + _OTHER_ROUNDINGS * mass)
+        return step * self.sizes[rows] * (self.row_lengths[rows] + _OTHER_ROUNDINGS)
 
 
 def _origin(points: Points, kernel: Kernel) -> Floats:

@@ -1,11 +1,16 @@
 """The source of kernel values and of their sums, by row number."""
 
 import numpy as np
+from scipy import sparse
 
-from usvm_cli.arrays import Floats, Ints, Precision
+from usvm_cli.arrays import Floats, Ints, Precision, spans
+from usvm_cli.data import points as layout
 from usvm_cli.kernels import symmetric
 from usvm_cli.kernels.embedding import Embedding
 from usvm_cli.kernels.tiles import TileUser, each_tile
+from usvm_cli.runtime import parallel_map
+
+_PRODUCTS_A_TASK = 1e6  # enough work to hand to another thread
 
 
 class Space(Embedding):
@@ -15,6 +20,18 @@ class Space(Embedding):
         if self._are_few(used):
             return weights[used] @ self.points[used]
         return weights @ self.points
+
+    def normals(self, table: sparse.csr_array) -> Floats:
+        """The same for each line of weights."""
+        normals = np.empty((table.shape[0], self.width))
+        size = max(1, int(_PRODUCTS_A_TASK * len(normals) / (table.nnz * self.mean_length + 1)))
+
+        def fill(lines: slice) -> None:
+            part = table if size >= len(normals) else table[lines]
+            normals[lines] = layout.as_dense(part @ self.points)
+
+        parallel_map(fill, spans(len(normals), size))
+        return normals
 
     def projections(self, w: Floats, rows: Ints) -> Floats:
         if self._are_few(rows):

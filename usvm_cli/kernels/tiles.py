@@ -13,7 +13,9 @@ from usvm_cli.runtime import parallel_map, scratch
 
 COLUMNS = 128  # of a tile for the sparse loop; BLAS takes four times as many
 _ROWS, _BLAS_ROWS, _LEAST_ROWS = 4096, 512, 256  # the last repays handing a piece to a thread
+_LEAST_ENTRIES = 2**14  # of a tile, however few its columns
 _PANEL = 64  # the widest that the sparse loop takes at once
+_FEW_COLUMNS = 8  # would leave most of a panel empty
 _PANEL_FITS_CACHE = 100  # features; up to here the sparse loop beats BLAS even on dense points
 _DENSE_ENTRIES = 2**24  # the largest dense copy of sparse points that is made to avoid Numba
 _CANCELLING = 1e7  # a product of sizes at which |x|^2 + |z|^2 - 2<x, z> keeps too few digits
@@ -39,6 +41,10 @@ def each_tile(
     if not len(rows) or not len(columns):
         return
     loops = needs_loops(left, right) or needs_loops(right, left)
+    if len(columns) < _FEW_COLUMNS and all(
+        isinstance(one.points, np.ndarray) for one in (left, right)
+    ):
+        loops = False
     products = _sparse_products if loops else _dense_products
     stripes = [
         (across, products(left, right, columns[across], precision))
@@ -61,6 +67,7 @@ def each_tile(
     pieces = 2 * -(-len(rows) // (2 * (_ROWS if loops else _BLAS_ROWS)))
     alone = loops and len(columns) <= width and len(rows) <= _ROWS
     height = len(rows) if alone else max(-(-len(rows) // pieces), _LEAST_ROWS)
+    height = max(height, _LEAST_ENTRIES // 2 ** len(columns).bit_length())
     parallel_map(work, spans(len(rows), height))
 
 
@@ -84,15 +91,22 @@ def _dense_products(
     left: Embedding, right: Embedding, columns: Ints, precision: Precision
 ) -> _Filler:
     points, addends = _operand(left, precision, loops=False)
-    others, other_addends = (part[columns] for part in _operand(right, precision, loops=False))
-    others *= precision(left.kernel.scale)
+    others, other_addends = (part[_as_slice(columns)] for part in _operand(right, precision, False))
 
     def fill(rows: Ints, tile: Floats, _: Floats) -> None:
-        np.matmul(points[rows], others.T, out=tile)
+        np.matmul(points[_as_slice(rows)], others.T, out=tile)
+        tile *= precision(left.kernel.scale)
         tile += addends[rows, None]
         tile += other_addends
 
     return fill
+
+
+def _as_slice(rows: Ints) -> Ints | slice:
+    """Where it can be one, which spares a copy."""
+    first, last = int(rows[0]), int(rows[-1])
+    is_run = last - first == len(rows) - 1 and (rows[1:] > rows[:-1]).all()
+    return slice(first, last + 1) if is_run else rows
 
 
 def _sparse_products(
@@ -113,7 +127,7 @@ def _sparse_products(
 def _subtract_near_pairs(
     tile: Floats, left: Embedding, rows: Ints, right: Embedding, columns: Ints
 ) -> None:
-    doubt = np.outer(left.sizes[rows], right.rounding(columns, np.float64, 1))
+    doubt = np.outer(left.sizes[rows], right.rounding(columns, np.float64))
     down, across = np.nonzero(tile > _NEGLIGIBLE - doubt)
     for part in spans(len(down), max(1, layout.ENTRIES_AT_ONCE // (left.longest_row + 1))):
         i, j = down[part], across[part]

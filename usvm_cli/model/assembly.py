@@ -1,7 +1,5 @@
 """From multipliers to the weights that a model predicts with (the paper's equation 13)."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import sparse
 
@@ -15,43 +13,36 @@ _FEW_WEIGHTS = 2e6  # numbers, or 40 MB of a file
 
 
 def predicting_weights(
-    data: Dataset, space: Space, machines: list[Machine]
+    data: Dataset, space: Space, table: sparse.csr_array
 ) -> tuple[Points, sparse.csr_array | None]:
-    """A model's vectors and coefficients.
+    """A model's vectors and coefficients, from its `coefficient_table`.
 
     The linear kernel gets one w a machine, unless thousands of them over many features would
     dwarf the support vectors.
     """
-    few = len(machines) * space.width <= max(_FEW_WEIGHTS, 2 * data.points.size, space.width)
+    few = table.shape[0] * space.width <= max(_FEW_WEIGHTS, 2 * data.points.size, space.width)
     if space.kernel.is_linear and few:
-        return np.array([_normal(space, machine) for machine in machines]), None
-    supports = [machine.multipliers.support() for machine in machines]
-    used = np.concatenate([rows for rows, _ in supports])
-    table = np.unique(used)
-    table = table[np.argsort(data.class_of[table], kind="stable")]
+        return space.normals(table), None
+    used = np.flatnonzero(np.bincount(table.indices))
+    used = used[np.argsort(data.class_of[used], kind="stable")]
     place = np.zeros(len(data), dtype=np.int64)
-    place[table] = np.arange(len(table))
-    values = np.concatenate([weights for _, weights in supports])
-    counts = np.array([len(rows) for rows, _ in supports])
-    coefficients = layout.from_rows(values, place[used], counts, len(table))
+    place[used] = np.arange(len(used))
+    counts = np.diff(table.indptr)
+    coefficients = layout.from_rows(table.data.copy(), place[table.indices], counts, len(used))
     coefficients.sort_indices()
-    return data.points[table], coefficients
+    return data.points[used], coefficients
 
 
-def unshifted(space: Space, machine: Machine) -> Machine:
-    """With its thresholds moved to suit the user's own points."""
-    return replace(machine, certificate=machine.certificate.shifted(score_offset(space, machine)))
-
-
-def score_offset(space: Space, machine: Machine) -> float:
-    """How much greater a model's scores are than those of training, whose points are shifted."""
+def score_offsets(space: Space, table: sparse.csr_array) -> Floats:
+    """How much greater each machine's scores are than in training, whose points are shifted."""
     if not space.kernel.is_linear or not space.origin.any():
-        return 0.0
-    return float(_normal(space, machine) @ space.origin)
+        return np.zeros(table.shape[0])
+    moved = np.flatnonzero(space.origin)
+    return layout.as_dense(table @ space.points[:, moved]) @ space.origin[moved]
 
 
-def _normal(space: Space, machine: Machine) -> Floats:
-    multipliers = machine.multipliers
-    return space.normal(
-        np.bincount(multipliers.row, multipliers.sign * multipliers.alpha, space.count)
-    )
+def shifted(machines: list[Machine], offsets: Floats) -> list[Machine]:
+    if not offsets.any():
+        return machines
+    pairs = zip(machines, offsets.tolist(), strict=True)
+    return [one._replace(certificate=one.certificate.shifted(offset)) for one, offset in pairs]

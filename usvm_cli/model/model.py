@@ -12,7 +12,7 @@ from usvm_cli.data import points as layout
 from usvm_cli.formulations import Decision, Formulation, Rule, formulation_of
 from usvm_cli.kernels import Kernel, Space, kernel_of
 from usvm_cli.model.calibration import Calibration, Reading
-from usvm_cli.model.machine import Machine, support_rows
+from usvm_cli.model.machine import Machine, coefficient_table, support_rows
 from usvm_cli.model.provenance import Provenance
 from usvm_cli.runtime import cached_property
 from usvm_cli.settings import Settings
@@ -78,7 +78,14 @@ class Model:
 
     @cached_property
     def support_rows(self) -> Ints:
-        return support_rows(self.machines)
+        return support_rows(self.machines, self.coefficient_table)
+
+    @cached_property
+    def coefficient_table(self) -> sparse.csr_array:
+        """Over the training rows, generated ones included."""
+        origin, settings = self.provenance, self.settings
+        made = (settings.universum_size or origin.labelled_rows) if settings.make_universum else 0
+        return coefficient_table(self.machines, origin.labelled_rows + origin.universum_rows + made)
 
     @property
     def universum_cost(self) -> float:

@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, joined, spans
+from usvm_cli.arrays import Floats, Ints, joined, places_in, spans
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.errors import InputError
 from usvm_cli.formulations import LARGEST_SCORE, Decision
 from usvm_cli.model.expansion import Expansion
 from usvm_cli.model.model import Model
+from usvm_cli.runtime import parallel_map
 
-_SCORES_AT_ONCE, _ENTRIES_AT_ONCE = 2**21, 2**22  # bound a batch's memory ...
-_LEAST_BATCH, _KERNEL_BATCHES = 256, (4096, 16384)  # ... within these rows, which keep threads busy
+_SCORES_AT_ONCE, _ENTRIES_AT_ONCE, _LEAST_BATCH = 2**18, 2**19, 64  # they stay in the CPU's cache
+_LEAST_WORK, _A_SCORE = 3e7, 100  # in products: what repays a second thread, and a score's rule
 _MOST_WEIGHTS = 2**25  # of every machine's w together; beyond, the support vectors are smaller
 
 
@@ -22,6 +23,7 @@ class Predictor:
         self.model = model
         table, weights = model.coefficients, len(model.machines) * len(model.features)
         by_normals = model.kernel.is_linear and weights <= _MOST_WEIGHTS
+        self._laid_out: tuple[Ints, Floats] | None = None
         self._expansion = None if table is None or by_normals else Expansion(model, table)
 
     def __reduce__(self) -> tuple[type, tuple[Model]]:
@@ -30,14 +32,24 @@ class Predictor:
 
     def decide(self, data: Dataset, exact: bool = True) -> Decision:
         """Unless `exact`, scores that cannot change a class may be only as good as float32."""
-        size = max(_LEAST_BATCH, _SCORES_AT_ONCE // len(self.model.machines))
+        machines = len(self.model.machines)
+        work = machines * _A_SCORE + data.points.size / max(len(data), 1) * machines
+        most = max(_SCORES_AT_ONCE // machines, _LEAST_BATCH)
         if self._expansion:
             self._expansion.expect(len(data))
-            fitting = _ENTRIES_AT_ONCE * len(data) // (data.points.size + 1)
-            size = min(size, int(np.clip(fitting, *_KERNEL_BATCHES)))
-        batches = (data.part(rows) for rows in spans(len(data), size) or [slice(0, 0)])
-        decisions = [self.model.decide(self.scores(batch, exact)) for batch in batches]
-        return joined(decisions)
+            work = machines * _A_SCORE + self._expansion.row_work
+            most = min(
+                most, max(_ENTRIES_AT_ONCE * len(data) // (data.points.size + 1), _LEAST_BATCH)
+            )
+        # An even number of equal batches keeps two threads, or more, busy to the end.
+        pieces = 2 * -(-len(data) // (2 * most))
+        size = -(-len(data) // pieces) if len(data) * work > _LEAST_WORK else most
+
+        def decide(rows: slice) -> Decision:
+            return self.model.decide(self.scores(data.part(rows), exact))
+
+        first, *others = parallel_map(decide, spans(len(data), size) or [slice(0, 0)])
+        return joined([first, *others]) if others else first
 
     def scores(self, data: Dataset, exact: bool = True) -> Floats:
         """One column a machine, before any threshold is taken off."""
@@ -53,10 +65,11 @@ class Predictor:
         """With each w. Scaling is folded into it, except for shifts that would cancel digits."""
         features, w, scaling = self.model.features, self.model.normals, self.model.scaling
         far = np.zeros(len(features), dtype=bool) | (scaling is not None and scaling.is_far)
-        known = np.isin(data.features, features[~far])
-        weights = np.zeros((len(data.features), len(w)))
-        weights[known] = w.T[np.searchsorted(features, data.features[known])]
-        scores = data.points @ weights
+        if (laid_out := self._laid_out) is None or not np.array_equal(laid_out[0], data.features):
+            places = places_in(features, data.features)
+            known = (places >= 0) & ~far[places]
+            laid_out = self._laid_out = data.features, np.where(known[:, None], w.T[places], 0.0)
+        scores = data.points @ laid_out[1]
         if scaling:
             scores -= w @ (scaling.shift * ~far)
         if scaling and far.any():

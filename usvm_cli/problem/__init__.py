@@ -2,3 +2,4 @@
 
 from usvm_cli.problem.certificate import Certificate, assess, certify, primal_objective, totals
 from usvm_cli.problem.hinge import ZERO, Goal, HingeProblem, Solution, Terms, w_doubt_limit
+from usvm_cli.problem.thresholds import optimal_intervals

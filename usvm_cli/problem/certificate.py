@@ -1,8 +1,7 @@
 """How good a set of multipliers is, whichever engine found it."""
 
-from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,30 +10,31 @@ from usvm_cli.problem.hinge import DOUBT_A_GAP, ZERO, Goal, HingeProblem, Soluti
 from usvm_cli.problem.thresholds import optimal_intervals
 
 _FEW_SUPPORT_VECTORS = 2000  # computing all their scores again costs next to nothing
-_NEAR_MISS = 1.05  # of a score's error; the first pass takes these in, lest the thresholds move
+_SAMPLE = 64  # terms from all over, whose errors are measured beside the free terms'
+_SAFETY = 100  # times the worst error measured, by which a rough score must clear its kink
 _OBJECTIVE_ERROR = 1e-6  # relative; what the other rough scores may be expected to leave
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Certificate:
+Figure = Any  # a float; for a stack of problems, an array with one a line
+
+
+class Certificate(NamedTuple):
     """For feasible multipliers, |w - w*|^2 <= 2 * (primal - dual)."""
 
     thresholds: Floats
     lowest: Floats  # each threshold is optimal from here ...
     highest: Floats  # ... to here
-    squared_norm: float  # of w
-    primal: float
-    dual: float
-    kkt_violation: float
-    infeasibility: float = 0.0  # as a share of the multipliers' sum
-    hard_shortfall: float = 0.0  # the most that a term of infinite cost is inside its margin
+    squared_norm: Figure  # of w
+    primal: Figure
+    dual: Figure
+    kkt_violation: Figure
+    infeasibility: Figure = 0.0  # as a share of the multipliers' sum
+    hard_shortfall: Figure = 0.0  # the most that a term of infinite cost is inside its margin
 
     @property
-    def gap(self) -> float:
-        if not (0 < self.primal < np.inf and np.isfinite(self.dual)):
-            return np.inf
+    def gap(self) -> Figure:
         # Only rounding puts the dual above the primal, and then that is the measure of the doubt.
-        return abs(self.primal - self.dual) / self.primal
+        return _ratio(abs(self.primal - self.dual), self.primal)
 
     @property
     def bias_intervals(self) -> list[list[float]]:
@@ -42,77 +42,91 @@ class Certificate:
         return (0.0 - np.column_stack([self.highest, self.lowest])).tolist()
 
     @property
-    def w_doubt(self) -> float:
+    def w_doubt(self) -> Figure:
         """What the relative gap can hide, when most of the objective is a constant.
 
         It is the lesser of two bounds: on |w - w*| / |w|, and on how far the margins would
         have to move for w to be exactly optimal. The second serves where w* is 0.
         """
         gap = abs(self.primal - self.dual) + 1e-15 * self.primal
-        bound = 2 * gap / self.squared_norm if self.squared_norm else np.inf
-        return min(self.kkt_violation, bound**0.5)
+        return _plain(np.minimum(self.kkt_violation, _ratio(2 * gap, self.squared_norm) ** 0.5))
 
     @property
-    def distance(self) -> float:
+    def distance(self) -> Figure:
         """The least tolerance at which it holds."""
-        if not self.infeasibility <= ZERO:
-            return np.inf
-        doubt = 0.0 if self.w_doubt <= w_doubt_limit(0) else self.w_doubt / DOUBT_A_GAP
-        return max(self.gap, self.hard_shortfall, doubt)
+        doubt = np.where((doubt := self.w_doubt) <= w_doubt_limit(0), 0.0, doubt / DOUBT_A_GAP)
+        worst = np.maximum(np.maximum(self.gap, self.hard_shortfall), doubt)
+        return _plain(np.where((self.infeasibility <= ZERO) & (worst >= 0), worst, np.inf))
 
-    def holds(self, tolerance: float) -> bool:
+    def holds(self, tolerance: float) -> Figure:
         return self.distance <= tolerance
 
-    def meets(self, goal: Goal) -> bool:
-        near = self.kkt_violation <= goal.violation and self.holds(goal.gap)
-        return near and self.w_doubt <= goal.w_doubt
+    def meets(self, goal: Goal) -> Figure:
+        near = (self.kkt_violation <= goal.violation) & self.holds(goal.gap)
+        return near & (self.w_doubt <= goal.w_doubt)
 
     def shifted(self, offset: float) -> Self:
         """For scores that are all greater by `offset`."""
         names = ("thresholds", "lowest", "highest")
-        return replace(self, **{name: getattr(self, name) + offset for name in names})
+        return self._replace(**{name: getattr(self, name) + offset for name in names})
+
+    def unstacked(self) -> list[Self]:
+        figures = (np.broadcast_to(one, len(self.thresholds)).tolist() for one in self[3:])
+        return list(map(type(self), *self[:3], *figures))
+
+
+def _ratio(part: Figure, whole: Figure) -> Figure:
+    """Infinite where it has no meaning."""
+    with np.errstate(all="ignore"):
+        ratio = np.divide(part, whole)
+    return _plain(np.where(ratio >= 0, ratio, np.inf))
+
+
+def _plain(figure: Figure) -> Figure:
+    return figure if figure.ndim else float(figure)
 
 
 def totals(certificates: list[Certificate]) -> dict[str, float | None]:
     """Over several machines, objectives add up and the worst gap and violation count."""
-    joins: dict[str, Any] = {"primal": sum, "dual": sum, "gap": max, "kkt_violation": max}
-    return {
-        name: float(join(getattr(one, name) for one in certificates)) if certificates else None
-        for name, join in joins.items()
-    }
+    joins: Any = {"primal": np.sum, "dual": np.sum, "gap": np.max, "kkt_violation": np.max}
+    if not certificates:
+        return dict.fromkeys(joins)
+    every = Certificate(*map(np.array, zip(*certificates, strict=True)))
+    return {name: float(join(getattr(every, name))) for name, join in joins.items()}
 
 
 def certify(problem: HingeProblem, solution: Solution) -> tuple[Certificate, Floats]:
     """Judge a solution in float64; also return the scores that it was judged on.
 
     A term at a bound and on the right side of its kink adds exactly 0 to the gap, whatever its
-    score. So of an engine's rough scores, only those that its error leaves in doubt are computed
-    again.
+    score. So of an engine's rough scores, only those that their error leaves in doubt are computed
+    again. The ones computed so far show how large that error is.
     """
     alpha = solution.alpha
-    if solution.bounded_scores is None:
+    if solution.rough_scores is None or problem.space.kernel.is_linear:
         scores = problem.scores(alpha)
         return assess(problem, alpha, scores), scores
-    scores, error = solution.bounded_scores()
-    theta, weights = np.mean(optimal_intervals(problem, scores), axis=0), problem.weights(alpha)
-    certificate = None
-    rough, first_error = scores.copy(), error.copy()
+    rough, weights, sizes = (
+        solution.rough_scores,
+        problem.weights(alpha),
+        problem.space.sizes[problem.row],
+    )
+    scores, exact = rough.copy(), np.zeros(len(alpha), dtype=bool)
     # The objectives rest on every support vector's score, so a few are all computed again.
-    all_support, leeway = np.count_nonzero(alpha) <= _FEW_SUPPORT_VECTORS, _NEAR_MISS
+    all_support = np.count_nonzero(alpha) <= _FEW_SUPPORT_VECTORS
+    doubtful = (alpha != 0) & ((alpha != problem.cost) | all_support)
+    doubtful[:: max(len(alpha) // _SAMPLE, 1)] = doubtful[sizes.argmax()] = True
     while True:
-        shortfall = problem.shortfalls(scores, theta)
-        at_cost = (alpha == problem.cost) & (not all_support)
-        clear = np.where(alpha == 0, -shortfall, np.where(at_cost, shortfall, 0))
-        doubtful = np.flatnonzero((clear < leeway * error) & (error > 0))
-        if not len(doubtful):
-            return certificate or assess(problem, alpha, scores), scores
-        scores[doubtful], error[doubtful] = problem.space.scores(weights, problem.row[doubtful]), 0
-        certificate = assess(problem, alpha, scores)
-        theta, leeway = certificate.thresholds, 1.0
-        seen = np.abs(scores - rough)[error < first_error].mean()
-        all_support |= (
-            3 * seen * np.linalg.norm(alpha[error > 0]) > _OBJECTIVE_ERROR * certificate.primal
-        )
+        scores[doubtful] = problem.space.scores(weights, problem.row[doubtful])
+        exact |= doubtful
+        certificate, errors = assess(problem, alpha, scores), np.abs(scores - rough)[exact]
+        shortfall = problem.shortfalls(scores, certificate.thresholds)
+        drift = 3 * errors.mean() * np.linalg.norm(alpha[~exact])
+        trusts_support = drift <= _OBJECTIVE_ERROR * certificate.primal
+        clear = np.where(alpha == 0, -shortfall, shortfall * trusts_support)
+        doubtful = ~exact & ~(clear > _SAFETY * (errors / (sizes[exact] + 1e-300)).max() * sizes)
+        if not doubtful.any():
+            return certificate, scores
 
 
 def assess(
@@ -123,28 +137,29 @@ def assess(
     theta = (lowest + highest) / 2 if thresholds is None else thresholds
     beta = problem.sign * alpha
     # Measured from the thresholds, the scores are small however large an offset they share.
-    sums = np.add.reduceat(beta, problem.edges[:-1])
+    sums = np.add.reduceat(beta, problem.edges[:-1], -1)
     shortfall = problem.shortfalls(scores, theta)
-    linear_part = float(problem.margin @ alpha)
-    squared_norm = max(linear_part - float(alpha @ shortfall) + float(sums @ theta), 0.0)
+    linear_part = np.vecdot(problem.margin, alpha)
+    squared_norm = np.maximum(linear_part - np.vecdot(alpha, shortfall) + np.vecdot(sums, theta), 0)
     primal, hard_shortfall = primal_objective(problem, shortfall, squared_norm)
+    primal = np.where((theta[..., 1:] >= theta[..., :-1]).all(-1), primal, np.inf)
     prefix = problem.prefix_sums(alpha)
-    outside = max(-alpha.min(), (alpha - problem.cost).max(), abs(prefix[-1]), prefix.max())
-    rise, _ = violations(
-        problem.target - scores, beta, *problem.bounds, problem.edges, -prefix[:-1]
-    )
-    objectives = primal if (np.diff(theta) >= 0).all() else np.inf, linear_part - squared_norm / 2
-    infeasibility = float(outside / np.abs(alpha).sum()) if outside else 0.0
-    faults = max(float(rise.max()), 0.0), infeasibility, hard_shortfall
-    return Certificate(theta, lowest, highest, squared_norm, *objectives, *faults)
+    excesses = np.maximum(-alpha, alpha - problem.cost), prefix, -prefix[..., -1:]
+    outside = np.concatenate(excesses, -1).max(-1)
+    infeasibility = np.where(outside == 0, 0.0, _ratio(outside, np.abs(alpha).sum(-1)))
+    gradient, slack = problem.target - scores, -prefix[..., :-1]
+    rise, _ = violations(gradient, beta, *problem.bounds, problem.edges, slack)
+    objectives = squared_norm, primal, linear_part - squared_norm / 2
+    figures = map(_plain, (*objectives, rise.max(-1, initial=0), infeasibility))
+    return Certificate(theta, lowest, highest, *figures)._replace(hard_shortfall=hard_shortfall)
 
 
 def primal_objective(
-    problem: HingeProblem, shortfall: Floats, squared_norm: float
-) -> tuple[float, float]:
+    problem: HingeProblem, shortfall: Floats, squared_norm: Figure
+) -> tuple[Figure, float]:
     """The objective, and the largest shortfall of a term of infinite cost."""
     if np.isfinite(problem.cost.max()):
-        return squared_norm / 2 + float(problem.cost @ np.maximum(shortfall, 0)), 0.0
+        return _plain(squared_norm / 2 + np.vecdot(problem.cost, np.maximum(shortfall, 0))), 0.0
     # Dividing w and theta by the least margin meets every hard constraint.
     hard = np.isinf(problem.cost)
     reached = problem.margin - shortfall
@@ -165,8 +180,8 @@ def violations(
     """
     rising = np.where(beta < upper, gradient, -np.inf)
     falling = np.where(beta > lower, gradient, np.inf)
-    if len(slack) == 0:
-        return rising - falling.min(), rising.max() - falling
+    if len(edges) == 2:
+        return rising - falling.min(-1, keepdims=True), rising.max(-1, keepdims=True) - falling
     groups = [slice(*ends) for ends in pairwise(edges.tolist())]
     floor = np.minimum.accumulate([falling[group].min(initial=np.inf) for group in groups])
     ceiling = np.maximum.accumulate([rising[group].max(initial=-np.inf) for group in groups[::-1]])

@@ -1,13 +1,12 @@
 """The one optimisation problem behind every model."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, Mask
+from usvm_cli.arrays import Floats, Ints, Mask, fields_of
 from usvm_cli.kernels import Linear, Space
 from usvm_cli.runtime import cached_property, load
 
@@ -41,6 +40,8 @@ class HingeProblem:
 
     maximise  sum_t margin[t] * alpha[t] - |w|^2 / 2,   w = sum_t beta[t] * phi(point[row[t]])
     where     0 <= alpha <= cost,  sum(beta) = 0,  and sum(beta[g <= k]) <= 0 for every k.
+
+    A stack of small problems has one line of each vector for each, and is certified in one go.
     """
 
     space: Space
@@ -53,21 +54,24 @@ class HingeProblem:
     @classmethod
     def of(cls, space: Space, parts: list[Terms]) -> Self:
         """Join the parts, which come in order of threshold. Terms of cost 0 are left out."""
-        kept = [part.cost > 0 for part in parts]
-        counts = [np.count_nonzero(mask) for mask in kept]
-        return cls(
-            space,
-            np.concatenate([part.rows[mask] for part, mask in zip(parts, kept, strict=True)]),
-            np.repeat([float(part.sign) for part in parts], counts),
-            np.repeat([float(part.margin) for part in parts], counts),
-            np.concatenate([part.cost[mask] for part, mask in zip(parts, kept, strict=True)]),
-            np.repeat([part.threshold for part in parts], counts),
-        )
+        problem = cls(space, *_joined(parts)[1:])
+        return problem if problem.cost.all() else problem.only(problem.cost > 0)
+
+    @classmethod
+    def stacked(cls, space: Space, problems: list[list[Terms]]) -> Self:
+        """Problems of one threshold, a line each. Terms of cost 0 fill up the shorter lines."""
+        counts, *vectors = _joined(list(chain.from_iterable(problems)))
+        ends = np.cumsum(counts)[np.cumsum(list(map(len, problems))) - 1, None]
+        starts = np.vstack([0, ends[:-1]])
+        places = starts + np.arange((ends - starts).max())
+        row, sign, margin, cost, threshold = (one.take(places, mode="clip") for one in vectors)
+        return cls(space, row, sign, margin, cost * (places < ends), threshold)
 
     def __len__(self) -> int:
-        return len(self.row)
+        return self.row.shape[-1]
 
-    def only(self, terms: Mask) -> Self:
+    def only(self, terms: Mask | tuple[int, Mask]) -> Self:
+        """Some terms; from a stack, those of one line."""
         vectors = ("row", "sign", "margin", "cost", "threshold")
         return replace(self, **{name: getattr(self, name)[terms] for name in vectors})
 
@@ -85,12 +89,14 @@ class HingeProblem:
 
     @property
     def threshold_count(self) -> int:
-        return int(self.threshold[-1]) + 1
+        return int(self.threshold.flat[-1]) + 1
 
     @cached_property
     def edges(self) -> Ints:
         """Terms edges[g] to edges[g + 1] are those of threshold g."""
-        return np.searchsorted(self.threshold, np.arange(self.threshold_count + 1))
+        return np.searchsorted(
+            self.threshold.ravel()[: len(self)], np.arange(self.threshold_count + 1)
+        )
 
     @cached_property
     def groups(self) -> list[slice]:
@@ -123,17 +129,26 @@ class HingeProblem:
     def shortfalls(self, scores: Floats, theta: Floats) -> Floats:
         """How far each term is from meeting its margin; negative when it does."""
         return self.margin - self.sign * (
-            scores - (theta[self.threshold] if len(theta) > 1 else theta)
+            scores - (theta[self.threshold] if theta.shape[-1] > 1 else theta)
         )
 
     def prefix_sums(self, alpha: Floats) -> Floats:
         """sum(beta[threshold <= k]) for each k, with rounding errors taken for 0."""
-        sums = np.cumsum(np.add.reduceat(self.sign * alpha, self.edges[:-1]))
-        return np.where(np.abs(sums) <= ZERO * np.abs(alpha).sum(), 0.0, sums)
+        sums = np.add.reduceat(self.sign * alpha, self.edges[:-1], -1).cumsum(-1)
+        return np.where(np.abs(sums) <= ZERO * np.abs(alpha).sum(-1, keepdims=True), 0.0, sums)
 
     def slack(self, alpha: Floats) -> Floats:
         """The multiplier of theta[k] <= theta[k + 1], for each k."""
         return np.maximum(-self.prefix_sums(alpha)[:-1], 0)
+
+
+def _joined(parts: list[Terms]) -> list[np.ndarray]:
+    """How many terms each part has; then each field, with one entry a term."""
+    rows, signs, margins, costs, thresholds = fields_of(parts)
+    counts = np.fromiter(map(len, rows), np.int64)
+    sign, margin = np.array([signs, margins], float).repeat(counts, axis=1)
+    threshold = np.array(thresholds).repeat(counts)
+    return [counts, np.concatenate(rows), sign, margin, np.concatenate(costs), threshold]
 
 
 class Goal(NamedTuple):
@@ -154,5 +169,3 @@ class Solution:
 
     alpha: Floats
     rough_scores: Floats | None = None  # one a term
-    # The scores again, each with a proven bound on its rounding error. That takes work.
-    bounded_scores: Callable[[], tuple[Floats, Floats]] | None = None

@@ -15,11 +15,11 @@ def optimal_intervals(problem: HingeProblem, scores: Floats) -> tuple[Floats, Fl
     if np.isinf(cost.max()):  # any cost that outweighs the finite ones ranks the kinks alike
         finite = np.isfinite(cost)
         cost = np.where(finite, cost, 1 + 2 * cost[finite].sum())
-    known: dict[tuple[int, int], tuple[float, float]] = {}
+    known: dict[tuple[int, int], Floats] = {}
 
-    def interval(first: int, stop: int) -> tuple[float, float]:
+    def interval(first: int, stop: int) -> Floats:
         if (first, stop) not in known:
-            terms = slice(problem.edges[first], problem.edges[stop])
+            terms = ..., slice(problem.edges[first], problem.edges[stop])
             known[first, stop] = _minimisers(kinks[terms], problem.sign[terms], cost[terms])
         return known[first, stop]
 
@@ -31,22 +31,26 @@ def optimal_intervals(problem: HingeProblem, scores: Floats) -> tuple[Floats, Fl
             while pools and interval(*pools[-1])[end] > interval(first, g + 1)[end]:
                 first = pools.pop()[0]
             pools.append((first, g + 1))
-        ends.append(np.array([interval(*pool)[end] for pool in pools for _ in range(*pool)]))
+        ends.append(np.array([interval(*pool)[end] for pool in pools for _ in range(*pool)]).T)
     return ends[0], ends[1]
 
 
-def _minimisers(kinks: Floats, sign: Floats, cost: Floats) -> tuple[float, float]:
+def _minimisers(kinks: Floats, sign: Floats, cost: Floats) -> Floats:
     """The ends of the set of theta that minimise sum(cost * max(0, sign * (theta - kinks)))."""
-    order = np.argsort(kinks)
-    signed = (sign * cost)[order]
-    # The slope on each of the len + 1 pieces is rising - falling.
-    rising, falling = np.zeros((2, len(order) + 1))
-    np.cumsum(np.maximum(signed, 0), out=rising[1:])
-    np.cumsum(np.maximum(-signed, 0)[::-1], out=falling[-2::-1])
+    *lines, count = kinks.shape
+    order = kinks.argsort() + np.arange(0, kinks.size, count).reshape(*lines, 1)
+    signed = (sign * cost).take(order)
+    # The slope on each of the count + 1 pieces is rising - falling.
+    rising, falling = np.zeros((2, *lines, count + 1))
+    np.maximum(signed, 0).cumsum(-1, out=rising[..., 1:])
+    np.maximum(-signed, 0)[..., ::-1].cumsum(-1, out=falling[..., -2::-1])
     level = 2 * ZERO * np.minimum(rising, falling)
-    if cost.min() < 1e-6 * (rising[-1] + falling[0]):  # a few huge costs must not hide the rest
-        level = np.minimum(level, 0.01 * np.median(cost))
-    first_level = int(np.count_nonzero(rising + level < falling))
-    first_up = int(np.count_nonzero(rising <= falling + level))
-    least = kinks[order[first_level - 1]] if first_level else -np.inf
-    return least, kinks[order[first_up - 1]] if first_up <= len(order) else np.inf
+    total = rising[..., -1:] + falling[..., :1]
+    # A few huge costs must not hide the rest.
+    if (uneven := ((cost < 1e-6 * total) & (cost > 0)).any(-1, keepdims=True)).any():
+        usual = np.nanmedian(np.where(cost > 0, cost, np.nan), -1, keepdims=True)
+        level = np.minimum(level, np.where(uneven, 0.01 * usual, np.inf))
+    pieces = np.array([rising + level < falling, rising <= falling + level]).sum(-1)
+    firsts = np.arange(0, kinks.size, count).reshape(lines)
+    ends = kinks.take(order.take(firsts + pieces - 1, mode="clip"))
+    return np.where(pieces == 0, -np.inf, np.where(pieces > count, np.inf, ends))

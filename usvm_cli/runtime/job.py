@@ -14,13 +14,16 @@ from usvm_cli.settings import Resources
 class Job:
     resources: Resources
     monitor: Monitor
+    lasting: bool = False  # whether the process will fit again, so that loading Numba is repaid
 
     @classmethod
     @contextmanager
-    def running(cls, resources: Resources, listener: Listener | None = None) -> Iterator[Self]:
+    def running(
+        cls, resources: Resources, listener: Listener | None = None, lasting: bool = False
+    ) -> Iterator[Self]:
         """Start the clock and the threads."""
         with parallel.threads(resources.threads):
-            yield cls(resources, Monitor.start(resources.time_limit, listener))
+            yield cls(resources, Monitor.start(resources.time_limit, listener), lasting)
 
     @property
     def cache_bytes(self) -> float:

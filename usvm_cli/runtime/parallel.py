@@ -60,6 +60,16 @@ def threads(count: int | None) -> Iterator[None]:
             team.disband()
 
 
+@contextmanager
+def serial() -> Iterator[None]:
+    """Keep `parallel_map` to this thread inside the block."""
+    token = _team.set(None)
+    try:
+        yield
+    finally:
+        _team.reset(token)
+
+
 def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Map `work` over `items` on this thread and the idle ones. Nested calls run serially."""
     team = _team.get()
@@ -80,11 +90,8 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
     with suppress(RuntimeError):  # the system will start no more threads
         for _ in range(min(team.size, len(items)) - 1):
             futures.append(team.helpers.submit(drain))
-    token = _team.set(None)
-    try:
+    with serial():
         drain()
-    finally:
-        _team.reset(token)
     wait(futures)
     for future in futures:
         future.result()

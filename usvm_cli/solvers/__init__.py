@@ -3,3 +3,4 @@
 from usvm_cli.solvers.hard_margin import solve_hard
 from usvm_cli.solvers.plan import Plan
 from usvm_cli.solvers.solver import Solver
+from usvm_cli.solvers.stack import Stacker

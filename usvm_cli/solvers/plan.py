@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from usvm_cli import compiled
+from usvm_cli.kernels import SMALL, Space
 from usvm_cli.problem import HingeProblem
 from usvm_cli.solvers.engines import Engine, named
 
@@ -14,8 +17,8 @@ _A_VALUE, _A_PRODUCT = 2, 0.022  # nanoseconds in NumPy
 _FACTORED_POINTS = 4000  # a kernel matrix this size is factored within a second
 _MILD, _STIFF = 30, 10_000  # cost * |x|^2, to which coordinate descent's sweeps are proportional
 _WIDE, _NOT_NARROW = 3000, 200  # features; the interior point takes their square for each row
-_NARROW, _SMALL_PRODUCT = 100, 5e7  # features, and terms * features^2, where it is always quickest
-_MANY_PROBLEMS, _ONE_BLOCK = 100, 1400  # enough to repay loading Numba, if each has so few terms
+_NARROW = 50  # features, up to which it is always the quickest
+_STACK_PRODUCTS, _STACK_TERMS = 1e8, (400, 1400)
 _FEW_PASSES = 30  # nonzeros over features^2, to which the working set's passes beat one factoring
 
 
@@ -25,16 +28,22 @@ class Plan:
     problems: int = 1  # about how many the job solves
 
     @classmethod
-    def for_fits(cls, solver: str, terms: float, problems: int) -> Self:
+    def for_fits(cls, solver: str, terms: float, problems: int, lasting: bool) -> Self:
         if solver != "auto":
             return cls(named(solver).name == "working-set", problems)
         qp_time = problems * (_QP_OVERHEAD + (terms / _QP_TERMS) ** _QP_GROWTH)
-        return cls(qp_time > 1 + _QP_OVERHEAD, problems)
+        return cls(lasting or qp_time > 1 + _QP_OVERHEAD, problems)
 
     @classmethod
     def for_scores(cls, values: float, features: int) -> Self:
         """For that many kernel values."""
         return cls(compiled.is_loaded() or values * (_A_VALUE + _A_PRODUCT * features) > _LOADING)
+
+    def stack_limit(self, space: Space) -> int:
+        """The most terms whose kernel matrix in float64 is cheaper than an engine's set-up."""
+        if not self.compiled:
+            return 0
+        return int(np.clip((_STACK_PRODUCTS / (space.mean_length + 1)) ** 0.5, *_STACK_TERMS))
 
     def engines(self, problem: HingeProblem, solver: str) -> list[Engine]:
         """In the order to try them."""
@@ -51,15 +60,14 @@ class Plan:
     def _linear_engines(self, problem: HingeProblem) -> list[str]:
         space, count, width = problem.space, len(problem), problem.space.width
         stiffness = float(problem.cost @ space.squared_norms[problem.row]) / count
-        if width > min(_WIDE, max(2 * count, _NOT_NARROW)):
-            sparse = space.row_lengths.mean() < width / 10  # such rows barely interact
-            descends = stiffness <= (_STIFF if sparse else _MILD)
-            return ["coordinate", "working-set"] if descends else ["working-set"]
-        if self.problems >= _MANY_PROBLEMS and count <= _ONE_BLOCK and stiffness <= _STIFF:
-            return ["working-set", "interior-point"]
-        names = ["interior-point", "working-set"]
-        if width <= _NARROW or count * width**2 < _SMALL_PRODUCT or stiffness > _STIFF:
-            return names
-        if count * space.row_lengths.mean() <= _FEW_PASSES * width**2:
-            names.insert(0, "working-set")
-        return ["coordinate", *names] if stiffness <= _MILD else names
+        sparse = space.mean_length < width / 10  # such rows barely interact
+        names = ["working-set", "newton"]
+        if sparse and (count > SMALL or not space.is_costly):
+            names.reverse()
+        if width <= min(_WIDE, max(2 * count, _NOT_NARROW)):
+            few_passes = count * space.mean_length <= _FEW_PASSES * width**2
+            names.insert(
+                width > _NOT_NARROW and few_passes and stiffness <= _STIFF, "interior-point"
+            )
+        descends = width > _NARROW and stiffness <= (_STIFF if sparse else _MILD)
+        return ["coordinate", *names] if descends else names

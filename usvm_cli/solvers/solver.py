@@ -7,7 +7,7 @@ import numpy as np
 from usvm_cli.arrays import Floats
 from usvm_cli.errors import EngineError, NotCertifiedError
 from usvm_cli.kernels import KernelCache
-from usvm_cli.problem import Certificate, HingeProblem, Solution, assess, certify
+from usvm_cli.problem import Certificate, Goal, HingeProblem, Solution, assess, certify
 from usvm_cli.runtime import Monitor
 from usvm_cli.solvers import engines
 from usvm_cli.solvers.plan import Plan
@@ -36,6 +36,9 @@ class Solver:
     fold_gap: float = 0.0
     cost_remedy: str = "a lower [[cost]]"
 
+    def goal(self, problem: HingeProblem, tolerance: float, engine: str) -> Goal:
+        return engines.named(engine).goal(problem, tolerance, self.fold_gap > 0)
+
     def certified(self, problem: HingeProblem, tolerance: float, start: Floats | None) -> Result:
         result = self.best_effort(problem, tolerance, start)
         if not result.certificate.holds(max(tolerance, self.fold_gap)):
@@ -50,7 +53,7 @@ class Solver:
         while queue and not self.monitor.expired:
             before = _distance(best)
             for engine in queue:
-                goal = engine.goal(problem, tolerance, self.fold_gap > 0)
+                goal = self.goal(problem, tolerance, engine.name)
                 task = engines.Task(problem, goal, start, self.cache, self.monitor)
                 try:
                     found, fault = self._run(engine, task, tolerance), None

@@ -12,7 +12,7 @@ from usvm_cli.data import points as layout
 from usvm_cli.errors import UsvmError
 from usvm_cli.formulations import Rows, idle_settings
 from usvm_cli.kernels import Space
-from usvm_cli.model import Machine, Model, checksum, predicting_weights
+from usvm_cli.model import Machine, Model, checksum, predicting_weights, score_offsets, shifted
 from usvm_cli.problem import ZERO, HingeProblem, w_doubt_limit
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Settings, spell
@@ -71,15 +71,16 @@ def audit(
     space.check_range()
     rows = Rows(data, data.row_weights, settings)
 
-    machines, strays = [], False
+    machines, strays, offsets = [], False, score_offsets(space, model.coefficient_table)
     for done, machine in enumerate(model.machines):
         terms = model.formulation.terms(rows, machine.classes, machine.universum_cost)
         problem = HingeProblem.of(space, terms)
         alpha, all_placed = machine.multipliers.over(problem)
         strays |= not all_placed
+        own = machine.certificate, float(offsets[done])
         small = second_opinion and is_small(problem, len(model.machines))
         with np.errstate(all="ignore"):  # an edited model may hold anything
-            machines.append(audit_machine(problem, machine, alpha, small, tolerance, job))
+            machines.append(audit_machine(problem, own, alpha, small, tolerance, job))
         job.monitor.report((done + 1) / len(model.machines))
     certificates = [machine.certificate for machine in machines]
     infeasibility = np.inf if strays else max(c.infeasibility for c in certificates)
@@ -121,16 +122,17 @@ def unmet_settings(model: Model, data: Dataset, asked: Mapping[str, Any]) -> dic
 def _calibration_errors(model: Model, data: Dataset, job: Job) -> dict[str, float]:
     """When the folds are fitted again: in any row's probabilities, and in deviations of the cut."""
     # The folds go to the engine that they went to in training, and so stop where they did.
-    fits = 30 if len(model.machines) == 1 else 1 + calibration.FOLDS
-    fits = 1 if model.machines[0].solver == "osqp" else fits
+    lasting = model.machines[0].solver != "osqp"
+    job, fits = replace(job, lasting=lasting), 1 + lasting * calibration.FOLDS
     settings, stored, errors = model.settings, model.calibration, {}
     try:
-        held_out = calibration.HeldOut.of(data, settings, Workspace(data, settings, job, fits))
+        workspace = Workspace(data, settings, job, fits)
+        machines = shifted(model.machines, -score_offsets(workspace.space, model.coefficient_table))
+        found, _, (_, reading) = calibration.calibrate(data, settings, workspace, machines)
     except UsvmError:
         if job.monitor.expired:
             raise
         return {"calibration": np.inf}
-    found, reading = calibration.calibrate(data, settings, held_out), held_out.reading
     if stored.probabilities and found.probabilities and reading.margins is not None:
         margins = np.vstack([reading.margins, np.outer([-1, 1], np.ones(reading.margins.shape[1]))])
         forms = stored.probabilities, found.probabilities
@@ -156,7 +158,7 @@ def _scaling_error(model: Model, data: Dataset) -> float:
 
 def _weight_error(model: Model, data: Dataset, space: Space) -> float:
     """The largest relative difference between what predicts and what the multipliers give."""
-    vectors, coefficients = predicting_weights(data, space, model.machines)
+    vectors, coefficients = predicting_weights(data, space, model.coefficient_table)
     if (coefficients is None) != (model.coefficients is None):
         return np.inf
     if coefficients is None:

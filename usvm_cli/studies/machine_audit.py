@@ -7,7 +7,6 @@ import numpy as np
 
 from usvm_cli.arrays import Floats
 from usvm_cli.kernels import KernelCache
-from usvm_cli.model import Machine, score_offset
 from usvm_cli.problem import Certificate, HingeProblem, assess
 from usvm_cli.runtime import Job
 from usvm_cli.solvers import Plan, Solver
@@ -33,17 +32,22 @@ class MachineAudit:
 
 
 def audit_machine(
-    problem: HingeProblem, machine: Machine, alpha: Floats, second: bool, tolerance: float, job: Job
+    problem: HingeProblem,
+    claim: tuple[Certificate, float],
+    alpha: Floats,
+    second: bool,
+    tolerance: float,
+    job: Job,
 ) -> MachineAudit:
-    """With a `second` opinion, from a general QP solver, if that is asked for."""
+    """`claim` is the stored certificate and its score offset. A QP solver gives the `second`."""
     primal = solve_primal(problem, alpha, job.monitor) if second else None
-    scores, offset = problem.scores(alpha), score_offset(problem.space, machine)
-    certificate = assess(problem, alpha, scores, machine.thresholds - offset).shifted(offset)
+    scores, (stored, offset) = problem.scores(alpha), claim
+    certificate = assess(problem, alpha, scores, stored.thresholds - offset).shifted(offset)
     doubt = certificate.w_doubt
     if certificate.gap <= tolerance < certificate.distance < np.inf:
         doubt = min(doubt, _measured_doubt(problem, alpha, tolerance, job))
     recoveries = _recoveries(problem, alpha, scores + offset)
-    error = _figure_error(problem, alpha, machine.certificate, certificate, offset)
+    error = _figure_error(problem, alpha, stored, certificate, offset)
     return MachineAudit(certificate, doubt, error, recoveries, primal)
 
 

@@ -139,7 +139,7 @@ class Search:
 
     def _score(self, candidate: Candidate, outcomes: tuple[Outcome, ...]) -> None:
         data, folds = self._datasets[candidate.universum], self._folds[candidate.universum]
-        held_out = list(map(calibration.HeldOut, folds, validation.readings_of(outcomes)))
+        held_out = list(map(calibration.Scored, folds, validation.readings_of(outcomes)))
         decisions = calibration.decide_across_folds(data, candidate.trial.settings, held_out)
         truths = (data.class_of[held_out] for held_out in folds)
         scores = np.array(list(map(self.metric.measure, truths, decisions)))

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, joined
+from usvm_cli.arrays import Floats, Ints, joined, taken
 from usvm_cli.data import Dataset
+from usvm_cli.data import points as layout
 from usvm_cli.formulations import Decision, Rows, formulation_for
-from usvm_cli.model import Calibration, Reading
+from usvm_cli.model import Calibration, Machine, Reading
 from usvm_cli.settings import Settings
 from usvm_cli.training.probabilities import fit_probabilities
 from usvm_cli.training.selection import candidates
@@ -22,16 +23,32 @@ _FEW_ROWS = 200
 _MOST_SCORES = 2**26  # over all held-out rows and machines; beyond, fewer rows are held out
 
 
-class HeldOut(NamedTuple):
+class Scored(NamedTuple):
     rows: Ints
     reading: Reading
 
-    @classmethod
-    def of(cls, data: Dataset, settings: Settings, workspace: Workspace) -> "HeldOut":
-        parts = _parts(data, settings)
-        folds = folds_of(candidates(data, settings), parts, _STORED_GAP)
-        readings = [one for (one,) in cross_validate(data, folds, workspace, "calibrating")]
-        return joined(list(map(cls, parts, readings)))
+
+def calibrate(
+    data: Dataset, settings: Settings, workspace: Workspace, machines: list[Machine]
+) -> tuple[Calibration, Calibration, Scored]:
+    """For `machines`, which saw every row; for the folds' machines; and their held-out rows."""
+    labelled = np.flatnonzero(data.labelled)
+    anchors = labelled[:0] if settings.reject is None else layout.sample_of(data.points, labelled)
+    folds = [
+        replace(fold, scored=np.append(fold.held_out, np.setdiff1d(anchors, fold.held_out)))
+        for fold in folds_of(candidates(data, settings), _parts(data, settings), _STORED_GAP)
+    ]
+    readings = cross_validate(data, folds, workspace, "calibrating")
+    every = joined([Scored(fold.scored, one) for fold, (one,) in zip(folds, readings, strict=True)])
+    unseen = np.concatenate([np.isin(fold.scored, fold.held_out) for fold in folds])
+    held_out = taken(every, unseen)
+    found = _fitted(data, settings, held_out)
+    if found.cut is None:
+        return found, found, held_out
+    # With more rows a model may be surer of all, or less sure. Rows that both saw show by how much.
+    own = Scored(anchors, workspace.read(settings, machines, anchors))
+    drift = _cut(data, settings, found, own) - _cut(data, settings, found, taken(every, ~unseen))
+    return found._replace(cut=found.cut + drift), found, held_out
 
 
 def _parts(data: Dataset, settings: Settings) -> list[Ints]:
@@ -48,32 +65,30 @@ def _parts(data: Dataset, settings: Settings) -> list[Ints]:
     return [part[:: 1 + len(data) * len(formulation.machines) // _MOST_SCORES] for part in parts]
 
 
-def calibrate(data: Dataset, settings: Settings, held_out: HeldOut) -> Calibration:
+def _fitted(data: Dataset, settings: Settings, held_out: Scored) -> Calibration:
     """Class weights count in the probabilities as row weights do. The cut goes by rows alone."""
-    rows, reading = held_out
-    known, found = data.labelled[rows], Calibration()
-    if reading.margins is not None:
-        scheme, weights = (
-            formulation_for(data, settings).scheme,
-            Rows(data, data.row_weights, settings).weights,
-        )
-        own = reading.margins[known], data.class_of[rows[known]], weights[rows[known]]
-        found = Calibration(fit_probabilities(scheme, *own, len(data.classes)))
-    if settings.reject:
-        confidence = reading.confidence(found.decide(reading).classes)[known]
-        found = found._replace(
-            cut=_quantile(confidence, data.row_weights[rows[known]], settings.reject)
-        )
-    return found
+    found = Calibration()
+    if settings.probability:
+        rows, reading = taken(held_out, data.labelled[held_out.rows])
+        weights = Rows(data, data.row_weights, settings).weights[rows]
+        own = reading.margins, data.class_of[rows], weights, len(data.classes)
+        found = Calibration(fit_probabilities(formulation_for(data, settings).scheme, *own))
+    return found._replace(cut=_cut(data, settings, found, held_out)) if settings.reject else found
 
 
-def decide_across_folds(data: Dataset, settings: Settings, folds: list[HeldOut]) -> list[Decision]:
+def _cut(data: Dataset, settings: Settings, calibration: Calibration, scored: Scored) -> float:
+    rows, reading = taken(scored, data.labelled[scored.rows])
+    confidence = reading.confidence(calibration._replace(cut=None).decide(reading).classes)
+    return _quantile(confidence, data.row_weights[rows], settings.reject or 0.0)
+
+
+def decide_across_folds(data: Dataset, settings: Settings, folds: list[Scored]) -> list[Decision]:
     """Each fold's answers, under the calibration that the other folds give."""
     if not settings.calibrates:
         return [fold.reading.decision for fold in folds]
     others = (joined(folds[:place] + folds[place + 1 :]) for place in range(len(folds)))
     pairs = zip(others, folds, strict=True)
-    return [calibrate(data, settings, rest).decide(fold.reading) for rest, fold in pairs]
+    return [_fitted(data, settings, rest).decide(fold.reading) for rest, fold in pairs]
 
 
 def _quantile(values: Floats, weights: Floats, share: float) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from usvm_cli.errors import UsvmError
 from usvm_cli.formulations import Classes, Rows
 from usvm_cli.model import Machine
 from usvm_cli.runtime import Progress, memory
-from usvm_cli.solvers import Solver
+from usvm_cli.solvers import Solver, Stacker
+from usvm_cli.training.grouping import Group, groups_of
 from usvm_cli.training.path import Path, Trial
-from usvm_cli.training.scheduling import each_machine
+from usvm_cli.training.scheduling import each_group
 from usvm_cli.training.workspace import Workspace
 
 _BYTES_A_MULTIPLIER = 100  # at the peak, while the model's coefficients are gathered
@@ -51,36 +52,40 @@ def _follow(
     formulations = [workspace.formulation(trial.settings) for trial in trials]
     weights = workspace.data.weights_without(held_out)
     rows = [Rows(workspace.data, weights, trial.settings) for trial in trials]
-    machines, count = formulations[0].machines, len(workspace.data.classes)
+    machines = formulations[0].machines
     failures: dict[int, UsvmError] = {}
-    sizes: list[int] = []
+    fitted: list[list[Any]] = [[None] * len(machines) for _ in trials]
+    sizes: list[float] = []
 
-    def points_of(classes: Classes) -> Ints:
-        if any(one.machines_share_rows for one in formulations):
-            return np.arange(workspace.space.count)
-        neutral = max((one.neutral_rows(rows[0], classes) for one in formulations), key=len)
-        return np.concatenate([*(rows[0].of_class[k] for k in classes if k < count), neutral])
-
-    def follow(classes: Classes) -> list[Machine | None]:
-        path = Path(classes, replace(solver, cache=workspace.cache.narrowed(points_of(classes))))
-        fitted: list[Machine | None] = [None] * len(trials)
+    def follow(group: Group) -> None:
+        cache, stacker = workspace.cache, None
+        if group.is_stack:
+            stacker, cache = (
+                Stacker(cache, group.points, bool(solver.fold_gap)),
+                cache.apart(group.points),
+            )
+        own = [machines[number] for number in group.machines]
+        path = Path(own, replace(solver, cache=cache.narrowed(group.points)), stacker)
+        size = 0
         for place, trial in enumerate(trials):
             try:
                 if place not in failures:
-                    fitted[place] = path.step(formulations[place], rows[place], trial.share)
+                    found = path.step(formulations[place], rows[place], trial.share)
+                    for number, machine in zip(group.machines, found, strict=True):
+                        fitted[place][number] = machine
+                    size += len(found[0].multipliers.row)
             except UsvmError as error:
-                failures[place] = _blaming(error, classes, machines, workspace.data)
+                failures[place] = _blaming(error, path.at_work, machines, workspace.data)
                 if solver.monitor.expired:
                     raise failures[place] from None
-            progress(1 / len(machines) / len(trials))
-        sizes.append(sum(len(one.multipliers.row) for one in fitted if one))
-        if len(sizes).bit_count() == 1 and len(sizes) < len(machines):
-            _foresee_size(float(np.mean(sizes)), len(machines))
-        return fitted
+            progress(len(own) / len(machines) / len(trials))
+        sizes.append(size)
+        if len(sizes).bit_count() == 1 and len(sizes) < len(groups):
+            _foresee_size(sum(sizes) / len(sizes), len(machines))
 
-    fits = [partial(follow, classes) for classes in machines]
-    paths = each_machine(fits, (len(points_of(one)) for one in machines), workspace)
-    return [failures.get(place) or list(one) for place, one in enumerate(zip(*paths, strict=True))]
+    groups = groups_of(machines, formulations, rows[0], workspace.plan.stack_limit(workspace.space))
+    each_group(follow, groups, workspace)
+    return [failures.get(place) or one for place, one in enumerate(fitted)]
 
 
 def _blaming(

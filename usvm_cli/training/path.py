@@ -1,18 +1,20 @@
-"""One machine fitted through a series of settings, each fit starting from the one before."""
+"""Machines fitted through a series of settings, each fit starting from the one before."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from usvm_cli.arrays import Floats
+from usvm_cli.arrays import Floats, Ints
 from usvm_cli.formulations import Classes, Formulation, Rows
 from usvm_cli.model import Machine, Multipliers
-from usvm_cli.problem import HingeProblem
+from usvm_cli.problem import Certificate, HingeProblem
 from usvm_cli.settings import Settings, rounded
-from usvm_cli.solvers import Solver, solve_hard
+from usvm_cli.solvers import Solver, Stacker, solve_hard
 from usvm_cli.solvers.engines.finishing import balanced
 
+_SMO = "working-set"
 _ON_MARGIN = 1e-5  # a hundred times the gap to which a hard margin is solved
 
 
@@ -28,31 +30,54 @@ class Trial(NamedTuple):
 
 
 class Path:
-    def __init__(self, classes: Classes, solver: Solver) -> None:
-        self._classes, self._solver = classes, solver
-        self._last: Machine | None = None
-        self._plain: tuple[Settings, Machine] | None = None
+    """With a `stacker` the machines are solved together, and only the stiff ones go on alone."""
 
-    def step(self, formulation: Formulation, rows: Rows, share: float | None) -> Machine:
-        settings = formulation.settings
+    def __init__(self, machines: list[Classes], solver: Solver, stacker: Stacker | None) -> None:
+        self._machines, self._solver, self._stacker = machines, solver, stacker
+        self._last: list[Machine] | None = None
+        self._plain: tuple[Settings, list[Machine]] | None = None
+        self.at_work = machines[0]  # the one to blame for an error
+
+    def step(self, formulation: Formulation, rows: Rows, share: float | None) -> list[Machine]:
+        settings, count = formulation.settings, len(self._machines)
         if share is None:
             assert settings.universum_cost != "auto"
-            return self._fit(formulation, rows, settings.universum_cost)
+            return self._fit(formulation, rows, [settings.universum_cost] * count)
         if self._plain is None or self._plain[0] != settings:
             self._last = self._plain[1] if self._plain else None
-            self._plain = settings, self._fit(formulation, rows, 0.0)
-        plain = self._plain[1]
+            self._plain = settings, self._fit(formulation, rows, [0.0] * count)
         if share == 0:
-            return plain
-        size = rows.weights[formulation.neutral_rows(rows, self._classes)].sum()
-        return self._fit(formulation, rows, rounded(share * plain.multipliers.alpha.sum() / size))
+            return self._plain[1]
+        costs = []
+        for plain in self._plain[1]:
+            size = rows.weights[formulation.neutral_rows(rows, plain.classes)].sum()
+            costs.append(rounded(share * plain.multipliers.alpha.sum() / size))
+        return self._fit(formulation, rows, costs)
 
-    def _fit(self, formulation: Formulation, rows: Rows, universum_cost: float) -> Machine:
-        settings = formulation.settings
-        terms = formulation.terms(rows, self._classes, universum_cost)
-        solver = replace(self._solver, name=settings.solver)
-        problem = HingeProblem.of(solver.cache.space, terms)
-        margin_rows = None
+    def _fit(self, formulation: Formulation, rows: Rows, costs: list[float]) -> list[Machine]:
+        settings, space = formulation.settings, self._solver.cache.space
+        terms = list(map(formulation.terms, repeat(rows), self._machines, costs))
+        machines: list[Any] = list(self._last or repeat(None, len(terms)))
+        pending: Any = range(len(terms))
+        stacks = settings.solver in ("auto", _SMO) and not settings.hard_margin
+        if self._stacker and stacks and formulation.threshold_count(max(costs)) == 1:
+            stack = HingeProblem.stacked(space, terms)
+            goal = self._solver.goal(stack, settings.tolerance, _SMO)
+            alpha, certificate = self._stacker.solve(stack, goal, self._solver.monitor)
+            found = Multipliers.of(stack, alpha), certificate.unstacked(), repeat(_SMO)
+            machines = list(map(Machine, self._machines, costs, *found))
+            pending = np.flatnonzero(~certificate.meets(goal)).tolist()
+        for place in pending:
+            self.at_work, problem = self._machines[place], HingeProblem.of(space, terms[place])
+            solved = self._solve(problem, settings, machines[place])
+            machines[place] = Machine(self.at_work, costs[place], *solved)
+        self._last = machines
+        return machines
+
+    def _solve(
+        self, problem: HingeProblem, settings: Settings, last: Machine | None
+    ) -> tuple[Multipliers, Certificate, str, Ints | None]:
+        solver, margin_rows = replace(self._solver, name=settings.solver), None
         if settings.hard_margin:
             result = solve_hard(problem, solver, settings.tolerance)
             certificate = result.certificate
@@ -60,14 +85,14 @@ class Path:
             touching = problem.shortfalls(result.scores, certificate.thresholds) > -near
             margin_rows = np.unique(problem.row[touching & np.isinf(problem.cost)])
         else:
-            result = solver.certified(problem, settings.tolerance, self._start(problem))
-        found = Multipliers.of(problem, result.alpha), result.certificate, result.solver
-        self._last = Machine(self._classes, universum_cost, *found, margin_rows)
-        return self._last
+            result = solver.certified(problem, settings.tolerance, _start(problem, last))
+        (multipliers,) = Multipliers.of(problem, result.alpha)
+        return multipliers, result.certificate, result.solver, margin_rows
 
-    def _start(self, problem: HingeProblem) -> Floats | None:
-        if self._last is None or len(self._last.thresholds) != problem.threshold_count:
-            return None
-        alpha = balanced(problem, self._last.multipliers.over(problem)[0])
-        sums = problem.prefix_sums(alpha)
-        return alpha if sums[-1] == 0 and sums.max() <= 0 else None
+
+def _start(problem: HingeProblem, last: Machine | None) -> Floats | None:
+    if last is None or len(last.thresholds) != problem.threshold_count:
+        return None
+    alpha = balanced(problem, last.multipliers.over(problem)[0])
+    sums = problem.prefix_sums(alpha)
+    return alpha if sums[-1] == 0 and sums.max() <= 0 else None

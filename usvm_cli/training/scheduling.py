@@ -5,18 +5,23 @@ from operator import call
 from typing import TypeVar
 
 from usvm_cli.runtime import core_count, parallel_map
+from usvm_cli.training.grouping import Group
 from usvm_cli.training.workspace import Workspace
 
 Result = TypeVar("Result")
 
 
-def each_machine(
-    fits: Sequence[Callable[[], Result]], sizes: Iterable[int], shared: Workspace
-) -> list[Result]:
-    """`sizes` are their numbers of points. A few machines do better to divide each one's work."""
-    independent = shared.cache.freeze() or all(map(shared.cache.is_untouched_by, sizes))
-    many = shared.plan.compiled and len(fits) > 1 and len(fits) >= 2 * core_count()
-    return parallel_map(call, fits) if independent and many else list(map(call, fits))
+def each_group(fit: Callable[[Group], None], groups: list[Group], shared: Workspace) -> None:
+    """Stacks only read the cache. A few large machines do better to divide each one's work."""
+    parallel_map(fit, [group for group in groups if group.is_stack])
+    large, cache = [group for group in groups if not group.is_stack], shared.cache
+    if not large:
+        return
+    independent = cache.freeze() or all(cache.is_untouched_by(len(one.points)) for one in large)
+    if independent and shared.plan.compiled and len(large) > 1 and len(large) >= 2 * core_count():
+        parallel_map(fit, large)
+    else:
+        list(map(fit, large))
 
 
 def each_fold(

@@ -11,10 +11,12 @@ from usvm_cli.model import (
     Calibration,
     Model,
     Provenance,
+    coefficient_table,
     metrics,
     predicting_weights,
+    score_offsets,
+    shifted,
     support_rows,
-    unshifted,
 )
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Settings
@@ -71,10 +73,9 @@ def train(given: Dataset, settings: Settings, job: Job, share: float | None = No
         settings = settings.but(universum_cost=machines[0].universum_cost)
     calibrated, turned_away = Calibration(), None
     if settings.calibrates:
-        held_out = calibration.HeldOut.of(data, settings, workspace)
-        calibrated = calibration.calibrate(data, settings, held_out)
+        calibrated, of_folds, held_out = calibration.calibrate(data, settings, workspace, machines)
     if settings.reject:
-        answers = calibrated.decide(held_out.reading).classes
+        answers = of_folds.decide(held_out.reading).classes
         turned_away = metrics.turned_away(data.class_of[held_out.rows], answers, len(data.classes))
     universum = np.flatnonzero(~workspace.data.labelled)
     in_tube = None
@@ -82,11 +83,12 @@ def train(given: Dataset, settings: Settings, job: Job, share: float | None = No
         answers = workspace.read(settings, machines, universum).decision.classes
         in_tube = float(np.mean(answers == NEITHER))
 
-    support_classes = workspace.data.class_of[support_rows(machines)]
+    table = coefficient_table(machines, len(workspace.data))
+    support_classes = workspace.data.class_of[support_rows(machines, table)]
     provenance = Provenance.of(data, len(given) - given.appended, left_out, support_classes)
     schema = Schema.of(data, settings)
-    weights = predicting_weights(workspace.data, workspace.space, machines)
-    machines = [unshifted(workspace.space, machine) for machine in machines]
+    weights = predicting_weights(workspace.data, workspace.space, table)
+    machines = shifted(machines, score_offsets(workspace.space, table))
     model = Model(settings, schema, workspace.scaling, *weights, machines, provenance, calibrated)
     return Trained(model, len(universum), choice, in_tube, turned_away)
 

@@ -55,6 +55,7 @@ class Fold:
     held_out: Ints
     fits: int  # in all the folds of this geometry, so that one runs alike wherever it runs
     gap: float  # at which a fit that stalls is still of use
+    scored: Ints  # the held-out rows first
 
     def run(
         self, data: Dataset, job: Job, shared: Workspace | None, progress: Progress
@@ -65,13 +66,13 @@ class Fold:
         except InputError as error:
             return [error] * len(self.trials)
         fitted = fit_fold(workspace, self.trials, self.held_out, self.gap, progress)
-        read = partial(workspace.read, rows=self.held_out)
+        read = partial(workspace.read, rows=self.scored)
         pairs = zip(self.trials, fitted, strict=True)
         return [one if isinstance(one, UsvmError) else read(t.settings, one) for t, one in pairs]
 
 
 def folds_of(trials: Sequence[Trial], parts: list[Ints], gap: float = RANKING_GAP) -> list[Fold]:
-    return [Fold(trials, held_out, len(trials) * len(parts), gap) for held_out in parts]
+    return [Fold(trials, held_out, len(trials) * len(parts), gap, held_out) for held_out in parts]
 
 
 def run_folds(

@@ -1,17 +1,21 @@
 """One set of points under one kernel, on which any number of fits share a plan and a cache."""
 
+from itertools import pairwise
+
 import numpy as np
+from scipy import sparse
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import Dataset
 from usvm_cli.formulations import Formulation, formulation_for
-from usvm_cli.kernels import SMALL, KernelCache, Space, kernel_of
-from usvm_cli.model import Machine, Reading
+from usvm_cli.kernels import SMALL, KernelCache, Space, WeightedSums, kernel_of
+from usvm_cli.model import Machine, Reading, coefficient_table
 from usvm_cli.runtime import Job, memory
 from usvm_cli.settings import Settings
 from usvm_cli.solvers import Plan
 from usvm_cli.training.preparation import prepare
 
+_FEW_MACHINES = 50
 _BYTES_A_TERM = 200  # in an engine's vectors
 
 
@@ -28,7 +32,9 @@ class Workspace:
         terms = formulation.term_count(labelled, len(self.data) - labelled)
         purpose = f"a problem of {terms:,.0f} terms"
         memory.require(_BYTES_A_TERM * terms, purpose, "use fewer rows or thresholds")
-        self.plan = Plan.for_fits(settings.solver, terms, fits * len(formulation.machines))
+        self.plan = Plan.for_fits(
+            settings.solver, terms, fits * len(formulation.machines), job.lasting
+        )
         self.space = Space(self.data.points, kernel_of(settings), self.plan.compiled)
         self.space.check_range()
         # A pair of classes uses few of the rows, and gains only from a small, costly matrix.
@@ -44,7 +50,16 @@ class Workspace:
 
     def read(self, settings: Settings, machines: list[Machine], rows: Ints) -> Reading:
         """What the machines say of some of these points."""
-        supports = (machine.multipliers.support() for machine in machines)
-        scores = [self.cache.scores(*support, rows, self.space.precision) for support in supports]
+        table = coefficient_table(machines, self.space.count)
         rule = self.formulation(settings).rule([machine.thresholds for machine in machines])
-        return Reading.of(rule, np.stack(scores, axis=1), settings)
+        return Reading.of(rule, self._scores(table, rows), settings)
+
+    def _scores(self, table: sparse.csr_array, rows: Ints) -> Floats:
+        space = self.space
+        if table.shape[0] > _FEW_MACHINES:  # they share most of their support vectors
+            support = np.flatnonzero(np.bincount(table.indices))
+            support = support[np.argsort(self.data.class_of[support], kind="stable")]
+            return WeightedSums(space, support, table[:, support]).at(space, rows, space.precision)
+        lines = (slice(*ends) for ends in pairwise(table.indptr))
+        own = ((table.indices[line].astype(np.int64), table.data[line]) for line in lines)
+        return np.column_stack([self.cache.scores(*one, rows, space.precision) for one in own])

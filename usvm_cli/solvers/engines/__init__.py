@@ -43,13 +43,13 @@ class Engine(NamedTuple):
         return load(f"{__name__}.qp").solve(task, self.name)
 
 
-_OWN = ("working-set", "interior-point", "coordinate")
+_OWN = ("working-set", "interior-point", "coordinate", "newton")
 _FOLD_GAP = 30  # tolerances
 
 
 def named(name: str) -> Engine:
     if name in _OWN:
-        return Engine(name, resumes=name != "interior-point")
+        return Engine(name, resumes=name in ("working-set", "coordinate"))
     if name != "osqp" and name not in backend.installed():
         known = ["auto", *_OWN, *backend.installed()]
         near = "".join(f' Did you mean "{match}"?' for match in get_close_matches(name, known, 1))

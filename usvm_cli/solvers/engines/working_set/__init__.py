@@ -1,7 +1,6 @@
 """The engine for kernels: solve a block of the worst violators, update the gradient, repeat."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
@@ -29,9 +28,7 @@ def solve(task: Task) -> Iterator[Solution]:
     violation = min(goal.violation, _VIOLATION_A_GAP * goal.gap, 1.0)
     while violation > 1e-15:
         reached = descent.reach(violation, goal.gap)
-        beta, gradient = descent.beta, descent.gradient
-        bounded = partial(gradient.bounded_scores, beta)
-        yield Solution(np.abs(beta), task.problem.target - gradient.values, bounded)
+        yield Solution(np.abs(descent.beta), task.problem.target - descent.gradient.values)
         if not reached or task.monitor.expired:
             return
         violation = min(violation, descent.violation) / 4
@@ -46,7 +43,7 @@ class _Descent:
         self.problem, self.monitor = problem, monitor
         self.beta, self.slack = problem.sign * start, problem.slack(start)
         self.active = self.everything = ActiveSet(problem, np.arange(len(problem)))
-        self.gradient = Gradient(problem, self.everything, start, cache)
+        self.gradient = Gradient(problem, self.everything, cache)
         self.chooser = Chooser(len(problem), cache)
         self.violation = self.first_violation = np.inf
         self.unsolved_blocks = 0

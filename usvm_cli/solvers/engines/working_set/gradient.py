@@ -1,7 +1,6 @@
 """The dual's gradient, target - score, kept in float32 for as long as that is precise enough."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -11,21 +10,16 @@ from usvm_cli.problem import HingeProblem
 from usvm_cli.solvers.engines.working_set.active import ActiveSet, Selection, Shrunk
 
 _FLOAT32_STEP, _SMO_STEPS = 6e-8, 100  # a rounding, and about how many SMO itself gathers
-_LOOSE_BOUND = 0.05  # a mean error bound that repays one more pass to tighten it
 _MUCH_SHORTER = 0.18  # of a kept row; only a copy this short repays its pass over them all
 
 
 class Gradient:
-    def __init__(
-        self, problem: HingeProblem, everything: Selection, alpha: Floats, cache: KernelCache
-    ) -> None:
+    def __init__(self, problem: HingeProblem, everything: Selection, cache: KernelCache) -> None:
         """It is right for multipliers of 0, until `catch_up`."""
         self._problem, self._cache = problem, cache
         self._active_cache = cache
         self._all = everything
         self._sizes = problem.space.sizes[problem.row]
-        self._path_length = float(alpha @ self._sizes)  # of beta; rounding errors grow with it
-        self._is_fresh = False  # whether it was summed in one pass
         self._block_terms, self._gram = self._all.terms[:0], np.empty((0, 0))
         self.precision: Precision = problem.space.precision
         self.values = problem.target.copy()
@@ -45,8 +39,6 @@ class Gradient:
 
     def update(self, active: ActiveSet, terms: Ints, moved: Floats, known: Floats | None) -> None:
         """For beta[terms] having `moved`. The active terms' new values may already be `known`."""
-        self._path_length += float(np.abs(moved) @ self._sizes[terms])
-        self._is_fresh = False
         if known is not None:
             self.values[active.terms] = known
             return
@@ -69,32 +61,19 @@ class Gradient:
             self.values[terms] -= self._scores(change, Selection(self._problem, terms), self._cache)
 
     def move_to_float64(self, active: ActiveSet, beta: Floats) -> None:
-        self.precision, self._is_fresh = np.float64, False
+        self.precision = np.float64
         self.values = self._problem.target.copy()
-        self._path_length = float(np.abs(beta) @ self._sizes)
         self.values[active.terms] -= self._scores(beta, active, self._cache)
         if active.shrunk:
             active.shrunk = (Shrunk(np.concatenate([part.terms for part in active.shrunk])),)
 
-    def bounded_scores(self, beta: Floats) -> tuple[Floats, Floats]:
-        """The scores, each with a proven bound on its rounding error."""
-        problem = self._problem
-        if not self._is_fresh:
-            self._renew(beta)
-        rounding = partial(problem.space.rounding, problem.row, self.precision, self._path_length)
-        error = rounding()
-        if self._is_fresh and problem.space.kernel.is_radial and error.mean() > _LOOSE_BOUND:
-            error = rounding(self._scores(np.abs(beta) * self._sizes, self._all, self._cache))
-        return problem.target - self.values, error
-
     def _renew(self, beta: Floats) -> bool:
         """Where every row is kept, one pass renews every value and sheds the errors of the way."""
         support = np.unique(self._problem.row[beta != 0])
-        self._is_fresh = self.precision is np.float32 and self._cache.keep(support)
-        if self._is_fresh:
+        renews = self.precision is np.float32 and self._cache.keep(support)
+        if renews:
             self.values = self._problem.target - self._scores(beta, self._all, self._cache)
-            self._path_length = float(np.abs(beta) @ self._sizes)
-        return self._is_fresh
+        return renews
 
     def _scores(self, beta: Floats, selection: Selection, cache: KernelCache) -> Floats:
         """What `beta` adds to the scores of the selected terms."""

@@ -1,0 +1,64 @@
+"""Small problems, solved and certified many at a time, or Python's share would dwarf the work."""
+
+import numpy as np
+
+from usvm_cli.arrays import Floats, Ints, spans
+from usvm_cli.kernels import KernelCache
+from usvm_cli.problem import Certificate, Goal, HingeProblem, assess
+from usvm_cli.runtime import Monitor, cached_property, load, parallel_map, scratch
+
+_UPDATES, _STEP_OVERHEAD = 3e7, 150  # of gradients in a round of SMO; beyond, a problem is stiff
+_ENTRIES_A_TASK, _PROBLEM_OVERHEAD = 2e6, 3000  # enough work to hand to another thread
+_FEW_TERMS, _EXACT = 100, Goal(1e-11, 1e-11)  # so few cost no more to solve exactly
+_VIOLATION = 0.2  # of the gap; a few more steps are cheaper than another round
+
+
+class Stacker:
+    """Solves stacks over some points, whose kernel matrix it computes once."""
+
+    def __init__(self, cache: KernelCache, points: Ints, rough: bool) -> None:
+        """`rough` allows a kernel matrix in float32."""
+        self._cache, self._points, self._rough = cache, points, rough
+        self._place = np.zeros(cache.space.count, np.int64)
+        self._place[points] = np.arange(len(points))
+        self._last: tuple[HingeProblem, Floats] | None = None
+
+    @cached_property
+    def _gram(self) -> Floats:
+        space = self._cache.space
+        return self._cache.block(self._points, space.precision if self._rough else np.float64)
+
+    def solve(
+        self, stack: HingeProblem, goal: Goal, monitor: Monitor
+    ) -> tuple[Floats, Certificate]:
+        """Each line's multipliers, however near they came."""
+        run_stack, width = load("usvm_cli.compiled.smo").run_stack, len(stack)
+        gram, places = self._gram, self._place[stack.row]
+        terms = np.stack([stack.target, *stack.bounds], axis=1)
+        beta, scores = stack.sign * self._start(stack), np.zeros(stack.row.shape)
+        goal = _EXACT if stack.row.size <= _FEW_TERMS else goal
+        violation = min(goal.violation, goal.gap / _VIOLATION**2, 1.0) * _VIOLATION
+        limits = violation, goal.gap, int(_UPDATES / (width + _STEP_OVERHEAD))
+
+        def run(lines: slice) -> None:
+            block = scratch("block", width**2, stack.space.precision)
+            if monitor.expired:
+                beta[lines] = 0  # as its scores are
+            else:
+                own = places[lines], terms[lines]
+                run_stack(gram, *own, *limits, block, beta[lines], scores[lines])
+
+        parallel_map(
+            run, spans(len(beta), int(_ENTRIES_A_TASK / (width**2 + _PROBLEM_OVERHEAD)) + 1)
+        )
+        self._last = stack, np.abs(beta)
+        with np.errstate(all="ignore"):  # the certificate judges whatever comes of an overflow
+            return self._last[1], assess(stack, self._last[1], scores)
+
+    def _start(self, stack: HingeProblem) -> Floats:
+        """The last multipliers, where they are still feasible."""
+        if self._last is not None:
+            last, alpha = self._last
+            if np.array_equal(last.row, stack.row) and np.array_equal(last.sign, stack.sign):
+                return alpha * (alpha <= stack.cost).all(axis=1, keepdims=True)
+        return np.zeros(stack.row.shape)
