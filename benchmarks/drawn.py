@@ -38,7 +38,9 @@ class Race(NamedTuple):
     @property
     def agreement(self):
         ours, theirs = self.ours.labels, self.fastest.labels
-        return "-" if ours is None or theirs is None else f"{np.mean(ours == theirs):.1%}"
+        if ours is None or theirs is None:
+            return np.nan
+        return np.mean((ours == theirs)[ours >= 0])
 
 
 def run(library):
@@ -57,7 +59,12 @@ def time_ours(problem: Problem):
             seconds = m.timed(fit, runs=15, enough=0.4)[0]
     except NotCertifiedError:
         return peers.Timing(np.inf)
-    return peers.Timing(seconds, *peers.predicting(model, problem.test))
+    *times, labels = peers.predicting(model, problem.test)
+    if len(model.intercept_) > len(model.classes_) - (len(model.classes_) == 3):
+        # LIBSVM gives a tied vote to the first class, and we to the best scores.
+        votes = np.sort(model.decision_function(problem.test).round())
+        labels = np.where(votes[:, -1] > votes[:, -2], labels, -1)
+    return peers.Timing(seconds, *times, labels)
 
 
 def race(problem):
@@ -93,6 +100,10 @@ def report(races):
     for one in failed:
         print(f"- {one.description}; {one.fastest.name} took {one.fastest.fit:.3g} s\n")
     races = [one for one in races if one.ours.labels is not None]
+    close = [one.agreement for one in races if one.fastest.w is None and one.theirs]
+    print(
+        f"Labels in common with oneDAL or LIBSVM: {np.mean(close):.2%}, least {min(close):.1%}.\n"
+    )
     stiff = [one for one in races if one.excess > _FAR]
     races = [one for one in races if one.excess <= _FAR]
     _fits("Fits that take the peer over 0.1 s", [r for r in races if r.fastest.fit > _SMALL])
@@ -112,7 +123,14 @@ def _fits(title, races):
     m.header(f"{title} ({len(races)})", "usvm, s", "Peer", "Peer, s", "Ratio", "Same labels")
     for one in sorted(races, key=lambda one: one.ratio)[:_SHOWN]:
         peer = one.fastest
-        m.row(one.description, one.ours.fit, peer.name, peer.fit, m.times(one.ratio), one.agreement)
+        m.row(
+            one.description,
+            one.ours.fit,
+            peer.name,
+            peer.fit,
+            m.times(one.ratio),
+            f"{one.agreement:.1%}",
+        )
     m.geometric_mean([one.ratio for one in races] or [1])
     print(f"{sum(one.ratio >= 2 for one in races)} are at least twice as fast.\n")
 

@@ -43,3 +43,9 @@ def places_in(ascending: Ints, values: Ints) -> Ints:
         return np.full(len(values), -1)
     places = ascending.searchsorted(values)
     return np.where(ascending.take(places, mode="clip") == values, places, -1)
+
+
+def distinct(values: Ints) -> Ints:
+    """np.unique, which since it hashes takes ten times as long."""
+    values = np.sort(values)
+    return values[np.append(True, values[1:] != values[:-1])[: len(values)]]

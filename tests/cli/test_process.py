@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -14,6 +15,7 @@ import psutil
 import pytest
 from references import ranks, two_classes
 
+from usvm_cli.cli import report
 from usvm_cli.runtime import memory
 
 COMMAND = [sys.executable, "-m", "usvm_cli"]
@@ -200,3 +202,12 @@ def test_machines_that_will_not_fit_are_refused_after_the_first_few(usvm, monkey
     monkeypatch.setattr(memory, "limit", lambda: 2**24)
     usvm.write("x", *ranks(0, rows=1500, count=60))
     usvm.refuses("train x --model ksvcr -t rbf", "1,770 machines", "MB of memory")
+
+
+def test_long_work_writes_a_line_now_and_then_to_a_log(usvm, monkeypatch):
+    line = "train data/numerals.txt -t rbf"
+    assert not usvm(line).stderr
+    monkeypatch.setattr(report, "_LONG_WORK", 0)
+    monkeypatch.setattr(report, "_FIRST_LINE", 0)
+    assert re.fullmatch(r"(\w+: \d+% after \d+ s\n){1,20}", usvm(line).stderr)
+    assert not usvm(f"{line} -q").stderr

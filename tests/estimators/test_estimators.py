@@ -66,7 +66,7 @@ def test_frames_and_string_labels_survive_the_file_and_the_command_line(usvm):
 def test_python_and_the_commands_train_and_predict_alike(usvm, estimator):
     X, y = ranks(2)
     usvm.write("x", X, y)
-    usvm(f"train x -t rbf --model {estimator.__name__.lower()}")
+    usvm(f"train x -t rbf --solver working-set --model {estimator.__name__.lower()}")
     fitted = estimator(kernel="rbf").fit(X, y)
     assert np.array_equal(
         estimator.load("model.json").decision_function(X), fitted.decision_function(X)

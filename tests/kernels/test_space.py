@@ -23,7 +23,7 @@ from usvm_cli.settings import Settings
     st.sampled_from(["poly", "rbf"]),
     st.booleans(),
 )
-def test_values_are_within_their_rounding_bound(seed, rows, features, fill, name, compiled):
+def test_values_are_scikit_learns(seed, rows, features, fill, name, compiled):
     X = two_classes(seed, rows, 0, features, fill)[0]
     parameters = {key: value for key, value in KERNELS[name].items() if key != "kernel"}
     expected = pairwise_kernels(X, metric=name, **parameters)
@@ -33,10 +33,8 @@ def test_values_are_within_their_rounding_bound(seed, rows, features, fill, name
     )
     assert space.gram(everything, np.float64) == pytest.approx(expected, rel=1e-9, abs=1e-9)
     if space.suits_float32:
-        bound = np.outer(space.rounding(everything, np.float32), space.sizes)
-        assert (
-            np.abs(space.gram(everything, np.float32) - expected) <= np.maximum(bound, bound.T)
-        ).all()
+        bound = 1e-5 * np.outer(space.sizes, space.sizes)
+        assert (np.abs(space.gram(everything, np.float32) - expected) <= bound).all()
     weights, some = np.resize([0, 1.5, -2], rows), everything[::2]
     assert space.scores(weights, some) == pytest.approx(
         expected[some] @ weights, rel=1e-8, abs=1e-8

@@ -59,7 +59,7 @@ def test_the_audit_trusts_no_stored_figure_and_has_its_own_tolerance(usvm):
         proof = model["machines"][0]["certificate"]
         proof.update(gap=0, dual=proof["primal"])
 
-    usvm(f"train {PETALS} --universum-cost 1 -t rbf --solver working-set --tolerance 0.3")
+    usvm(f"train {PETALS} --universum-cost 1 -t rbf -c 100 --solver working-set --tolerance 0.3")
     usvm.edit(boast)
     assert usvm.json(f"dual-check {PETALS} --model-file edited.json", status=1)["gap"] > 1e-3
     usvm(f"dual-check {PETALS} --model-file edited.json --tolerance 0.3")

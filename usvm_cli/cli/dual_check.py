@@ -64,7 +64,7 @@ def dual_check(request: Request, model_file: str | None, report: Report) -> None
 
 
 def _figures(found: Audit) -> dict[str, Any]:
-    from usvm_cli.problem import totals
+    from usvm_cli.problem import Certificate, totals
 
     certificates = [machine.certificate for machine in found.machines]
     intervals = [interval for one in certificates for interval in one.bias_intervals]
@@ -79,7 +79,7 @@ def _figures(found: Audit) -> dict[str, Any]:
     return {
         "passed": found.passed,
         "checks": [check._asdict() for check in found.checks],
-        **totals(certificates),
+        **totals(Certificate.stacked(certificates) if certificates else None),
         "bias_interval": intervals[0] if len(intervals) == 1 else intervals or None,
         "recovered_bias": [
             {"machine": place, **one._asdict(), "range": [-one.range[1], -one.range[0]]}

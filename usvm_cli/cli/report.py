@@ -1,5 +1,6 @@
 """Results go to stdout; notices and progress go to stderr."""
 
+import math
 import sys
 import threading
 import time
@@ -13,7 +14,7 @@ import msgspec
 
 from usvm_cli.errors import InputError, as_flag, spelt
 
-_LONG_WORK = 1.0  # seconds
+_LONG_WORK, _FIRST_LINE, _LONGEST_SILENCE = 1.0, 15.0, 60.0  # seconds
 
 
 class Report:
@@ -23,6 +24,7 @@ class Report:
         self.failure: str | None = None  # of a check or a gate
         self.seconds: dict[str, float] = {}
         self._bar: Any = None
+        self._next_line, self._progress = _FIRST_LINE, ("", 1.0)
         self._started, self._lock = time.perf_counter(), threading.Lock()
 
     def notice(self, message: str) -> None:
@@ -72,8 +74,14 @@ class Report:
             yield item
 
     def progress(self, task: str, fraction: float) -> None:
-        is_long = time.perf_counter() - self._started >= _LONG_WORK
-        if self.quiet or not is_long or not sys.stderr.isatty():
+        elapsed, (last_task, last) = time.perf_counter() - self._started, self._progress
+        if math.isnan(fraction):
+            task, fraction = (last_task, last) if last < 1 else (task, 0.0)
+        self._progress = task, fraction
+        if self.quiet or elapsed < _LONG_WORK:
+            return
+        if not sys.stderr.isatty():
+            self._log(f"{task}: {fraction:.0%} after {elapsed:,.0f} s", elapsed)
             return
         with self._lock:
             if self._bar is None:
@@ -84,6 +92,13 @@ class Report:
             if task != self._bar.desc:
                 self._bar.desc, self._bar.n = task, 0.0
             self._bar.update(max(fraction - self._bar.n, 0))
+
+    def _log(self, line: str, elapsed: float) -> None:
+        """A log has no bar, and a CI service may end a job that stays silent."""
+        with self._lock:
+            if elapsed >= self._next_line:
+                self._next_line = elapsed + min(elapsed, _LONGEST_SILENCE)
+                click.echo(line, err=True)
 
     def close(self) -> None:
         if self._bar is not None:

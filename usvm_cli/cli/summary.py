@@ -23,7 +23,7 @@ def _figures(trained: Trained) -> dict[str, Any]:
     model, first = trained.model, trained.model.machines[0]
     found: dict[str, Any] = {
         "model": model.settings.model,
-        "solver": "+".join(sorted({machine.solver for machine in model.machines})),
+        "solver": "+".join(sorted(set(model.machines.solvers))),
         "classes": list(map(plain_label, model.classes)),
         "rows": model.provenance.labelled_rows,
         "universum_rows": trained.universum_rows,
@@ -34,7 +34,7 @@ def _figures(trained: Trained) -> dict[str, Any]:
         "turned_away": trained.turned_away,
         "machines": len(model.machines),
         "n_support": len(model.support_rows),
-        **totals([machine.certificate for machine in model.machines]),
+        **totals(model.machines.certificates),
         "settings": model.settings,
     }
     if len(model.machines) == 1:

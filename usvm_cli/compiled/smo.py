@@ -10,7 +10,7 @@ from usvm_cli.compiled.primitives import INDEX_MASK, larger, ranked
 
 _NO_KEY: Any = np.int32(-(2**31))
 _FOCUSING_PASSES = 3  # each tells values apart 2,000 times more finely
-_MOST_ROUNDS = 6
+_MOST_ROUNDS, _DEPTH = 6, 1e-5  # the share of the violation that float32 can leave in one
 _single = np.float32
 
 
@@ -145,7 +145,7 @@ def run_stack(
             for j in range(count):
                 line[j] = source[np.uint64(place[j])]
             diagonal[i] = line[i]
-        aim, reached = violation_goal, True
+        reached = True
         for turn in range(_MOST_ROUNDS + 1):
             for j in range(width):
                 score[j] = 0
@@ -166,8 +166,9 @@ def run_stack(
             done = top - bottom <= violation_goal and gap <= gap_goal * dual
             if done or not reached or turn == _MOST_ROUNDS:
                 break
+            aim = violation_goal
             if turn:  # the gap falls with the violation
-                cut = 0.3 * gap_goal * dual / gap
-                aim = (top - bottom) * (0.3 if cut > 0.3 else cut if cut > 1e-3 else 1e-3)
+                aim = min(aim, (top - bottom) * min(0.3, 0.3 * gap_goal * abs(dual / gap)))
+            aim = max(aim, _DEPTH * (top - bottom))
             state = square, rough, own[:count], lower, upper, edges, slack
             reached = run_smo(*state, 0.8 * aim, steps, diagonal, bars, centres) <= aim

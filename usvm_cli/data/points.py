@@ -11,6 +11,7 @@ from usvm_cli.runtime import parallel_map
 Points: TypeAlias = Floats | sparse.csr_array
 
 DENSE_FROM = 0.45  # the share of nonzeros at which BLAS overtakes the sparse loops
+_LAYOUT_SAMPLE = 2**16  # entries; the layout changes only the speed
 ENTRIES_AT_ONCE = 2**18  # their temporaries stay in the CPU's cache
 
 
@@ -20,9 +21,9 @@ def row_spans(points: Points) -> list[slice]:
     return spans(count, max(1, ENTRIES_AT_ONCE * count // max(points.size, 1)))
 
 
-def sample_of(points: Points, rows: Ints) -> Ints:
-    """Up to a thousand of `rows` from all over, and fewer if they are long."""
-    size = int(np.clip(ENTRIES_AT_ONCE * points.shape[0] // max(points.size, 1), 50, 1000))
+def sample_of(points: Points, rows: Ints, most: int = 1000) -> Ints:
+    """Up to `most` of `rows` from all over, and fewer if they are long."""
+    size = min(max(ENTRIES_AT_ONCE * points.shape[0] // max(points.size, 1), 50), most)
     if len(rows) <= size:
         return rows
     # Steps of the golden ratio fall in with no cycle of classes, as equal steps might.
@@ -33,12 +34,10 @@ def sample_of(points: Points, rows: Ints) -> Ints:
 def arranged(points: Points) -> Points:
     """The same points in float64, in the layout that suits their share of nonzeros."""
     if isinstance(points, np.ndarray):
-        nonzeros = sum(
-            parallel_map(lambda rows: np.count_nonzero(points[rows] != 0), row_spans(points))
-        )
+        sample = points[:: 1 + points.size // _LAYOUT_SAMPLE]
+        full = np.count_nonzero(sample != 0) >= DENSE_FROM * sample.size
     else:
-        nonzeros = points.nnz
-    full = nonzeros >= DENSE_FROM * points.shape[0] * points.shape[1]
+        full = points.nnz >= DENSE_FROM * points.shape[0] * points.shape[1]
     return as_dense(points) if full else as_sparse(points)
 
 

@@ -35,7 +35,7 @@ class FittedAttributes:
         if scheme == "rest":
             return table[self._order]
         position = np.append(np.argsort(self._order), count)
-        first, second = position[np.array([one.classes for one in self.model_.machines]).T]
+        first, second = position[self.model_.machines.classes.T]
         turn = np.lexsort((np.maximum(first, second), np.minimum(first, second), second == count))
         return (table.T * np.sign(second - first)).T[turn]
 
@@ -71,7 +71,7 @@ class FittedAttributes:
             offset = -model.normals @ model.scaling.shift
         if model.formulation.is_ordinal:
             return offset - model.machines[0].thresholds
-        return self._by_machine(offset - np.array([machine.middle for machine in model.machines]))
+        return self._by_machine(offset - model.machines.thresholds.mean(axis=1))
 
     @property
     def _source_rows(self) -> Ints:
@@ -133,4 +133,4 @@ class FittedAttributes:
     @property
     def certificate_(self) -> dict[str, Any]:
         """primal, dual, gap and kkt_violation."""
-        return totals([machine.certificate for machine in self.model_.machines])
+        return totals(self.model_.machines.certificates)

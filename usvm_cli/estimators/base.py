@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -60,7 +60,9 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
     threads: int | None = None
 
     def _parameters(self) -> dict[str, Any]:
-        return self.get_params() | {"model": self._models[0]}
+        return {field.name: getattr(self, field.name) for field in fields(self)} | {
+            "model": self._models[0]
+        }
 
     def fit(self, X: Any, y: Any, universum: Any = None, sample_weight: Any = None) -> Self:
         """`universum` is a matrix with the columns of X, or a tuple of such matrices."""
@@ -69,7 +71,7 @@ class Estimator(FittedAttributes, ClassifierMixin, BaseEstimator):
         order = declared_order(y)
         X, y = validate_data(self, X, y, **_NUMBERS)
         few_fractions = y.dtype.kind == "f" and len(np.unique(y)) <= min(20, len(y) // 2)
-        if not few_fractions:  # 1.5 may be a class
+        if not few_fractions and y.dtype.kind not in "iub":  # 1.5 may be a class
             check_classification_targets(y)
         coding, labels = Coding.of(y, order, self.universum_label, self._is_ranked)
         coding = self._with_neutral(coding, bool(np.isnan(labels).any()), universum is not None)

@@ -55,7 +55,7 @@ def _obstacles(model: Model, path: str) -> Iterator[str]:
 def _model_lines(model: Model) -> Iterator[str]:
     """LIBSVM's decision value favours the lesser class, so it is -f."""
     kernel, classes, sigmoid = model.kernel, len(model.classes), model.calibration.probabilities
-    boundaries = np.array([machine.middle for machine in model.machines])
+    boundaries = model.machines.thresholds.mean(axis=1)
     if isinstance(sigmoid, Sigmoid):  # the label follows the probability
         boundaries += sigmoid.boundary
     points, table = model.vectors, model.coefficients

@@ -18,7 +18,7 @@ from usvm_cli.files import model_format as form
 from usvm_cli.files import streams
 from usvm_cli.formulations import Classes, Formulation, faults, formulation_of
 from usvm_cli.kernels import kernel_of
-from usvm_cli.model import FORMS, Calibration, Machine, Model, Multipliers, Provenance
+from usvm_cli.model import FORMS, Calibration, Machine, Machines, Model, Multipliers, Provenance
 from usvm_cli.problem import Certificate
 from usvm_cli.runtime import memory
 from usvm_cli.settings import Settings
@@ -122,7 +122,9 @@ def _model(document: form.ModelFile) -> Model:
     calibration = _calibration(document, formulation)
     schema = Schema(labels, _columns(training, features))
     weights, provenance = _weights(document, features), _provenance(document)
-    model = Model(settings, schema, scaling, *weights, machines, provenance, calibration)
+    model = Model(
+        settings, schema, scaling, *weights, Machines.of(machines), provenance, calibration
+    )
     if training.support_classes is not None:
         _sized(training.support_classes, len(model.support_rows), "training.support_classes")
     return model

@@ -50,8 +50,6 @@ def idle_settings(formulation: Formulation) -> dict[str, str]:
         idle[name] = f"the {settings.kernel} kernel has none; choose another with [[kernel]]"
     if settings.hard_margin:
         idle["cost"] = idle["class_weight"] = "[[hard_margin]] makes the cost infinite"
-    if not settings.make_universum:
-        idle["universum_size"] = "it belongs to [[make_universum]]"
     idle |= dict(reversed([*formulation.idle()]))
     if settings.reject:  # it names the answer, whatever the model
         idle.pop("universum_label", None)

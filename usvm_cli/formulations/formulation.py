@@ -44,8 +44,8 @@ class Formulation(ABC):
         """About how many one machine has, on that many rows."""
 
     @abstractmethod
-    def rule(self, thresholds: list[Floats]) -> Rule:
-        """Given each machine's thresholds."""
+    def rule(self, thresholds: Floats) -> Rule:
+        """Given a line of thresholds for each machine."""
 
     def threshold_count(self, universum_cost: float) -> int:
         return 1
@@ -77,6 +77,16 @@ class Formulation(ABC):
     def uses_universum_cost(self) -> bool:
         return self.takes_universum and self.has_universum is not False
 
+    @property
+    def samples_universum(self) -> bool:
+        return False
+
+    def resolved(self, labelled: int) -> Settings:
+        """With what that many rows decide of its universum."""
+        if self.takes_universum:
+            return self.settings
+        return self.settings.but(make_universum=None, universum_size=None)
+
     def neutral_rows(self, rows: Rows, classes: Classes) -> Ints:
         """Those that are of neither side, for one machine."""
         return rows.universum if self.takes_universum else rows.universum[:0]
@@ -93,6 +103,8 @@ class Formulation(ABC):
         elif self.takes_universum and not self.uses_universum_cost:
             why = "there is no universum; give one with [[universum]]"
             yield from ((name, why) for name in ("universum_cost", "epsilon"))
+        if not self.settings.make_universum and not self.samples_universum:
+            yield "universum_size", "it belongs to [[make_universum]]"
 
 
 def formulation_of(

@@ -42,8 +42,8 @@ class Plain(Formulation):
     def term_count(self, labelled: int, universum: int) -> float:
         return (labelled if self.scheme == "rest" else 2 * labelled / self.classes) + 2 * universum
 
-    def rule(self, thresholds: list[Floats]) -> Rule:
-        centres = np.concatenate(thresholds)
+    def rule(self, thresholds: Floats) -> Rule:
+        centres = thresholds[:, 0]
         if self.scheme == "rest":
             return Greatest(centres)
         return Votes(self.classes, centres) if self.scheme == "pairs" else Intervals(centres[0])

@@ -53,7 +53,7 @@ class Ordinal(Formulation):
         each = every if self.settings.thresholds == "all" else 2 - 2 / self.classes
         return labelled * each + 2 * universum
 
-    def rule(self, thresholds: list[Floats]) -> Rule:
+    def rule(self, thresholds: Floats) -> Rule:
         (theta,) = thresholds
         if self.is_ordinal:
             return Intervals(0.0, tuple(theta), tuple(range(self.classes)))

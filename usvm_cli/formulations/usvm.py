@@ -62,11 +62,11 @@ class Universum(Plain):
         apart = self._is_a_class and self.classes not in classes
         return rows.universum[:0] if apart else super().neutral_rows(rows, classes)
 
-    def rule(self, thresholds: list[Floats]) -> Rule:
+    def rule(self, thresholds: Floats) -> Rule:
         if self._is_a_class:
             voting = super().rule(thresholds[: -self.classes])
             assert isinstance(voting, Intervals | Votes)
-            return Guarded(voting, np.concatenate(thresholds[-self.classes :]))
+            return Guarded(voting, thresholds[-self.classes :, 0])
         if not self.settings.three_way:
             return super().rule(thresholds)
         epsilon = self.settings.epsilon  # each wall belongs to its class

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, Precision, spans
+from usvm_cli.arrays import Floats, Ints, Precision, distinct, spans
 from usvm_cli.compiled import tile_loops
 from usvm_cli.kernels.space import Space
 from usvm_cli.runtime import core_count, parallel_map
@@ -13,6 +13,7 @@ from usvm_cli.runtime import core_count, parallel_map
 SMALL = 8192  # points; a larger matrix of cheap entries needs more fits to repay it
 _MANY_FITS = 8  # from here, a whole matrix of cheap entries repays itself
 _ROWS_A_TASK, _LEAST_SUMS = 256, 2048  # enough work to hand to another thread
+_ANY_SHARE = 1e-3  # of the budget; every thread may take so little
 _NARROW = 0.3  # the share of a row's length below which a shorter copy repays itself
 
 
@@ -52,7 +53,8 @@ class KernelCache:
     def apart(self, points: Ints) -> Self:
         """One over `points`, whose use does not change this one."""
         spare = self._budget - 4 * self._used * len(self._points)
-        return type(self)(self.space, spare / core_count(), self._fits, (points, self))
+        share = spare if 4 * len(points) ** 2 < _ANY_SHARE * spare else spare / core_count()
+        return type(self)(self.space, share, self._fits, (points, self))
 
     def freeze(self) -> bool:
         """Fill the cache now if its fits would anyway; say whether it will change no more."""
@@ -109,7 +111,7 @@ class KernelCache:
     def block(self, points: Ints, precision: Precision) -> Floats:
         """K[points, points]"""
         if precision is np.float32 and self._parent is not None:
-            self.keep(np.unique(points[self._parent._has(points)]))
+            self.keep(distinct(points[self._parent._has(points)]))
         kept = self._has(points)
         if precision is np.float64 or not kept.any():
             return self.space.gram(points, precision)

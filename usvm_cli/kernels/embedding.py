@@ -86,10 +86,11 @@ class Embedding:
                 f"train with [[scale=standard]]{lower}."
             )
 
-    def rounding(self, rows: Ints, precision: Precision) -> Floats:
-        """The most that rounding can put each row's kernel value off, for a point of size 1."""
-        step = np.finfo(precision).epsneg * self.kernel.error_growth
-        return step * self.sizes[rows] * (self.row_lengths[rows] + _OTHER_ROUNDINGS)
+    def rounding(self, rows: Ints) -> Floats:
+        """The most that float64 can put each row's exponent off, against a point of size 1."""
+        return (
+            np.finfo(float).epsneg * self.sizes[rows] * (self.row_lengths[rows] + _OTHER_ROUNDINGS)
+        )
 
 
 def _origin(points: Points, kernel: Kernel) -> Floats:

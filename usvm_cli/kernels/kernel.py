@@ -47,11 +47,6 @@ class Kernel(ABC):
     def grid(self, gamma: float) -> dict[str, list[Any]]:
         """What `tune` tries, around the data's default gamma. It holds the default settings."""
 
-    @property
-    def error_growth(self) -> int:
-        """The most that `finish` multiplies a relative error by."""
-        return 1
-
     def radius(self, squared_norms: Floats) -> float:
         """About the furthest that one of these points is from the others, in the kernel's space."""
         return float(np.max(self.sizes(squared_norms)))

@@ -22,10 +22,6 @@ class Polynomial(Kernel):
     def scale(self) -> float:
         return self.gamma
 
-    @property
-    def error_growth(self) -> int:
-        return self.degree
-
     def addends(self, squared_norms: Floats) -> Floats:
         return np.full(len(squared_norms), self.coef0 / 2)
 

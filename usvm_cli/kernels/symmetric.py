@@ -16,10 +16,11 @@ def fill(space: Embedding, points: Ints, gram: Floats) -> None:
     """gram[:] = K[points, points]"""
     precision = gram.dtype.type
 
-    def take(_: slice, __: slice, tile: Floats) -> None:
-        gram[:] = tile
+    def take(down: slice, across: slice, tile: Floats) -> None:
+        gram[down, across] = tile
 
-    if needs_loops(space, space) and not space.is_costly and len(points) <= _ONE_TILE:
+    cheap = needs_loops(space, space) and not space.is_costly
+    if len(points) <= (_ONE_TILE * 4 // gram.itemsize if cheap else 2 * COLUMNS):
         # Twice the arithmetic, but in a few long calls, which other threads do not hold up.
         each_tile(space, points, space, points, precision, take, len(points))
         return

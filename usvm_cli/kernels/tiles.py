@@ -16,6 +16,7 @@ _ROWS, _BLAS_ROWS, _LEAST_ROWS = 4096, 512, 256  # the last repays handing a pie
 _LEAST_ENTRIES = 2**14  # of a tile, however few its columns
 _PANEL = 64  # the widest that the sparse loop takes at once
 _FEW_COLUMNS = 8  # would leave most of a panel empty
+_FEW_ENTRIES = 2**18  # would not repay laying dense points out for the loop
 _PANEL_FITS_CACHE = 100  # features; up to here the sparse loop beats BLAS even on dense points
 _DENSE_ENTRIES = 2**24  # the largest dense copy of sparse points that is made to avoid Numba
 _CANCELLING = 1e7  # a product of sizes at which |x|^2 + |z|^2 - 2<x, z> keeps too few digits
@@ -41,10 +42,8 @@ def each_tile(
     if not len(rows) or not len(columns):
         return
     loops = needs_loops(left, right) or needs_loops(right, left)
-    if len(columns) < _FEW_COLUMNS and all(
-        isinstance(one.points, np.ndarray) for one in (left, right)
-    ):
-        loops = False
+    if isinstance(left.points, np.ndarray) and isinstance(right.points, np.ndarray):
+        loops &= len(columns) >= _FEW_COLUMNS
     products = _sparse_products if loops else _dense_products
     stripes = [
         (across, products(left, right, columns[across], precision))
@@ -73,7 +72,8 @@ def each_tile(
 
 def needs_loops(space: Embedding, other: Embedding) -> bool:
     if isinstance(space.points, np.ndarray):
-        return space.compiled and space.width <= _PANEL_FITS_CACHE
+        many = space.count * other.count > _FEW_ENTRIES
+        return space.compiled and space.width <= _PANEL_FITS_CACHE and many
     return space.compiled or other.compiled or space.count * space.width > _DENSE_ENTRIES
 
 
@@ -127,7 +127,7 @@ def _sparse_products(
 def _subtract_near_pairs(
     tile: Floats, left: Embedding, rows: Ints, right: Embedding, columns: Ints
 ) -> None:
-    doubt = np.outer(left.sizes[rows], right.rounding(columns, np.float64))
+    doubt = np.outer(left.sizes[rows], right.rounding(columns))
     down, across = np.nonzero(tile > _NEGLIGIBLE - doubt)
     for part in spans(len(down), max(1, layout.ENTRIES_AT_ONCE // (left.longest_row + 1))):
         i, j = down[part], across[part]

@@ -1,10 +1,11 @@
 """A trained model and its answers."""
 
-from usvm_cli.model.assembly import predicting_weights, score_offsets, shifted
+from usvm_cli.model.assembly import predicting_weights, score_offsets
 from usvm_cli.model.calibration import Calibration, Reading
 from usvm_cli.model.checksum import checksum
 from usvm_cli.model.evaluation import Tally
-from usvm_cli.model.machine import Machine, Multipliers, coefficient_table, support_rows
+from usvm_cli.model.machine import Machine, Multipliers
+from usvm_cli.model.machines import Machines
 from usvm_cli.model.metrics import Metric, logistic_losses
 from usvm_cli.model.model import Model
 from usvm_cli.model.prediction import Predictor

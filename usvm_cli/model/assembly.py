@@ -7,7 +7,6 @@ from usvm_cli.arrays import Floats
 from usvm_cli.data import Dataset, Points
 from usvm_cli.data import points as layout
 from usvm_cli.kernels import Space
-from usvm_cli.model.machine import Machine
 
 _FEW_WEIGHTS = 2e6  # numbers, or 40 MB of a file
 
@@ -39,10 +38,3 @@ def score_offsets(space: Space, table: sparse.csr_array) -> Floats:
         return np.zeros(table.shape[0])
     moved = np.flatnonzero(space.origin)
     return layout.as_dense(table @ space.points[:, moved]) @ space.origin[moved]
-
-
-def shifted(machines: list[Machine], offsets: Floats) -> list[Machine]:
-    if not offsets.any():
-        return machines
-    pairs = zip(machines, offsets.tolist(), strict=True)
-    return [one._replace(certificate=one.certificate.shifted(offset)) for one, offset in pairs]

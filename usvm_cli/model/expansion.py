@@ -8,9 +8,11 @@ from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.kernels import Space, WeightedSums
 from usvm_cli.model.model import Model
+from usvm_cli.problem import ROUNDING_SAFETY
 from usvm_cli.runtime import cached_property
 from usvm_cli.solvers import Plan
 
+_SAMPLE = 32  # vectors
 # What each costs, in products.
 _A_VALUE, _A_WEIGHT, _A_DOUBT, _A_BATCH = 20, 4, 1000, 2e5
 
@@ -48,7 +50,7 @@ class Expansion:
             return scores if factors is None else scores * factors
         factors = np.ones((len(data), 1)) if factors is None else factors
         scores = sums.at(space, rows, np.float32) * factors
-        error = np.outer(self._masses, space.rounding(rows, np.float32)).T
+        error = np.outer(self._errors, space.sizes).T
         doubtful = np.flatnonzero(model.in_doubt(scores, error))
         scores[doubtful] = sums.at(space, doubtful, np.float64) * factors[doubtful]
         return scores
@@ -70,5 +72,17 @@ class Expansion:
         return self._by_plan[plan]
 
     @cached_property
-    def _masses(self) -> Floats:
-        return abs(self._coefficients) @ self._sums().space.sizes
+    def _errors(self) -> Floats:
+        """What float32 may do to each machine's score, for a row of size 1.
+
+        It is measured on some of the vectors, and never taken for less than chance would give.
+        """
+        sums = self._sums()
+        space, rows = (
+            sums.space,
+            layout.sample_of(sums.space.points, np.arange(sums.space.count), _SAMPLE),
+        )
+        errors = np.abs(sums.at(space, rows, np.float32) - sums.at(space, rows, np.float64))
+        measured = (errors / (space.sizes[rows, None] + 1e-300)).max(axis=0)
+        by_chance = np.finfo(np.float32).eps * np.sqrt(self._coefficients**2 @ space.sizes**2)
+        return ROUNDING_SAFETY * np.maximum(measured, by_chance)

@@ -12,7 +12,7 @@ from usvm_cli.data import points as layout
 from usvm_cli.formulations import Decision, Formulation, Rule, formulation_of
 from usvm_cli.kernels import Kernel, Space, kernel_of
 from usvm_cli.model.calibration import Calibration, Reading
-from usvm_cli.model.machine import Machine, coefficient_table, support_rows
+from usvm_cli.model.machines import Machines
 from usvm_cli.model.provenance import Provenance
 from usvm_cli.runtime import cached_property
 from usvm_cli.settings import Settings
@@ -30,7 +30,7 @@ class Model:
     scaling: Scaling | None
     vectors: Points
     coefficients: sparse.csr_array | None
-    machines: list[Machine]
+    machines: Machines
     provenance: Provenance
     calibration: Calibration
 
@@ -61,7 +61,7 @@ class Model:
 
     @cached_property
     def rule(self) -> Rule:
-        return self.formulation.rule([machine.thresholds for machine in self.machines])
+        return self.formulation.rule(self.machines.thresholds)
 
     def decide(self, scores: Floats) -> Decision:
         return self.calibration.decide(Reading.of(self.rule, scores, self.settings))
@@ -78,20 +78,20 @@ class Model:
 
     @cached_property
     def support_rows(self) -> Ints:
-        return support_rows(self.machines, self.coefficient_table)
+        return self.machines.support_rows(self.coefficient_table)
 
     @cached_property
     def coefficient_table(self) -> sparse.csr_array:
         """Over the training rows, generated ones included."""
         origin, settings = self.provenance, self.settings
         made = (settings.universum_size or origin.labelled_rows) if settings.make_universum else 0
-        return coefficient_table(self.machines, origin.labelled_rows + origin.universum_rows + made)
+        return self.machines.coefficient_table(origin.labelled_rows + origin.universum_rows + made)
 
     @property
     def universum_cost(self) -> float:
         """The mean, where each machine has its own."""
-        costs = [machine.universum_cost for machine in self.machines]
-        return costs[0] if len(set(costs)) == 1 else float(np.mean(costs))
+        costs = self.machines.universum_costs
+        return float(costs[0] if (costs == costs[0]).all() else costs.mean())
 
     @cached_property
     def weights(self) -> Floats:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints
+from usvm_cli.arrays import Floats, Ints, fields_of
 from usvm_cli.problem.hinge import DOUBT_A_GAP, ZERO, Goal, HingeProblem, Solution, w_doubt_limit
 from usvm_cli.problem.thresholds import optimal_intervals
 
 _FEW_SUPPORT_VECTORS = 2000  # computing all their scores again costs next to nothing
 _SAMPLE = 64  # terms from all over, whose errors are measured beside the free terms'
-_SAFETY = 100  # times the worst error measured, by which a rough score must clear its kink
+ROUNDING_SAFETY = 100  # times the worst error measured, by which a rough score must clear its kink
 _OBJECTIVE_ERROR = 1e-6  # relative; what the other rough scores may be expected to leave
 
 
@@ -30,6 +30,10 @@ class Certificate(NamedTuple):
     kkt_violation: Figure
     infeasibility: Figure = 0.0  # as a share of the multipliers' sum
     hard_shortfall: Figure = 0.0  # the most that a term of infinite cost is inside its margin
+
+    @classmethod
+    def stacked(cls, certificates: list[Self]) -> Self:
+        return cls(*map(np.array, fields_of(certificates)))
 
     @property
     def gap(self) -> Figure:
@@ -65,14 +69,10 @@ class Certificate(NamedTuple):
         near = (self.kkt_violation <= goal.violation) & self.holds(goal.gap)
         return near & (self.w_doubt <= goal.w_doubt)
 
-    def shifted(self, offset: float) -> Self:
+    def shifted(self, offset: Figure) -> Self:
         """For scores that are all greater by `offset`."""
         names = ("thresholds", "lowest", "highest")
         return self._replace(**{name: getattr(self, name) + offset for name in names})
-
-    def unstacked(self) -> list[Self]:
-        figures = (np.broadcast_to(one, len(self.thresholds)).tolist() for one in self[3:])
-        return list(map(type(self), *self[:3], *figures))
 
 
 def _ratio(part: Figure, whole: Figure) -> Figure:
@@ -86,13 +86,12 @@ def _plain(figure: Figure) -> Figure:
     return figure if figure.ndim else float(figure)
 
 
-def totals(certificates: list[Certificate]) -> dict[str, float | None]:
+def totals(stacked: Certificate | None) -> dict[str, float | None]:
     """Over several machines, objectives add up and the worst gap and violation count."""
     joins: Any = {"primal": np.sum, "dual": np.sum, "gap": np.max, "kkt_violation": np.max}
-    if not certificates:
+    if stacked is None:
         return dict.fromkeys(joins)
-    every = Certificate(*map(np.array, zip(*certificates, strict=True)))
-    return {name: float(join(getattr(every, name))) for name, join in joins.items()}
+    return {name: float(join(getattr(stacked, name))) for name, join in joins.items()}
 
 
 def certify(problem: HingeProblem, solution: Solution) -> tuple[Certificate, Floats]:
@@ -124,7 +123,9 @@ def certify(problem: HingeProblem, solution: Solution) -> tuple[Certificate, Flo
         drift = 3 * errors.mean() * np.linalg.norm(alpha[~exact])
         trusts_support = drift <= _OBJECTIVE_ERROR * certificate.primal
         clear = np.where(alpha == 0, -shortfall, shortfall * trusts_support)
-        doubtful = ~exact & ~(clear > _SAFETY * (errors / (sizes[exact] + 1e-300)).max() * sizes)
+        doubtful = ~exact & ~(
+            clear > ROUNDING_SAFETY * (errors / (sizes[exact] + 1e-300)).max() * sizes
+        )
         if not doubtful.any():
             return certificate, scores
 

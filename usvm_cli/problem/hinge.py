@@ -1,7 +1,8 @@
 """The one optimisation problem behind every model."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -58,10 +59,15 @@ class HingeProblem:
         return problem if problem.cost.all() else problem.only(problem.cost > 0)
 
     @classmethod
-    def stacked(cls, space: Space, problems: list[list[Terms]]) -> Self:
+    def stacked(cls, space: Space, problems: Iterable[list[Terms]]) -> Self:
         """Problems of one threshold, a line each. Terms of cost 0 fill up the shorter lines."""
-        counts, *vectors = _joined(list(chain.from_iterable(problems)))
-        ends = np.cumsum(counts)[np.cumsum(list(map(len, problems))) - 1, None]
+        parts: list[Terms] = []
+        lasts = []
+        for problem in problems:
+            parts += problem
+            lasts.append(len(parts) - 1)
+        counts, *vectors = _joined(parts)
+        ends = counts.cumsum()[lasts, None]
         starts = np.vstack([0, ends[:-1]])
         places = starts + np.arange((ends - starts).max())
         row, sign, margin, cost, threshold = (one.take(places, mode="clip") for one in vectors)
@@ -70,8 +76,7 @@ class HingeProblem:
     def __len__(self) -> int:
         return self.row.shape[-1]
 
-    def only(self, terms: Mask | tuple[int, Mask]) -> Self:
-        """Some terms; from a stack, those of one line."""
+    def only(self, terms: Mask) -> Self:
         vectors = ("row", "sign", "margin", "cost", "threshold")
         return replace(self, **{name: getattr(self, name)[terms] for name in vectors})
 

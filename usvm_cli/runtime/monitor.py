@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
-Listener = Callable[[str, float], None]
+Listener = Callable[[str, float], None]  # hears a task's name, and the share done or NaN
 Progress = Callable[[float], None]
 
 
@@ -34,6 +34,11 @@ class Monitor:
         if self.listener:
             self.listener(self.task, min(max(fraction, 0.0), 1.0))
 
+    def pulse(self) -> None:
+        """Say only that the work goes on."""
+        if self.listener:
+            self.listener(self.task, math.nan)
+
     def report_descent(self, first: float, now: float, goal: float) -> None:
         """Report an error that falls geometrically from `first` towards `goal`."""
         if self.listener and first > goal and now > 0:
@@ -55,4 +60,4 @@ class Monitor:
 
     def muted(self) -> Self:
         """For one part of a task whose progress the caller reports."""
-        return replace(self, listener=None)
+        return replace(self, listener=lambda *_: self.pulse()) if self.listener else self

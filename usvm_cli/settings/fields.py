@@ -47,7 +47,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         ),
     ] = None
     universum_size: Annotated[
-        _Count | None, _about("How many rows to generate.", "N", default="as many as are labelled")
+        _Count | None,
+        _about(
+            "How many rows to generate; or, for K-SVCR, of the other classes to take.",
+            "N",
+            default="as many as are labelled; see the manual for K-SVCR",
+        ),
     ] = None
     cost: Annotated[_Positive, _about("The cost of a labelled row's error.", "C", short="-c")] = 1.0
     universum_cost: Annotated[

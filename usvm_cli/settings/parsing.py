@@ -45,6 +45,8 @@ def canonical_name(key: str, others: tuple[str, ...] = ()) -> str:
 def parse(name: str, value: Any, spelt: str | None = None) -> Any:
     """Check one setting's value, text or a Python object. `spelt` names it in errors."""
     declared = DECLARED[name]
+    if value is declared.default:
+        return value
     try:
         plain = _class_weights(value) if name == "class_weight" else _plain(value)
         if not isinstance(plain, bool | dict):  # True would be taken for 1

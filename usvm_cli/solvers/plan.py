@@ -18,7 +18,7 @@ _FACTORED_POINTS = 4000  # a kernel matrix this size is factored within a second
 _MILD, _STIFF = 30, 10_000  # cost * |x|^2, to which coordinate descent's sweeps are proportional
 _WIDE, _NOT_NARROW = 3000, 200  # features; the interior point takes their square for each row
 _NARROW = 50  # features, up to which it is always the quickest
-_STACK_PRODUCTS, _STACK_TERMS = 1e8, (400, 1400)
+_STACK_PRODUCTS, _STACK_TERMS = 1e8, (600, 1400)
 _FEW_PASSES = 30  # nonzeros over features^2, to which the working set's passes beat one factoring
 
 

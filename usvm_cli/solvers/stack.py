@@ -9,7 +9,7 @@ from usvm_cli.runtime import Monitor, cached_property, load, parallel_map, scrat
 
 _UPDATES, _STEP_OVERHEAD = 3e7, 150  # of gradients in a round of SMO; beyond, a problem is stiff
 _ENTRIES_A_TASK, _PROBLEM_OVERHEAD = 2e6, 3000  # enough work to hand to another thread
-_FEW_TERMS, _EXACT = 100, Goal(1e-11, 1e-11)  # so few cost no more to solve exactly
+_FEW_ENTRIES, _EXACT = 10_000, Goal(1e-11, 1e-11)  # so few cost no more to solve exactly
 _VIOLATION = 0.2  # of the gap; a few more steps are cheaper than another round
 
 
@@ -36,7 +36,7 @@ class Stacker:
         gram, places = self._gram, self._place[stack.row]
         terms = np.stack([stack.target, *stack.bounds], axis=1)
         beta, scores = stack.sign * self._start(stack), np.zeros(stack.row.shape)
-        goal = _EXACT if stack.row.size <= _FEW_TERMS else goal
+        goal = _EXACT if len(beta) * width**2 <= _FEW_ENTRIES else goal
         violation = min(goal.violation, goal.gap / _VIOLATION**2, 1.0) * _VIOLATION
         limits = violation, goal.gap, int(_UPDATES / (width + _STEP_OVERHEAD))
 

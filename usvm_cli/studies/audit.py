@@ -12,7 +12,7 @@ from usvm_cli.data import points as layout
 from usvm_cli.errors import UsvmError
 from usvm_cli.formulations import Rows, idle_settings
 from usvm_cli.kernels import Space
-from usvm_cli.model import Machine, Model, checksum, predicting_weights, score_offsets, shifted
+from usvm_cli.model import Machine, Model, checksum, predicting_weights, score_offsets
 from usvm_cli.problem import ZERO, HingeProblem, w_doubt_limit
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Settings, spell
@@ -127,7 +127,7 @@ def _calibration_errors(model: Model, data: Dataset, job: Job) -> dict[str, floa
     settings, stored, errors = model.settings, model.calibration, {}
     try:
         workspace = Workspace(data, settings, job, fits)
-        machines = shifted(model.machines, -score_offsets(workspace.space, model.coefficient_table))
+        machines = model.machines.shifted(-score_offsets(workspace.space, model.coefficient_table))
         found, _, (_, reading) = calibration.calibrate(data, settings, workspace, machines)
     except UsvmError:
         if job.monitor.expired:

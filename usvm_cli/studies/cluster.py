@@ -74,8 +74,9 @@ def _run(
         # Every worker gets the data once, so losing a worker loses none of it.
         sent = client.scatter(list(datasets.values()), broadcast=True, hash=False)
         place = dict(zip(datasets, sent, strict=True))
+        unheard = replace(job, monitor=replace(job.monitor, listener=None))
         futures = [
-            client.submit(_run_fold, fold, place[id(data)], job.muted(), __version__, pure=False)
+            client.submit(_run_fold, fold, place[id(data)], unheard, __version__, pure=False)
             for data, folds in work
             for fold in folds
         ]

@@ -9,7 +9,7 @@ from usvm_cli.arrays import Floats
 from usvm_cli.data import Dataset
 from usvm_cli.errors import NotCertifiedError
 from usvm_cli.formulations import Rows
-from usvm_cli.model import Machine, coefficient_table
+from usvm_cli.model import Machine, Machines
 from usvm_cli.problem import Certificate, HingeProblem, primal_objective
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Settings
@@ -57,7 +57,7 @@ def check_equivalence(data: Dataset, settings: Settings, job: Job) -> Equivalenc
 
     def hyperplane(machine: Machine, scale: float) -> tuple[Floats, Floats, float]:
         """Each point's weight and score, and the threshold."""
-        weights = coefficient_table([machine], space.count).toarray()[0] / scale
+        weights = Machines.of([machine]).coefficient_table(space.count).toarray()[0] / scale
         return weights, space.scores(weights, everything), machine.middle / scale
 
     def norm(weights: Floats) -> float:

@@ -9,7 +9,7 @@ from usvm_cli.arrays import Floats, Ints, joined, taken
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.formulations import Decision, Rows, formulation_for
-from usvm_cli.model import Calibration, Machine, Reading
+from usvm_cli.model import Calibration, Machines, Reading
 from usvm_cli.settings import Settings
 from usvm_cli.training.probabilities import fit_probabilities
 from usvm_cli.training.selection import candidates
@@ -29,7 +29,7 @@ class Scored(NamedTuple):
 
 
 def calibrate(
-    data: Dataset, settings: Settings, workspace: Workspace, machines: list[Machine]
+    data: Dataset, settings: Settings, workspace: Workspace, machines: Machines
 ) -> tuple[Calibration, Calibration, Scored]:
     """For `machines`, which saw every row; for the folds' machines; and their held-out rows."""
     labelled = np.flatnonzero(data.labelled)

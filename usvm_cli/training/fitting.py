@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from usvm_cli.arrays import Ints
 from usvm_cli.data import Dataset, spell_label
 from usvm_cli.errors import UsvmError
 from usvm_cli.formulations import Classes, Rows
-from usvm_cli.model import Machine
+from usvm_cli.model import Machines
 from usvm_cli.runtime import Progress, memory
 from usvm_cli.solvers import Solver, Stacker
 from usvm_cli.training.grouping import Group, groups_of
@@ -21,7 +20,7 @@ from usvm_cli.training.workspace import Workspace
 _BYTES_A_MULTIPLIER = 100  # at the peak, while the model's coefficients are gathered
 
 
-def fit(workspace: Workspace, trial: Trial) -> list[Machine]:
+def fit(workspace: Workspace, trial: Trial) -> Machines:
     """Certified machines, on all the rows."""
     heard, silent = workspace.job.monitor, workspace.job.monitor.muted()
     lone = len(workspace.formulation(trial.settings).machines) == 1  # its engine reports for itself
@@ -35,7 +34,7 @@ def fit(workspace: Workspace, trial: Trial) -> list[Machine]:
 
 def fit_fold(
     workspace: Workspace, trials: Sequence[Trial], held_out: Ints, gap: float, progress: Progress
-) -> list[list[Machine] | UsvmError]:
+) -> list[Machines | UsvmError]:
     """Each trial's machines without the `held_out` rows, to within `gap`; or why it has none."""
     solver = Solver("auto", workspace.cache, workspace.job.monitor.muted(), workspace.plan, gap)
     return _follow(workspace, trials, held_out, solver, progress)
@@ -47,45 +46,43 @@ def _follow(
     held_out: Ints,
     solver: Solver,
     progress: Progress,
-) -> list[list[Machine] | UsvmError]:
+) -> list[Machines | UsvmError]:
     """Take each machine through the trials, each fit starting from the one before."""
     formulations = [workspace.formulation(trial.settings) for trial in trials]
     weights = workspace.data.weights_without(held_out)
     rows = [Rows(workspace.data, weights, trial.settings) for trial in trials]
     machines = formulations[0].machines
     failures: dict[int, UsvmError] = {}
-    fitted: list[list[Any]] = [[None] * len(machines) for _ in trials]
-    sizes: list[float] = []
+    sizes: list[int] = []
 
-    def follow(group: Group) -> None:
+    def follow(group: Group) -> dict[int, Machines]:
         cache, stacker = workspace.cache, None
         if group.is_stack:
-            stacker, cache = (
-                Stacker(cache, group.points, bool(solver.fold_gap)),
-                cache.apart(group.points),
-            )
-        own = [machines[number] for number in group.machines]
-        path = Path(own, replace(solver, cache=cache.narrowed(group.points)), stacker)
-        size = 0
+            stacker = Stacker(cache, group.points, bool(solver.fold_gap))
+        cache = cache.apart(group.points) if stacker else cache.narrowed(group.points)
+        own, fitted = [machines[number] for number in group.machines], {}
+        path = Path(own, replace(solver, cache=cache), stacker)
         for place, trial in enumerate(trials):
             try:
                 if place not in failures:
-                    found = path.step(formulations[place], rows[place], trial.share)
-                    for number, machine in zip(group.machines, found, strict=True):
-                        fitted[place][number] = machine
-                    size += len(found[0].multipliers.row)
+                    fitted[place] = path.step(formulations[place], rows[place], trial.share)
             except UsvmError as error:
                 failures[place] = _blaming(error, path.at_work, machines, workspace.data)
                 if solver.monitor.expired:
                     raise failures[place] from None
             progress(len(own) / len(machines) / len(trials))
-        sizes.append(size)
+        sizes.append(sum(one.starts[-1] for one in fitted.values()) // len(own))
         if len(sizes).bit_count() == 1 and len(sizes) < len(groups):
             _foresee_size(sum(sizes) / len(sizes), len(machines))
+        return fitted
 
     groups = groups_of(machines, formulations, rows[0], workspace.plan.stack_limit(workspace.space))
-    each_group(follow, groups, workspace)
-    return [failures.get(place) or one for place, one in enumerate(fitted)]
+    paths = each_group(follow, groups, workspace)
+    order = np.concatenate([group.machines for group in groups]).argsort()
+    return [
+        failures.get(place) or Machines.gathered([path[place] for path in paths], order)
+        for place in range(len(trials))
+    ]
 
 
 def _blaming(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usvm_cli.arrays import Ints, spans
+from usvm_cli.arrays import Ints, distinct, spans
 from usvm_cli.formulations import Classes, Formulation, Rows
 
 _STACK_POINTS = 1400  # so that a stack's kernel matrix stays in the CPU's cache
@@ -26,11 +26,12 @@ def groups_of(
         : None if any(one.uses_universum_cost for one in formulations) else 0
     ]
     if any(one.machines_share_rows for one in formulations):
-        points = np.concatenate([*rows.of_class, universum])
+        points = np.sort(np.concatenate([*rows.of_class, universum]))
         counts = len(points) - len(universum), len(universum)
         terms = max(one.term_count(*counts) for one in formulations)
-        parts = spans(len(machines), int(_STACK_TERMS / terms) + 1 if terms <= limit else 1)
-        return [Group(list(range(len(machines))[part]), points, terms <= limit) for part in parts]
+        stacks = max(terms, len(points)) <= limit
+        parts = spans(len(machines), int(_STACK_TERMS / terms) + 1 if stacks else 1)
+        return [Group(list(range(len(machines))[part]), points, stacks) for part in parts]
 
     # Past the last class comes the universum, whose points every group has anyway.
     members = [*rows.of_class, universum[:0]]
@@ -45,9 +46,12 @@ def groups_of(
     order = keys.argsort(kind="stable")
     groups = []
     for numbers in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
-        points = np.concatenate([*(members[k] for k in np.unique(pairs[numbers])), universum])
+        points = np.concatenate(
+            [*(members[k] for k in distinct(pairs[numbers].ravel())), universum]
+        )
+        points = np.sort(points) if whole else points  # then they need no copy
         groups.append(Group(numbers.tolist(), points, bool(small[numbers[0]])))
-    return sorted(groups, key=lambda group: group.machines[0])
+    return sorted(groups, key=lambda group: (not group.is_stack, group.machines[0]))
 
 
 def _batches(sizes: Ints, most: float) -> Ints:

@@ -1,14 +1,14 @@
 """Machines fitted through a series of settings, each fit starting from the one before."""
 
 from dataclasses import replace
-from itertools import repeat
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.formulations import Classes, Formulation, Rows
-from usvm_cli.model import Machine, Multipliers
+from usvm_cli.model import Machine, Machines, Multipliers
 from usvm_cli.problem import Certificate, HingeProblem
 from usvm_cli.settings import Settings, rounded
 from usvm_cli.solvers import Solver, Stacker, solve_hard
@@ -34,11 +34,11 @@ class Path:
 
     def __init__(self, machines: list[Classes], solver: Solver, stacker: Stacker | None) -> None:
         self._machines, self._solver, self._stacker = machines, solver, stacker
-        self._last: list[Machine] | None = None
-        self._plain: tuple[Settings, list[Machine]] | None = None
+        self._last: Machines | None = None
+        self._plain: tuple[Settings, Machines] | None = None
         self.at_work = machines[0]  # the one to blame for an error
 
-    def step(self, formulation: Formulation, rows: Rows, share: float | None) -> list[Machine]:
+    def step(self, formulation: Formulation, rows: Rows, share: float | None) -> Machines:
         settings, count = formulation.settings, len(self._machines)
         if share is None:
             assert settings.universum_cost != "auto"
@@ -54,25 +54,27 @@ class Path:
             costs.append(rounded(share * plain.multipliers.alpha.sum() / size))
         return self._fit(formulation, rows, costs)
 
-    def _fit(self, formulation: Formulation, rows: Rows, costs: list[float]) -> list[Machine]:
+    def _fit(self, formulation: Formulation, rows: Rows, costs: list[float]) -> Machines:
         settings, space = formulation.settings, self._solver.cache.space
-        terms = list(map(formulation.terms, repeat(rows), self._machines, costs))
-        machines: list[Any] = list(self._last or repeat(None, len(terms)))
-        pending: Any = range(len(terms))
+        terms = partial(formulation.terms, rows)
         stacks = settings.solver in ("auto", _SMO) and not settings.hard_margin
+        parts, last, order = [], self._last, np.arange(len(costs))
+        pending = order.copy()
         if self._stacker and stacks and formulation.threshold_count(max(costs)) == 1:
-            stack = HingeProblem.stacked(space, terms)
+            stack = HingeProblem.stacked(space, map(terms, self._machines, costs))
             goal = self._solver.goal(stack, settings.tolerance, _SMO)
-            alpha, certificate = self._stacker.solve(stack, goal, self._solver.monitor)
-            found = Multipliers.of(stack, alpha), certificate.unstacked(), repeat(_SMO)
-            machines = list(map(Machine, self._machines, costs, *found))
-            pending = np.flatnonzero(~certificate.meets(goal)).tolist()
-        for place in pending:
-            self.at_work, problem = self._machines[place], HingeProblem.of(space, terms[place])
-            solved = self._solve(problem, settings, machines[place])
-            machines[place] = Machine(self.at_work, costs[place], *solved)
-        self._last = machines
-        return machines
+            found = self._stacker.solve(stack, goal, self._solver.monitor)
+            last = Machines.solved(np.array(self._machines), np.array(costs), stack, found, _SMO)
+            parts, pending = [last], np.flatnonzero(~last.certificates.meets(goal))
+            order[pending] = len(last) + np.arange(len(pending))
+        alone = []
+        for place in pending.tolist():
+            self.at_work, cost = self._machines[place], costs[place]
+            problem = HingeProblem.of(space, terms(self.at_work, cost))
+            solved = self._solve(problem, settings, last[place] if last else None)
+            alone.append(Machine(self.at_work, cost, *solved))
+        self._last = Machines.gathered([*parts, Machines.of(alone)] if alone else parts, order)
+        return self._last
 
     def _solve(
         self, problem: HingeProblem, settings: Settings, last: Machine | None
@@ -86,8 +88,7 @@ class Path:
             margin_rows = np.unique(problem.row[touching & np.isinf(problem.cost)])
         else:
             result = solver.certified(problem, settings.tolerance, _start(problem, last))
-        (multipliers,) = Multipliers.of(problem, result.alpha)
-        return multipliers, result.certificate, result.solver, margin_rows
+        return Multipliers.of(problem, result.alpha), result.certificate, result.solver, margin_rows
 
 
 def _start(problem: HingeProblem, last: Machine | None) -> Floats | None:

@@ -30,8 +30,6 @@ def usable(data: Dataset, settings: Settings) -> tuple[Dataset, Ints]:
 
 def resolve(data: Dataset, settings: Settings) -> Settings:
     """Fill in gamma and the scheme, and clear what the model has no use for."""
-    if not formulation_for(data, settings).takes_universum:
-        settings = settings.but(make_universum=None, universum_size=None)
     settings = with_scheme(data, settings)
     if "gamma" not in kernel_of(settings).parameters:
         return settings.but(gamma=None)
@@ -43,11 +41,13 @@ def resolve(data: Dataset, settings: Settings) -> Settings:
 
 def with_scheme(data: Dataset, settings: Settings) -> Settings:
     """On wide rows a linear machine needs every row that it can get, and pairs have too few."""
-    if len(data.classes) <= 2 or "multiclass" not in formulation_for(data, settings).takes:
+    formulation, labelled = formulation_for(data, settings), int(np.count_nonzero(data.labelled))
+    settings = formulation.resolved(labelled)
+    if len(data.classes) <= 2 or "multiclass" not in formulation.takes:
         return settings.but(multiclass="pairs")
     if settings.multiclass != "auto":
         return settings
-    wide = kernel_of(settings).is_linear and len(data.features) > np.count_nonzero(data.labelled)
+    wide = kernel_of(settings).is_linear and len(data.features) > labelled
     return settings.but(multiclass="rest" if wide else "pairs")
 
 

@@ -11,17 +11,17 @@ from usvm_cli.training.workspace import Workspace
 Result = TypeVar("Result")
 
 
-def each_group(fit: Callable[[Group], None], groups: list[Group], shared: Workspace) -> None:
-    """Stacks only read the cache. A few large machines do better to divide each one's work."""
-    parallel_map(fit, [group for group in groups if group.is_stack])
-    large, cache = [group for group in groups if not group.is_stack], shared.cache
+def each_group(
+    fit: Callable[[Group], Result], groups: list[Group], shared: Workspace
+) -> list[Result]:
+    """Stacks come first, and only read the cache. A few large machines each divide their work."""
+    stacks, cache = sum(group.is_stack for group in groups), shared.cache
+    results, large = parallel_map(fit, groups[:stacks]), groups[stacks:]
     if not large:
-        return
+        return results
     independent = cache.freeze() or all(cache.is_untouched_by(len(one.points)) for one in large)
-    if independent and shared.plan.compiled and len(large) > 1 and len(large) >= 2 * core_count():
-        parallel_map(fit, large)
-    else:
-        list(map(fit, large))
+    many = shared.plan.compiled and len(large) > 1 and len(large) >= 2 * core_count()
+    return results + (parallel_map(fit, large) if independent and many else list(map(fit, large)))
 
 
 def each_fold(

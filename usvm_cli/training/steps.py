@@ -11,12 +11,9 @@ from usvm_cli.model import (
     Calibration,
     Model,
     Provenance,
-    coefficient_table,
     metrics,
     predicting_weights,
     score_offsets,
-    shifted,
-    support_rows,
 )
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Settings
@@ -83,12 +80,12 @@ def train(given: Dataset, settings: Settings, job: Job, share: float | None = No
         answers = workspace.read(settings, machines, universum).decision.classes
         in_tube = float(np.mean(answers == NEITHER))
 
-    table = coefficient_table(machines, len(workspace.data))
-    support_classes = workspace.data.class_of[support_rows(machines, table)]
+    table = machines.coefficient_table(len(workspace.data))
+    support_classes = workspace.data.class_of[machines.support_rows(table)]
     provenance = Provenance.of(data, len(given) - given.appended, left_out, support_classes)
     schema = Schema.of(data, settings)
     weights = predicting_weights(workspace.data, workspace.space, table)
-    machines = shifted(machines, score_offsets(workspace.space, table))
+    machines = machines.shifted(score_offsets(workspace.space, table))
     model = Model(settings, schema, workspace.scaling, *weights, machines, provenance, calibrated)
     return Trained(model, len(universum), choice, in_tube, turned_away)
 

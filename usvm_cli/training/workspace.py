@@ -9,7 +9,7 @@ from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import Dataset
 from usvm_cli.formulations import Formulation, formulation_for
 from usvm_cli.kernels import SMALL, KernelCache, Space, WeightedSums, kernel_of
-from usvm_cli.model import Machine, Reading, coefficient_table
+from usvm_cli.model import Machines, Reading
 from usvm_cli.runtime import Job, memory
 from usvm_cli.settings import Settings
 from usvm_cli.solvers import Plan
@@ -38,7 +38,7 @@ class Workspace:
         self.space = Space(self.data.points, kernel_of(settings), self.plan.compiled)
         self.space.check_range()
         # A pair of classes uses few of the rows, and gains only from a small, costly matrix.
-        reused = formulation.machines_share_rows or (
+        reused = (formulation.machines_share_rows and terms >= self.space.count / 2) or (
             self.space.is_costly and self.space.count <= SMALL
         )
         self.cache = KernelCache(
@@ -48,10 +48,10 @@ class Workspace:
     def formulation(self, settings: Settings) -> Formulation:
         return formulation_for(self.data, settings)
 
-    def read(self, settings: Settings, machines: list[Machine], rows: Ints) -> Reading:
+    def read(self, settings: Settings, machines: Machines, rows: Ints) -> Reading:
         """What the machines say of some of these points."""
-        table = coefficient_table(machines, self.space.count)
-        rule = self.formulation(settings).rule([machine.thresholds for machine in machines])
+        table = machines.coefficient_table(self.space.count)
+        rule = self.formulation(settings).rule(machines.thresholds)
         return Reading.of(rule, self._scores(table, rows), settings)
 
     def _scores(self, table: sparse.csr_array, rows: Ints) -> Floats:

@@ -57,6 +57,7 @@ def minimise(
     )
     earlier, weight, infeasible = [point, point], weight / (2 * weight.sum()), 1.0
     for _ in range(_MOST_STEPS):
+        monitor.pulse()
         squared_norm = curvature @ point.u**2
         objective = squared_norm / 2 + cost @ point.loss
         # Far above |w|^2, the objective is mostly a constant, which says nothing of w.

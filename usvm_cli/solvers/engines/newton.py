@@ -28,6 +28,7 @@ def solve(task: Task) -> Iterator[Solution]:
     for _round in range(_MOST_ROUNDS):
         steps = 0
         while not monitor.expired and state.take_newton_step() > _INEXACT * state.move:
+            monitor.pulse()
             if (steps := steps + 1) == _MOST_STEPS:
                 break
         gap = state.gap

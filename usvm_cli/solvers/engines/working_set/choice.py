@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints
+from usvm_cli.arrays import Floats, Ints, distinct
 from usvm_cli.kernels import KernelCache
 from usvm_cli.solvers.engines.working_set.active import ActiveSet
 
@@ -41,7 +41,7 @@ class Chooser:
                     keys[violation[violators].argmax()] = np.inf
                     violators = violators[np.argpartition(keys, -quota)[-quota:]]
                 chosen.append(active.terms[violators])
-        return np.unique(np.concatenate(chosen))
+        return distinct(np.concatenate(chosen))
 
     def learn(self, free_terms: Ints, was_stiff: bool) -> None:
         """From how the last block ended."""

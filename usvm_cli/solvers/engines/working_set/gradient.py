@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, Precision
+from usvm_cli.arrays import Floats, Ints, Precision, distinct
 from usvm_cli.kernels import KernelCache
 from usvm_cli.problem import HingeProblem
 from usvm_cli.solvers.engines.working_set.active import ActiveSet, Selection, Shrunk
@@ -69,7 +69,7 @@ class Gradient:
 
     def _renew(self, beta: Floats) -> bool:
         """Where every row is kept, one pass renews every value and sheds the errors of the way."""
-        support = np.unique(self._problem.row[beta != 0])
+        support = distinct(self._problem.row[beta != 0])
         renews = self.precision is np.float32 and self._cache.keep(support)
         if renews:
             self.values = self._problem.target - self._scores(beta, self._all, self._cache)
