@@ -81,17 +81,12 @@ def race(problem):
 
 
 def _excess(problem, normals):
-    """LIBLINEAR penalises b and we do not, so each w is judged at its best b."""
     _, model, X, y, universum, _ = problem
     if universum is not None:
         return 0.0
-    objective = 0.0
-    for label, w in zip(np.unique(y)[-len(normals) :], normals, strict=True):
-        sign, count = np.where(y == label, 1, -1), np.count_nonzero(y == label)
-        kinks = sign - X @ w
-        b = np.partition(kinks, count)[count]
-        objective += w @ w / 2 + model.cost * np.maximum(sign * (kinks - b), 0).sum()
-    return objective / model.certificate_["primal"] - 1
+    pairs = zip(np.unique(y)[-len(normals) :], normals, strict=True)
+    objectives = (m.linear_objective(X, np.where(y == k, 1, -1), w, model.cost) for k, w in pairs)
+    return sum(objectives) / model.certificate_["primal"] - 1
 
 
 def report(races):

@@ -54,11 +54,16 @@ def _problems(library):
         ("ordinal/ESL", "svorm", 488, 1),
         ("ordinal/ERA", "svorm", 600, 1),
         ("ordinal/LEV", "ksvcr", 200, 1),
+        ("mnist", "usvm", 3000, 1),
+        ("usps", "svm", 700, 2),
+        ("letter.scale", "svm", 1000, 1),
     ]:
         X, y = library.get(name)
         chosen = np.repeat(random.permutation(len(y))[:rows], copies)
         X, y = dense(X[chosen]), y[chosen]
-        if not name.startswith("ordinal"):
+        if name in ("mnist", "usps"):  # two classes of wide rows, with none of them 0
+            X, y = X + random.random(X.shape) * X.max() / 20, y % 2
+        if not name.startswith("ordinal") and model != "svm":
             y[3 * len(y) // 4 :] = np.nan
         yield f"{name}, {len(y)} rows", model, Dataset.of(X, np.arange(X.shape[1]) + 1, y)
 

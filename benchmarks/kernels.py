@@ -1,6 +1,8 @@
 """Other kernels, many classes, K-SVCR and SVORM."""
 
+import tempfile
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 from skordinal.classifiers import SVOR
@@ -25,6 +27,18 @@ def run(library):
     _ksvcr(library, "letter.scale", 1)
     for name in ("bank1-5", "computer1-5", "abalone-10"):
         _svorm(library, name)
+    _ksvcr_by_default(library)
+
+
+def _ksvcr_by_default(library):
+    print()
+    m.header("letter, RBF, default settings", "Seconds", "File, MB", "Test accuracy")
+    for name, model in (("SVM", USVM(kernel="rbf")), ("K-SVCR", KSVCR(kernel="rbf"))):
+        seconds, _ = m.ours(lambda model=model: model.fit(*library.get("letter.scale")))
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(path := Path(folder, "model.json"))
+            size = path.stat().st_size / 1e6
+        m.row(name, seconds, size, f"{model.score(*library.get('letter.scale.t')):.2%}")
 
 
 def _svm(library, title, name, cost, with_libsvm, **kernel):

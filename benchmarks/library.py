@@ -99,6 +99,33 @@ def text(rows, words, seed=0):
     return X, np.sign(X @ random.normal(size=words) + 0.3 * random.normal(size=rows))
 
 
+def images(library, rows):
+    """MNIST, odd against even, with noise so that no pixel is 0."""
+    X, y = library.get("mnist")
+    X = dense(X[:rows])
+    return X / X.max() + np.random.default_rng(0).random(X.shape) / 20, y[:rows] % 2
+
+
+def one_hot(rows, width, amounts=False, seed=0):
+    """Twenty categories of uneven frequency, and perhaps a column of unscaled amounts."""
+    random, levels = np.random.default_rng(seed), width // 20
+    places = (levels ** random.random((rows, 20))).astype(int) - 1 + levels * np.arange(20)
+    X = counts(places, width)
+    scores = X @ random.normal(size=width) + 2 * random.normal(size=rows)
+    if amounts:
+        X = sparse.hstack([100 * random.lognormal(size=(rows, 1)), X], format="csr")
+    return X, scores > np.median(scores)
+
+
+def counts(columns, width):
+    """Sparse rows that say how often each line of `columns` names each column."""
+    starts = np.arange(0, columns.size + 1, columns.shape[1], dtype=np.int32)
+    parts = np.ones(columns.size), columns.ravel().astype(np.int32), starts
+    X = sparse.csr_matrix(parts, (len(columns), width))
+    X.sum_duplicates()
+    return X
+
+
 def write(path, X, y):
     """As LIBSVM text, with indices from 1."""
     X = sparse.csr_matrix(X)

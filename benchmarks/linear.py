@@ -1,12 +1,14 @@
 """Linear fits beside LIBLINEAR (-s 3) and ReHLine, each stopped as early as its accuracy allows."""
 
+from functools import partial
+
 import numpy as np
 from rehline import ReHLine
 from scipy import sparse
 from sklearn.svm import LinearSVC
 
 from benchmarks import measuring as m
-from benchmarks.library import dense, gaussian, text
+from benchmarks.library import dense, gaussian, one_hot, text
 from usvm_cli import USVM
 
 
@@ -35,6 +37,36 @@ def run(library):
         _compare("200,000 x 50,000, generated text", *text(200_000, 50_000), 1e-4),
     ]
     m.geometric_mean(ratios)
+    _stiff(library)
+
+
+def _stiff(library):
+    """Beside LIBLINEAR at its own default tolerance and at scikit-learn's, wherever it stops."""
+    titles = ("Peer, s", "Above the optimum", "Ratio")
+    m.header(
+        "Stiff data", "usvm, s", *(f"{t}: {title}" for t in ("0.1", "1e-4") for title in titles)
+    )
+    (sector, topics), ratios = library.get("sector.scale"), []
+    for name, (X, y), cost in [
+        ("30,000 x 20,000 one-hot", one_hot(30_000, 20_000), 10),
+        ("the same", one_hot(30_000, 20_000), 100),
+        ("with an unscaled column", one_hot(30_000, 20_000, amounts=True), 1),
+        ("w8a", library.get("w8a"), 100),
+        ("sector, odd against even", (sector, topics % 2), 100),
+    ]:
+        y = np.where(y == y.max(), 1.0, -1.0)
+        seconds, model = m.ours(partial(USVM(cost=cost).fit, X, y))
+        cells = []
+        for tolerance in (0.1, 1e-4):
+            theirs, peer = m.timed(
+                partial(LinearSVC(C=cost, loss="hinge", tol=tolerance).fit, X, y)
+            )
+            excess = m.linear_objective(X, y, peer.coef_[0], cost) / model.certificate_["dual"] - 1
+            cells += [theirs, f"{excess:.1%}", m.times(theirs / seconds)]
+            ratios.append(theirs / seconds)
+        m.row(f"{name}, cost {cost}", seconds, *cells)
+    m.geometric_mean(ratios[::2])
+    m.geometric_mean(ratios[1::2])
 
 
 def _compare(name, X, y, accuracy):
@@ -43,10 +75,7 @@ def _compare(name, X, y, accuracy):
     optimum = USVM(tolerance=1e-5).fit(X, y).certificate_["dual"]
 
     def excess(w):
-        """The peers penalise b and we do not, so each w is judged at its best b."""
-        kinks = y - X @ w
-        b = np.partition(kinks, int((y > 0).sum()))[int((y > 0).sum())]
-        return (w @ w / 2 + np.maximum(y * (kinks - b), 0).sum()) / optimum - 1
+        return m.linear_objective(X, y, w, 1) / optimum - 1
 
     patience = max(12 * seconds, 1)  # a peer that is still too far off after so long is given up
     results = [_race("LIBLINEAR", _liblinear(X, y), excess, accuracy, patience)]

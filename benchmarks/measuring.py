@@ -69,6 +69,13 @@ def dual_objective(peer, X, **kernel):
     return np.abs(beta).sum() - sum(parts) / 2
 
 
+def linear_objective(X, signs, w, cost):
+    """The peers penalise b and we do not, so each w is judged at its best b."""
+    kinks, count = signs - X @ w, np.count_nonzero(signs > 0)
+    b = np.partition(kinks, count)[count]
+    return w @ w / 2 + cost * np.maximum(signs * (kinks - b), 0).sum()
+
+
 def at_epsilon_one(X, y, universum, weight):
     """The plain SVM that is the U-SVM at epsilon 1: each universum row under both labels."""
     count, stack = universum.shape[0], sparse.vstack if sparse.issparse(X) else np.vstack

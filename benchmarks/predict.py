@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.datasets import load_svmlight_file
 
 from benchmarks import measuring as m
-from benchmarks.library import dense, gaussian, write
+from benchmarks.library import dense, gaussian, images, write
 from usvm_cli import USVM
 from usvm_cli.files import libsvm
 from usvm_cli.runtime.parallel import threads
@@ -21,6 +21,7 @@ def run(library):
     X, y = library.digits(5, 8)
     _predict("MNIST, 5 against 8", X, y, dense(library.get("mnist.t")[0]), 0.02, 10)
     _predict("usps, all classes", *library.get("usps"), library.get("usps.t")[0], 0.008, 10)
+    _predict("MNIST, dense", *images(library, 6000), images(library, 10_000)[0], 0.02, 10)
     print()
     m.header("Reading", "MB", "usvm, s", "scikit-learn, s", "Ratio")
     with tempfile.TemporaryDirectory() as folder:

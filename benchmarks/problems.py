@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
+from benchmarks.library import counts
 from usvm_cli import KSVCR, SVORM, USVM
 
 TEST_ROWS = 2000
@@ -99,7 +100,7 @@ def _sparse(random, y, width, length, scaled, ordered):
     topics = y[:, None] + (random.integers(2, size=words.shape) if ordered else 0)
     topical = random.random(words.shape) < random.uniform(0.1, 0.4)
     words = np.where(topical, (words + (topics + 1) * 7919) % width, words)
-    X = _rows(words, width)
+    X = counts(words, width)
     return normalize(X) if scaled else X
 
 
@@ -109,16 +110,8 @@ def _one_hot(random, y, width, length, scaled, ordered):
     levels = width // columns
     leaning = _centres(random, y, columns, ordered) + random.normal(size=(len(y), columns))
     places = (levels ** (1 / (1 + np.exp(-leaning))) - 0.5).astype(int)
-    X = _rows(places + levels * np.arange(columns), width)
+    X = counts(places + levels * np.arange(columns), width)
     if scaled:
         return X
     amounts = 100 * random.lognormal(size=(len(y), 1))
     return sparse.hstack([amounts, X[:, 1:]], format="csr")
-
-
-def _rows(columns, width):
-    starts = np.arange(0, columns.size + 1, columns.shape[1], dtype=np.int32)
-    parts = np.ones(columns.size), columns.ravel().astype(np.int32), starts
-    X = sparse.csr_matrix(parts, (len(columns), width))
-    X.sum_duplicates()
-    return X

@@ -3,6 +3,7 @@
 import numpy as np
 
 from benchmarks import measuring as m
+from benchmarks.library import images
 from usvm_cli import USVM
 
 
@@ -22,6 +23,7 @@ def run(library):
         _compare("a9a", *library.get("a9a"), 0.05, 1, True),
         _compare("ijcnn1", *library.get("ijcnn1"), 2, 32, True),
         _compare("w8a", *library.get("w8a"), 0.05, 8, True),
+        _compare("MNIST, 12,000 dense rows", *images(library, 12_000), 0.02, 10, library.slow),
         _compare("MNIST, odd against even", mnist, digits % 2, 0.02, 10, library.slow),
         _compare(
             "MNIST U-SVM, epsilon 1",

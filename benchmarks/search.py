@@ -12,11 +12,12 @@ from usvm_cli.studies import grids, tuning
 from usvm_cli.training.validation import stratified_folds
 
 _COSTS = [0.1, 1.0, 10.0, 100.0]
+_USUAL = (2.0 ** np.arange(-15, 4, 2)).tolist(), (2.0 ** np.arange(-5, 16, 2)).tolist()  # LIBSVM's
 
 
 def run(library):
     m.header(
-        "Search: 3 gammas, 4 costs, 5 folds",
+        "Search, 5 folds",
         "usvm, s",
         "oneDAL, s",
         "Ratio",
@@ -25,10 +26,19 @@ def run(library):
         "Largest score difference",
     )
     X, y = library.digits(5, 8)
-    _compare("MNIST 5 against 8, 3,000 rows", X[:3000], y[:3000], [0.005, 0.02, 0.08], library.slow)
+    _compare(
+        "MNIST 5 against 8, 3,000 rows",
+        X[:3000],
+        y[:3000],
+        [0.005, 0.02, 0.08],
+        _COSTS,
+        library.slow,
+    )
     rows, labels = library.get("a9a")
-    _compare("a9a, 4,000 rows", rows[:4000], labels[:4000], [0.0125, 0.05, 0.2], True)
-    _compare("splice", *library.get("splice"), [0.004, 0.016, 0.064], True)
+    _compare("a9a, 4,000 rows", rows[:4000], labels[:4000], [0.0125, 0.05, 0.2], _COSTS)
+    _compare("splice", *library.get("splice"), [0.004, 0.016, 0.064], _COSTS)
+    _compare("a9a, 1,000 rows, the usual grid", rows[:1000], labels[:1000], *_USUAL)
+    _compare("splice, the usual grid", *library.get("splice"), *_USUAL)
     print()
     m.header("MNIST U-SVM", "One fit, s", "With the automatic cost, s", "Ratio")
     universum, kernel = library.digits(3)[0], {"kernel": "rbf", "gamma": 0.02, "cost": 10}
@@ -37,7 +47,7 @@ def run(library):
     m.row("5 against 8, the 3s as universum", given, automatic, m.times(automatic / given))
 
 
-def _compare(name, X, y, gammas, with_libsvm):
+def _compare(name, X, y, gammas, costs, with_libsvm=True):
     settings = Settings(kernel="rbf")
 
     def search():
@@ -46,7 +56,7 @@ def _compare(name, X, y, gammas, with_libsvm):
                 X if isinstance(X, np.ndarray) else X.toarray(), np.arange(X.shape[1]) + 1, y
             )
             found = tuning.Search({None: data}, settings, 5, "accuracy", job)
-            found.try_points(grids.points_of({"cost": _COSTS, "gamma": gammas}))
+            found.try_points(grids.points_of({"cost": costs, "gamma": gammas}))
             return data, found
 
     seconds, (data, found) = m.ours(search)
@@ -57,7 +67,7 @@ def _compare(name, X, y, gammas, with_libsvm):
 
     def peer(estimator, rows, jobs):
         grid = GridSearchCV(
-            estimator, {"C": _COSTS, "gamma": gammas}, cv=splits, refit=False, n_jobs=jobs
+            estimator, {"C": costs, "gamma": gammas}, cv=splits, refit=False, n_jobs=jobs
         )
         return m.timed(lambda: grid.fit(rows, y), runs=1)
 

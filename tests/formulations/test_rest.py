@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 from usvm_cli import USVM
 
 ENGINES = [(kernel, solver) for kernel in KERNELS for solver in ("osqp", "working-set")]
-ENGINES += [("linear", "interior-point"), ("linear", "coordinate")]
+ENGINES += [("linear", "interior-point"), ("linear", "coordinate"), ("linear", "newton")]
 
 
 @pytest.mark.parametrize(("kernel", "solver"), ENGINES)

@@ -118,7 +118,9 @@ def test_the_printed_costs_turn_the_hyperplane():
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("solver", ["osqp", "working-set", "interior-point", "coordinate"])
+@pytest.mark.parametrize(
+    "solver", ["osqp", "working-set", "interior-point", "coordinate", "newton"]
+)
 def test_the_order_of_the_thresholds_binds(seed, solver):
     X, y, U = two_classes(seed)
     groups, costs = [X[y < 0], U, X[y > 0]], [1, 0.05, 1]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from references import two_classes
+from references import blobs, two_classes
 from scipy import sparse
 
 from usvm_cli import USVM
@@ -78,3 +78,18 @@ def test_a_header_names_the_columns(usvm, data, columns, titles):
     usvm(f"train data/{data}.txt --probability")
     line = f"predict model.json data/{data}.txt {columns}"
     assert usvm(f"{line} --header").stdout == f"{titles}\n{usvm(line).stdout}"
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_rows_on_a_boundary_get_the_labels_of_float64(count):
+    """Wide rows and a large cost make float32 err the most."""
+    X, y = blobs(0, 900, count, 400, spread=0.05)
+    model = USVM(kernel="rbf", gamma=1e-4, cost=1e4).fit(X, y)
+    labels = model.predict(X)
+    near, far = X[labels == 1][:200], X[labels == 2][:200]
+    for _ in range(25):
+        middle = (near + far) / 2
+        scores = model.decision_function(middle)
+        exact = 1 + (scores >= 0 if count == 2 else scores.argmax(axis=1))
+        assert np.array_equal(model.predict(middle), exact)
+        near, far = np.where(exact[:, None] == 1, (middle, far), (near, middle))

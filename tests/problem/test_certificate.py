@@ -14,7 +14,7 @@ MODELS = ["usvm", "ksvcr", "svorm", "svm"]
 
 
 @pytest.mark.parametrize("kernel", ["poly", "rbf"])
-@pytest.mark.parametrize("features", [4, 60])
+@pytest.mark.parametrize("features", [4, 60, 300])
 def test_training_reports_the_certificate_that_all_scores_in_float64_give(usvm, kernel, features):
     X, y, U = two_classes(0, 2500, 500, features)
     y[::9] *= -1

@@ -10,7 +10,7 @@ from usvm_cli import KSVCR, SVORM, USVM
 
 ENGINES = [(solver, kernel) for solver in ("osqp", "working-set") for kernel in KERNELS]
 ENGINES += [("interior-point", "linear"), ("clarabel", "rbf"), ("piqp", "poly"), ("auto", "linear")]
-WITH_COORDINATE = [*ENGINES, ("coordinate", "linear")]
+WITH_COORDINATE = [*ENGINES, ("coordinate", "linear"), ("newton", "linear")]
 
 
 @pytest.mark.parametrize(("solver", "kernel"), ENGINES)
@@ -108,7 +108,7 @@ def test_the_linear_engines_agree_where_the_interior_point_pools_terms():
     X, y = ranks(6, rows=30_000, count=3)
     models = [
         SVORM(cost=0.01, solver=solver).fit(X, y)
-        for solver in ("interior-point", "coordinate", "working-set")
+        for solver in ("interior-point", "coordinate", "newton", "working-set")
     ]
     for model in models:
         (w,), theta = model.coef_, model.thresholds_

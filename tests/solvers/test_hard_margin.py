@@ -7,7 +7,7 @@ from usvm_cli import SVORM, USVM
 
 
 @pytest.mark.parametrize(
-    "solver", ["auto", "working-set", "interior-point", "coordinate", "clarabel"]
+    "solver", ["auto", "working-set", "interior-point", "coordinate", "newton", "clarabel"]
 )
 def test_every_row_on_the_margin_is_a_support_vector(usvm, solver):
     usvm.put("x", "1 1:4 2:9 / -1 1:0 2:0 / -1 1:0 2:1 / 1 1:4 2:0 / 1 1:7 / 1 1:4 2:1 / -1 1:-3")

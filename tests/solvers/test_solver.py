@@ -11,7 +11,15 @@ from sklearn.svm import SVC
 from usvm_cli import USVM, NotCertifiedError
 from usvm_cli.runtime.monitor import Monitor
 
-LINEAR_SOLVERS = ["auto", "osqp", "clarabel", "working-set", "interior-point", "coordinate"]
+LINEAR_SOLVERS = [
+    "auto",
+    "osqp",
+    "clarabel",
+    "working-set",
+    "interior-point",
+    "coordinate",
+    "newton",
+]
 
 
 @pytest.mark.parametrize(
@@ -35,7 +43,9 @@ def test_a_linear_problem_of_any_shape_is_solved_to_a_tenth_of_the_tolerance(
     assert w @ w / 2 + cost * losses.sum() == pytest.approx(model.certificate_["dual"], rel=1e-4)
 
 
-@pytest.mark.parametrize("solver", ["auto", "coordinate", "working-set", "interior-point"])
+@pytest.mark.parametrize(
+    "solver", ["auto", "coordinate", "newton", "working-set", "interior-point"]
+)
 @pytest.mark.parametrize("weight", [1e5, 1e8, 1e11])
 def test_a_constant_in_the_objective_hides_no_error_of_w(solver, weight):
     """Two empty rows of unlike labels add twice their weight to the objective, while |b| < 1."""

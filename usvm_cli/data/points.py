@@ -73,6 +73,12 @@ def from_rows(values: Floats, columns: Ints, counts: Ints, width: int) -> sparse
     return sparse.csr_array((values, columns, starts), shape=(len(counts), width))
 
 
+def sparse_arrays(rows: sparse.csr_array) -> tuple[Ints, Ints, Floats]:
+    """Row starts, columns and values, in the only types that the loops are compiled for."""
+    columns = np.require(rows.indices, np.int32, ["C", "W"]).view(np.uint32)
+    return rows.indptr.astype(np.uint64), columns, np.require(rows.data, np.float64, ["C", "W"])
+
+
 def stacked(parts: list[Points]) -> Points:
     if all(isinstance(part, np.ndarray) for part in parts):
         return np.vstack(parts)

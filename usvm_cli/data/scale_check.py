@@ -23,7 +23,7 @@ def scale_mismatch(data: Dataset, universum: Dataset) -> str | None:
         # Noise lies far out in a column that is nearly always the same, however it is scaled.
         filled = data.features[4 * layout.nonzero_counts(sample.points) >= len(sample)]
         points, other = (layout.as_dense(rows.over(filled)) for rows in (sample, other_sample))
-        low, middle, high = np.quantile(points, [0.25, 0.5, 0.75], axis=0)
+        low, middle, high = np.sort(points, axis=0)[np.arange(1, 4) * len(points) // 4]
         points, other = points[:, low < high], other[:, low < high]
         varied = np.searchsorted(data.features, filled[low < high])
         centred, scaled = _signs_of_scaling(points, middle[low < high], (high - low)[low < high])

@@ -57,10 +57,7 @@ class Embedding:
 
     @cached_property
     def sparse_arrays(self) -> tuple[Ints, Ints, Floats]:
-        """Row starts, columns and values, in the only types that the loops are compiled for."""
-        rows = layout.as_sparse(self.points)
-        columns = np.require(rows.indices, np.int32, ["C", "W"]).view(np.uint32)
-        return rows.indptr.astype(np.uint64), columns, np.require(rows.data, np.float64, ["C", "W"])
+        return layout.sparse_arrays(layout.as_sparse(self.points))
 
     @property
     def is_costly(self) -> bool:
@@ -76,6 +73,11 @@ class Embedding:
     def precision(self) -> Precision:
         """The least that will do for a first answer."""
         return np.float32 if self.suits_float32 else np.float64
+
+    @property
+    def block_precision(self) -> Precision:
+        """The least that can hold kernel values which float64 has computed."""
+        return np.float32 if 1e-8 < self.largest_size < 1e14 else np.float64
 
     def check_range(self) -> None:
         """Refuse points whose kernel values float64 cannot hold."""

@@ -26,18 +26,24 @@ class Polynomial(Kernel):
         return np.full(len(squared_norms), self.coef0 / 2)
 
     def finish(self, values: Floats, compiled: bool) -> None:
-        """By squaring, which is many times faster than NumPy's power."""
-        base = values.copy() if self.degree.bit_count() > 1 else values
-        for bit in f"{self.degree:b}"[1:]:
-            values *= values
-            if bit == "1":
-                values *= base
+        _raise(values, self.degree)
 
     def sizes(self, squared_norms: Floats) -> Floats:
         return (self.gamma * squared_norms + self.coef0) ** (self.degree / 2)
 
     def grid(self, gamma: float) -> dict[str, list[Any]]:
         return {"degree": [2, 3], "coef0": [0.0, 1.0], "cost": COSTS}
+
+
+def _raise(values: Floats, degree: int) -> None:
+    """In place by squaring, which is many times faster than NumPy's power."""
+    while degree % 2 == 0:
+        values *= values
+        degree //= 2
+    if degree > 1:
+        squares = values * values
+        _raise(squares, degree // 2)
+        values *= squares
 
 
 KERNEL = Polynomial

@@ -8,9 +8,10 @@ from scipy import sparse
 from usvm_cli.arrays import Floats, Ints, Precision
 from usvm_cli.compiled import tile_loops
 from usvm_cli.kernels.embedding import Embedding
-from usvm_cli.kernels.tiles import each_tile
+from usvm_cli.kernels.tiles import COLUMNS, each_tile
 from usvm_cli.runtime import parallel
 
+_TILE = 2**17  # entries; smaller ones would be mostly Python's time
 _DENSE_FROM = 0.07  # the share of nonzero weights at which BLAS overtakes a sparse product
 
 
@@ -18,6 +19,7 @@ class WeightedSums:
     def __init__(self, space: Embedding, vectors: Ints, weights: sparse.csr_array) -> None:
         """`weights` has a line for each machine. `vectors` had best be in order of class."""
         self.space, self._vectors, self._weights = space, vectors, weights.tocsc()
+        self._width = max(_TILE // (len(vectors) + 1) // COLUMNS, 1) * COLUMNS
         self._parts: dict[tuple[int, int], tuple[Ints | slice, Any]] = {}
 
     def at(self, space: Embedding, rows: Ints, precision: Precision) -> Floats:
@@ -32,7 +34,7 @@ class WeightedSums:
                 sums[machines, across] += weights @ tile.astype(np.float64, copy=False)
 
         with parallel.serial():  # every piece adds to the same sums
-            each_tile(self.space, self._vectors, space, rows, precision, add)
+            each_tile(self.space, self._vectors, space, rows, precision, add, self._width)
         return sums.T
 
     def _part(self, vectors: slice) -> tuple[Ints | slice, Any]:

@@ -12,7 +12,7 @@ from usvm_cli.model.model import Model
 from usvm_cli.runtime import parallel_map
 
 _SCORES_AT_ONCE, _ENTRIES_AT_ONCE, _LEAST_BATCH = 2**18, 2**21, 64  # they stay in the CPU's cache
-_LEAST_WORK, _A_SCORE = 3e7, 100  # in products: what repays a second thread, and a score's rule
+_LEAST_WORK, _A_SCORE = 6e7, 100  # in products: what repays a second thread, and a score's rule
 _MOST_WEIGHTS = 2**25  # of every machine's w together; beyond, the support vectors are smaller
 
 

@@ -51,7 +51,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         _about(
             "How many rows to generate; or, for K-SVCR, of the other classes to take.",
             "N",
-            default="as many as are labelled; see the manual for K-SVCR",
+            default="as many as are labelled; for K-SVCR, all or a sample",
         ),
     ] = None
     cost: Annotated[_Positive, _about("The cost of a labelled row's error.", "C", short="-c")] = 1.0

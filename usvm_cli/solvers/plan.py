@@ -18,7 +18,8 @@ _FACTORED_POINTS = 4000  # a kernel matrix this size is factored within a second
 _MILD, _STIFF = 30, 10_000  # cost * |x|^2, to which coordinate descent's sweeps are proportional
 _WIDE, _NOT_NARROW = 3000, 200  # features; the interior point takes their square for each row
 _NARROW = 50  # features, up to which it is always the quickest
-_STACK_PRODUCTS, _STACK_TERMS = 1e8, (600, 1400)
+_STACK_PRODUCTS, _STACK_LEAST = 1e8, 600  # products for its kernel matrix; terms
+_STACK_MOST, _STACK_ALONE = 2000, 1400  # terms; a lone problem leaves threads to an engine
 _FEW_PASSES = 30  # nonzeros over features^2, to which the working set's passes beat one factoring
 
 
@@ -43,7 +44,8 @@ class Plan:
         """The most terms whose kernel matrix in float64 is cheaper than an engine's set-up."""
         if not self.compiled:
             return 0
-        return int(np.clip((_STACK_PRODUCTS / (space.mean_length + 1)) ** 0.5, *_STACK_TERMS))
+        most = _STACK_ALONE if self.problems == 1 else _STACK_MOST
+        return int(np.clip((_STACK_PRODUCTS / (space.mean_length + 1)) ** 0.5, _STACK_LEAST, most))
 
     def engines(self, problem: HingeProblem, solver: str) -> list[Engine]:
         """In the order to try them."""
@@ -61,13 +63,11 @@ class Plan:
         space, count, width = problem.space, len(problem), problem.space.width
         stiffness = float(problem.cost @ space.squared_norms[problem.row]) / count
         sparse = space.mean_length < width / 10  # such rows barely interact
-        names = ["working-set", "newton"]
-        if sparse and (count > SMALL or not space.is_costly):
-            names.reverse()
+        mild = stiffness <= (_STIFF if sparse else _MILD)
+        short_rows = not space.is_costly or (sparse and count > SMALL)
+        names = ["newton", "working-set"] if short_rows else ["working-set", "newton"]
         if width <= min(_WIDE, max(2 * count, _NOT_NARROW)):
-            few_passes = count * space.mean_length <= _FEW_PASSES * width**2
-            names.insert(
-                width > _NOT_NARROW and few_passes and stiffness <= _STIFF, "interior-point"
-            )
-        descends = width > _NARROW and stiffness <= (_STIFF if sparse else _MILD)
+            few_passes = count * space.mean_length <= _FEW_PASSES * width**2 and stiffness <= _STIFF
+            names.insert(width > _NARROW and (mild or few_passes), "interior-point")
+        descends = mild and width > _NARROW and (sparse or space.count > width)
         return ["coordinate", *names] if descends else names

@@ -41,7 +41,7 @@ class Stacker:
         limits = violation, goal.gap, int(_UPDATES / (width + _STEP_OVERHEAD))
 
         def run(lines: slice) -> None:
-            block = scratch("block", width**2, stack.space.precision)
+            block = scratch("block", width**2, stack.space.block_precision)
             if monitor.expired:
                 beta[lines] = 0  # as its scores are
             else:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from usvm_cli import __version__
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, MissingExtraError, NotCertifiedError
-from usvm_cli.runtime import Job, memory, parallel
+from usvm_cli.runtime import Job, Monitor, memory, parallel
 from usvm_cli.studies.tuning import Runner
 from usvm_cli.training import Fold, Outcome
 
@@ -74,7 +74,7 @@ def _run(
         # Every worker gets the data once, so losing a worker loses none of it.
         sent = client.scatter(list(datasets.values()), broadcast=True, hash=False)
         place = dict(zip(datasets, sent, strict=True))
-        unheard = replace(job, monitor=replace(job.monitor, listener=None))
+        unheard = Job(job.resources, Monitor(deadline=job.monitor.deadline))
         futures = [
             client.submit(_run_fold, fold, place[id(data)], unheard, __version__, pure=False)
             for data, folds in work

@@ -65,7 +65,9 @@ class Path:
             goal = self._solver.goal(stack, settings.tolerance, _SMO)
             found = self._stacker.solve(stack, goal, self._solver.monitor)
             last = Machines.solved(np.array(self._machines), np.array(costs), stack, found, _SMO)
-            parts, pending = [last], np.flatnonzero(~last.certificates.meets(goal))
+            late = self._solver.monitor.expired
+            done = found[1].holds(settings.tolerance) if late else found[1].meets(goal)
+            parts, pending = [last], np.flatnonzero(~done)
             order[pending] = len(last) + np.arange(len(pending))
         alone = []
         for place in pending.tolist():

@@ -38,7 +38,7 @@ class Engine(NamedTuple):
         return Goal(min(_FOLD_GAP * tolerance, 0.5) if fold else tolerance, tolerance)
 
     def solve(self, task: Task) -> Iterator[Solution]:
-        if self.name in _OWN:  # late, since two of them bring in Numba
+        if self.name in _OWN:  # late, since three of them bring in Numba
             return load(f"{__name__}.{self.name.replace('-', '_')}").solve(task)
         return load(f"{__name__}.qp").solve(task, self.name)
 

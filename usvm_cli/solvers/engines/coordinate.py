@@ -10,7 +10,7 @@ from usvm_cli.problem import Solution
 from usvm_cli.solvers.engines import Task
 from usvm_cli.solvers.engines.finishing import balanced, polished
 
-_PATIENCE = 60  # sweeps of every term that may pass without the gap halving
+_PATIENCE = 30  # sweeps of every term that may pass without the gap halving
 _LEAST_PATIENCE, _MOST_WORK_A_CALL = 2e7, 1e8  # in nonzeros; the second lets the clock be heard
 _RHO = 0.01  # of the mean |x|^2: enough to move theta, too little to slow the steps
 _DEPTH, _MOST_SWEEPS = 30, 6  # how far the active terms cut the gap, and in how many full sweeps

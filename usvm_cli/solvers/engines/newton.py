@@ -9,8 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from usvm_cli.arrays import Floats
-from usvm_cli.data import Points
+from usvm_cli.arrays import Floats, Ints
+from usvm_cli.compiled.gradients import conjugate_gradients
+from usvm_cli.data import points as layout
 from usvm_cli.problem import HingeProblem, Solution, optimal_intervals
 from usvm_cli.solvers.engines import Task
 from usvm_cli.solvers.engines.finishing import balanced
@@ -19,6 +20,8 @@ _FIRST_STEP, _GROWTH, _LARGEST_STEP = 0.5, 2.0, 100.0  # proximal, in units of t
 _INEXACT = 0.5  # of a round's move, which the Newton steps may leave undone
 _FORCING = 0.1  # of the gradient, which conjugate gradients may leave
 _MOST_ROUNDS, _MOST_STEPS, _MOST_ITERATIONS = 200, 40, 500
+_MOST_WORK = 10**9  # nonzeros in one call, so that the time limit is heard
+_RIDGE = 1e-3  # of a step, for a threshold that has no free term
 _FALL, _EASY = 0.3, 4  # the step grows if the move fell by less, in so few Newton steps
 
 
@@ -93,7 +96,7 @@ class _Lagrangian:
     def take_newton_step(self) -> float:
         """Returns about twice the fall of the objective."""
         free = np.flatnonzero((self.beta > self._lower) & (self.beta < self._upper))
-        direction = self._direction(self._rows[free], self._steps[free])
+        direction = self._direction(free)
         change, slope = self._rows @ direction, float(self._gradient @ direction)
         length = self._length(direction, change, slope) if slope < 0 else 0.0
         self._u += length * direction
@@ -101,24 +104,16 @@ class _Lagrangian:
         self._settle()
         return -slope
 
-    def _direction(self, rows: Points, steps: Floats) -> Floats:
-        """By conjugate gradients, with the diagonal as preconditioner."""
-        ridge, columns = np.where(self._penalised, 1, 1e-3 * self._steps.min()), rows.T
-        inverse = 1 / (ridge + steps @ rows**2)
-        direction, residual = np.zeros(len(ridge)), -self._gradient
-        search = inverse * residual
-        first = size = residual @ search
-        for _ in range(_MOST_ITERATIONS):
-            if not size > _FORCING**2 * first:
-                break
-            product = ridge * search + columns @ (steps * (rows @ search))
-            length = size / (search @ product)
-            direction += length * search
-            residual = residual - length * product
-            scaled, last = inverse * residual, size
-            size = residual @ scaled
-            search = scaled + size / last * search
-        return direction
+    def _direction(self, free: Ints) -> Floats:
+        rows, vectors = self._rows[free], np.zeros((5, len(self._u)))
+        ridge, vectors[1] = (
+            np.where(self._penalised, 1, _RIDGE * self._steps.min()),
+            -self._gradient,
+        )
+        iterations = min(_MOST_ITERATIONS, 1 + _MOST_WORK // (rows.nnz + 1))
+        system = *layout.sparse_arrays(rows), self._steps[free], ridge
+        conjugate_gradients(*system, vectors, _FORCING, iterations)
+        return vectors[0]
 
     def _length(self, direction: Floats, change: Floats, slope: float) -> float:
         """Where the slope, which is piecewise linear and rising, is about 0."""
@@ -137,12 +132,12 @@ class _Lagrangian:
         return length
 
 
-def _rows(problem: HingeProblem) -> Points:
+def _rows(problem: HingeProblem) -> sparse.csr_array:
     """Their products with u are each term's score less its threshold, then each step of theta."""
-    points, units = problem.space.points[problem.row], np.eye(problem.threshold_count)
-    if isinstance(points, np.ndarray):
-        orders = np.pad(np.diff(units, axis=0), ((0, 0), (points.shape[1], 0)))
-        return np.vstack([np.hstack([points, -units[problem.threshold]]), orders])
-    marks, orders = (sparse.csr_array(part) for part in (-units, np.diff(units, axis=0)))
+    points, units = (
+        layout.as_sparse(problem.space.points)[problem.row],
+        np.eye(problem.threshold_count),
+    )
+    marks, orders = (layout.as_sparse(part) for part in (-units, np.diff(units, axis=0)))
     none = sparse.csr_array((orders.shape[0], points.shape[1]))
     return sparse.block_array([[points, marks[problem.threshold]], [none, orders]], format="csr")
