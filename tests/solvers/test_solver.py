@@ -123,3 +123,9 @@ def test_the_time_limit_exits_3(usvm, options):
     X, y, _ = two_classes(0, rows=4000)
     usvm.write("x", X, np.random.default_rng(0).permutation(y))
     usvm.refuses(f"train x --time-limit 0.1 {options}", "time limit passed", "gap", status=3)
+
+
+def test_newton_finds_tiny_multipliers():
+    X, y = 1e3 * np.random.default_rng(0).normal(size=(30, 300)), np.arange(30) % 2
+    expected = SVC(kernel="linear", tol=1e-5).fit(X, y).coef_
+    assert USVM(solver="newton").fit(X, y).coef_ == pytest.approx(expected, abs=1e-8)

@@ -68,6 +68,15 @@ def test_ksvcr_takes_a_sample_of_many_other_rows_unless_told(usvm):
     whole = KSVCR(kernel="rbf", universum_size=len(y)).fit(X, y)
     assert 1.5 * np.count_nonzero(sampled.dual_coef_) < np.count_nonzero(whole.dual_coef_)
     assert sampled.score(*test) == pytest.approx(whole.score(*test), abs=0.005)
-    sampled.save("model.json")
     usvm.write("x", X, y)
+    assert (
+        usvm.json("train x --model ksvcr --universum-size 50")["settings"]["universum_size"] == 50
+    )
+    usvm("dual-check x --model-file model.json")
+
+
+def test_a_w_of_next_to_nothing_passes_its_audit(usvm):
+    X, y = blobs(0, 400, 12, 1)
+    KSVCR().fit(1e-6 * X, y).save("model.json")
+    usvm.write("x", 1e-6 * X, y)
     usvm("dual-check x --model-file model.json")

@@ -34,7 +34,7 @@ class KSVCR(Universum):
 
     @property
     def samples_universum(self) -> bool:
-        return self.classes > 2
+        return self.classes != 2  # until the data are read, it may
 
     def resolved(self, labelled: int) -> Settings:
         """At the automatic cost every other row is a light support vector, and a sample will do."""

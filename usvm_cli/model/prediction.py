@@ -38,9 +38,8 @@ class Predictor:
         if self._expansion:
             self._expansion.expect(len(data))
             work = machines * _A_SCORE + self._expansion.row_work
-            most = min(
-                most, max(_ENTRIES_AT_ONCE * len(data) // (data.points.size + 1), _LEAST_BATCH)
-            )
+            fitting = _ENTRIES_AT_ONCE * len(data) // (data.points.size + 1)
+            most = min(most, max(fitting, _LEAST_BATCH))
         # An even number of equal batches keeps two threads, or more, busy to the end.
         pieces = 2 * -(-len(data) // (2 * most))
         size = -(-len(data) // pieces) if len(data) * work > _LEAST_WORK else most
@@ -67,8 +66,10 @@ class Predictor:
         far = np.zeros(len(features), dtype=bool) | (scaling is not None and scaling.is_far)
         if (laid_out := self._laid_out) is None or not np.array_equal(laid_out[0], data.features):
             places = places_in(features, data.features)
-            known = (places >= 0) & ~far[places]
-            laid_out = self._laid_out = data.features, np.where(known[:, None], w.T[places], 0.0)
+            lines = np.vstack(
+                [np.where(far[:, None], 0, w.T), np.zeros(len(w))]
+            )  # the last is for -1
+            laid_out = self._laid_out = data.features, lines[places]
         scores = data.points @ laid_out[1]
         if scaling:
             scores -= w @ (scaling.shift * ~far)

@@ -105,11 +105,8 @@ def certify(problem: HingeProblem, solution: Solution) -> tuple[Certificate, Flo
     if solution.rough_scores is None or problem.space.kernel.is_linear:
         scores = problem.scores(alpha)
         return assess(problem, alpha, scores), scores
-    rough, weights, sizes = (
-        solution.rough_scores,
-        problem.weights(alpha),
-        problem.space.sizes[problem.row],
-    )
+    rough, weights = solution.rough_scores, problem.weights(alpha)
+    sizes = problem.space.sizes[problem.row]
     scores, exact = rough.copy(), np.zeros(len(alpha), dtype=bool)
     # The objectives rest on every support vector's score, so a few are all computed again.
     all_support = np.count_nonzero(alpha) <= _FEW_SUPPORT_VECTORS
@@ -123,9 +120,8 @@ def certify(problem: HingeProblem, solution: Solution) -> tuple[Certificate, Flo
         drift = 3 * errors.mean() * np.linalg.norm(alpha[~exact])
         trusts_support = drift <= _OBJECTIVE_ERROR * certificate.primal
         clear = np.where(alpha == 0, -shortfall, shortfall * trusts_support)
-        doubtful = ~exact & ~(
-            clear > ROUNDING_SAFETY * (errors / (sizes[exact] + 1e-300)).max() * sizes
-        )
+        worst = (errors / (sizes[exact] + 1e-300)).max()
+        doubtful = ~exact & ~(clear > ROUNDING_SAFETY * worst * sizes)
         if not doubtful.any():
             return certificate, scores
 

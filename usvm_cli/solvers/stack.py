@@ -10,7 +10,8 @@ from usvm_cli.runtime import Monitor, cached_property, load, parallel_map, scrat
 _UPDATES, _STEP_OVERHEAD = 3e7, 150  # of gradients in a round of SMO; beyond, a problem is stiff
 _ENTRIES_A_TASK, _PROBLEM_OVERHEAD = 2e6, 3000  # enough work to hand to another thread
 _FEW_ENTRIES, _EXACT = 10_000, Goal(1e-11, 1e-11)  # so few cost no more to solve exactly
-_VIOLATION = 0.2  # of the gap; a few more steps are cheaper than another round
+_VIOLATION_A_GAP = 25  # the first guess at the violation that gives a gap
+_DEPTH = 0.2  # of that; a few more steps are cheaper than another round
 
 
 class Stacker:
@@ -19,7 +20,7 @@ class Stacker:
     def __init__(self, cache: KernelCache, points: Ints, rough: bool) -> None:
         """`rough` allows a kernel matrix in float32."""
         self._cache, self._points, self._rough = cache, points, rough
-        self._place = np.zeros(cache.space.count, np.int64)
+        self._place = np.full(cache.space.count, -1)
         self._place[points] = np.arange(len(points))
         self._last: tuple[HingeProblem, Floats] | None = None
 
@@ -34,10 +35,11 @@ class Stacker:
         """Each line's multipliers, however near they came."""
         run_stack, width = load("usvm_cli.compiled.smo").run_stack, len(stack)
         gram, places = self._gram, self._place[stack.row]
+        assert places.min() >= 0
         terms = np.stack([stack.target, *stack.bounds], axis=1)
         beta, scores = stack.sign * self._start(stack), np.zeros(stack.row.shape)
         goal = _EXACT if len(beta) * width**2 <= _FEW_ENTRIES else goal
-        violation = min(goal.violation, goal.gap / _VIOLATION**2, 1.0) * _VIOLATION
+        violation = _DEPTH * min(goal.violation, _VIOLATION_A_GAP * goal.gap, 1.0)
         limits = violation, goal.gap, int(_UPDATES / (width + _STEP_OVERHEAD))
 
         def run(lines: slice) -> None:
@@ -48,9 +50,8 @@ class Stacker:
                 own = places[lines], terms[lines]
                 run_stack(gram, *own, *limits, block, beta[lines], scores[lines])
 
-        parallel_map(
-            run, spans(len(beta), int(_ENTRIES_A_TASK / (width**2 + _PROBLEM_OVERHEAD)) + 1)
-        )
+        lines_a_task = int(_ENTRIES_A_TASK / (width**2 + _PROBLEM_OVERHEAD)) + 1
+        parallel_map(run, spans(len(beta), lines_a_task))
         self._last = stack, np.abs(beta)
         with np.errstate(all="ignore"):  # the certificate judges whatever comes of an overflow
             return self._last[1], assess(stack, self._last[1], scores)

@@ -72,7 +72,7 @@ def _figure_error(
     reach = float(alpha @ sizes) * sizes.max()  # of the sums that make a score
     rounding = 1e-14 * (reach + abs(offset))
     shift_allowed: Floats | float = rounding
-    norm_allowed = rounding * alpha.sum()
+    norm_allowed = (rounding + 1e-14) * alpha.sum()  # it is what is left of a sum of margins
     if not problem.space.kernel.is_linear:
         # Training leaves in float32 the scores that cannot move the gap. The objectives rest on
         # them too, and so do the ends of a wide interval.

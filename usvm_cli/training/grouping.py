@@ -22,9 +22,8 @@ def groups_of(
     machines: list[Classes], formulations: list[Formulation], rows: Rows, limit: int
 ) -> list[Group]:
     """Machines of up to `limit` terms are stacked with those of the same few classes."""
-    universum = rows.universum[
-        : None if any(one.uses_universum_cost for one in formulations) else 0
-    ]
+    used = any(one.uses_universum_cost for one in formulations)
+    universum = rows.universum if used else rows.universum[:0]
     if any(one.machines_share_rows for one in formulations):
         points = np.sort(np.concatenate([*rows.of_class, universum]))
         counts = len(points) - len(universum), len(universum)
@@ -39,16 +38,14 @@ def groups_of(
     pairs = np.fromiter(chain.from_iterable(machines), np.int64).reshape(-1, 2)
     small = sizes[pairs].sum(axis=1) + 2 * len(universum) <= limit
     whole = sizes.sum() + len(universum) <= min(limit, _STACK_POINTS)
-    batch = _batches(
-        sizes, np.inf if whole else (min(2 * limit, _STACK_POINTS) - len(universum)) / 2
-    )
+    room = min(2 * limit, _STACK_POINTS) - len(universum)
+    batch = _batches(sizes, np.inf if whole else room / 2)
     keys = np.where(small, batch[pairs] @ [len(sizes), 1], -1 - np.arange(len(pairs)))
     order = keys.argsort(kind="stable")
     groups = []
     for numbers in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
-        points = np.concatenate(
-            [*(members[k] for k in distinct(pairs[numbers].ravel())), universum]
-        )
+        classes = distinct(pairs[numbers].ravel())
+        points = np.concatenate([*(members[k] for k in classes), universum])
         points = np.sort(points) if whole else points  # then they need no copy
         groups.append(Group(numbers.tolist(), points, bool(small[numbers[0]])))
     return sorted(groups, key=lambda group: (not group.is_stack, group.machines[0]))

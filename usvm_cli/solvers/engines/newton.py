@@ -17,6 +17,7 @@ from usvm_cli.solvers.engines import Task
 from usvm_cli.solvers.engines.finishing import balanced
 
 _FIRST_STEP, _GROWTH, _LARGEST_STEP = 0.5, 2.0, 100.0  # proximal, in units of the cost
+_LONG_ROW = 100  # |x|^2, beyond which the multipliers are smaller, and so the first step
 _INEXACT = 0.5  # of a round's move, which the Newton steps may leave undone
 _FORCING = 0.1  # of the gradient, which conjugate gradients may leave
 _MOST_ROUNDS, _MOST_STEPS, _MOST_ITERATIONS = 200, 40, 500
@@ -62,7 +63,8 @@ class _Lagrangian:
         scores = (self._rows @ self._u)[: len(problem)]
         self._u[width:] = np.mean(optimal_intervals(problem, scores), axis=0)
         self._residual = self._target - self._rows @ self._u
-        self._size = _FIRST_STEP / max(float(problem.cost.mean()), 1)
+        size = problem.space.squared_norms[problem.row].mean() / _LONG_ROW
+        self._size = _FIRST_STEP / max(1, problem.cost.mean() * max(size, 1))
         self.start_round(1)
 
     def start_round(self, growth: float) -> None:
