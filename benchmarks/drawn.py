@@ -10,7 +10,7 @@ from benchmarks import peers
 from benchmarks.problems import Problem, draw
 from usvm_cli import NotCertifiedError
 
-_TIME_LIMIT = 30
+_TIME_LIMIT = 20
 _SMALL = 0.1  # seconds; below it, what counts is the difference
 _FAR = 0.01  # above the optimum, from where LIBLINEAR's answer is another
 _SHOWN = 8

@@ -38,7 +38,6 @@ def run(library):
     _compare("a9a, 4,000 rows", rows[:4000], labels[:4000], [0.0125, 0.05, 0.2], _COSTS)
     _compare("splice", *library.get("splice"), [0.004, 0.016, 0.064], _COSTS)
     _compare("a9a, 1,000 rows, the usual grid", rows[:1000], labels[:1000], *_USUAL)
-    _compare("splice, the usual grid", *library.get("splice"), *_USUAL)
     print()
     m.header("MNIST U-SVM", "One fit, s", "With the automatic cost, s", "Ratio")
     universum, kernel = library.digits(3)[0], {"kernel": "rbf", "gamma": 0.02, "cost": 10}
