@@ -24,7 +24,7 @@ OTHERS = ("growth", "universum", "classes", "outsiders", "hard")
     type=click.Choice(SPEED + OTHERS),
     help="Repeatable.  [default: the speed groups]",
 )
-@click.option("--slow", is_flag=True, help="Also time LIBSVM where it needs minutes.")
+@click.option("--slow", is_flag=True, help="Also time the peers that need minutes.")
 @click.option(
     "--seeds",
     type=(int, int),

@@ -25,7 +25,7 @@ def run(library):
     _svm(library, "RBF, MNIST, all classes", "mnist", 10, False, kernel="rbf", gamma=0.02)
     _ksvcr(library, "usps", 0.008)
     _ksvcr(library, "letter.scale", 1)
-    for name in ("bank1-5", "abalone-10"):
+    for name in ("bank1-5", "computer1-5", "abalone-10") * library.slow:
         _svorm(library, name)
     _ksvcr_by_default(library)
 
