@@ -95,7 +95,7 @@ def report(races):
     for one in failed:
         print(f"- {one.description}; {one.fastest.name} took {one.fastest.fit:.3g} s\n")
     races = [one for one in races if one.ours.labels is not None]
-    close = [one.agreement for one in races if one.fastest.w is None and one.theirs]
+    close = [one.agreement for one in races if one.fastest.name in ("oneDAL", "LIBSVM")]
     print(
         f"Labels in common with oneDAL or LIBSVM: {np.mean(close):.2%}, least {min(close):.1%}.\n"
     )
