@@ -13,22 +13,11 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from commands import COMMAND, start
 from references import ranks, two_classes
 
 from usvm_cli.cli import report
 from usvm_cli.runtime import memory
-
-COMMAND = [sys.executable, "-m", "usvm_cli"]
-
-
-def start(line, **options):
-    return subprocess.Popen(
-        [*COMMAND, *line.split()],
-        text=True,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        **options,
-    )
 
 
 def imported(line):

@@ -2,21 +2,9 @@
 
 import os
 import resource
-import subprocess
-import sys
 from pathlib import Path
 
-COMMAND = [sys.executable, "-m", "usvm_cli"]
-
-
-def start(line, **options):
-    return subprocess.Popen(
-        [*COMMAND, *line.split()],
-        text=True,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        **options,
-    )
+from commands import start
 
 
 def test_two_runs_share_an_empty_numba_cache_and_an_output(usvm):

@@ -3,20 +3,9 @@
 from pathlib import Path
 
 import pytest
+from commands import KINDS, PETALS
 
 from usvm_cli import USVM
-
-PETALS = "data/petals.txt -U data/petals-between.txt"
-
-
-KINDS = [
-    f"{PETALS} --universum-cost 1",
-    f"{PETALS} -t rbf --scale standard --probability --class-weight 1=2",
-    f"{PETALS} -t poly --model svorm --three-way",
-    f"{PETALS} --hard-margin --make-universum mean --universum-size 9",
-    "data/iris.txt --model ksvcr -t rbf --vote tube",
-    "data/iris.txt --model svorm --thresholds all --scale range",
-]
 
 
 def parent(model, path):

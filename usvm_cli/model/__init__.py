@@ -1,6 +1,6 @@
 """A trained model and its answers."""
 
-from usvm_cli.model.assembly import predicting_weights, score_offsets
+from usvm_cli.model.assembly import predicting_weights, score_offsets, used_by_class
 from usvm_cli.model.calibration import Calibration, Reading
 from usvm_cli.model.checksum import checksum
 from usvm_cli.model.evaluation import Tally

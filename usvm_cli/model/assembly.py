@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from usvm_cli.arrays import Floats
+from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import Dataset, Points
 from usvm_cli.data import points as layout
 from usvm_cli.kernels import Space
@@ -22,14 +22,19 @@ def predicting_weights(
     few = table.shape[0] * space.width <= max(_FEW_WEIGHTS, 2 * data.points.size, space.width)
     if space.kernel.is_linear and few:
         return space.normals(table), None
-    used = np.flatnonzero(np.bincount(table.indices))
-    used = used[np.argsort(data.class_of[used], kind="stable")]
+    used = used_by_class(data, table)
     place = np.zeros(len(data), dtype=np.int64)
     place[used] = np.arange(len(used))
     counts = np.diff(table.indptr)
     coefficients = layout.from_rows(table.data.copy(), place[table.indices], counts, len(used))
     coefficients.sort_indices()
     return data.points[used], coefficients
+
+
+def used_by_class(data: Dataset, table: sparse.csr_array) -> Ints:
+    """The points that any machine uses, in order of class."""
+    used = np.flatnonzero(np.bincount(table.indices))
+    return used[np.argsort(data.class_of[used], kind="stable")]
 
 
 def score_offsets(space: Space, table: sparse.csr_array) -> Floats:

@@ -9,7 +9,7 @@ from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import Dataset
 from usvm_cli.formulations import Formulation, formulation_for
 from usvm_cli.kernels import SMALL, KernelCache, Space, WeightedSums, kernel_of
-from usvm_cli.model import Machines, Reading
+from usvm_cli.model import Machines, Reading, used_by_class
 from usvm_cli.runtime import Job, memory
 from usvm_cli.settings import Settings
 from usvm_cli.solvers import Plan
@@ -57,8 +57,7 @@ class Workspace:
     def _scores(self, table: sparse.csr_array, rows: Ints) -> Floats:
         space = self.space
         if table.shape[0] > _FEW_MACHINES:  # they share most of their support vectors
-            support = np.flatnonzero(np.bincount(table.indices))
-            support = support[np.argsort(self.data.class_of[support], kind="stable")]
+            support = used_by_class(self.data, table)
             return WeightedSums(space, support, table[:, support]).at(space, rows, space.precision)
         lines = (slice(*ends) for ends in pairwise(table.indptr))
         own = ((table.indices[line].astype(np.int64), table.data[line]) for line in lines)
