@@ -33,6 +33,10 @@ class Embedding:
         return layout.squared_norms(self.points)
 
     @cached_property
+    def addends(self) -> Floats:
+        return self.kernel.addends(self.squared_norms)
+
+    @cached_property
     def sizes(self) -> Floats:
         with np.errstate(over="ignore"):
             return self.kernel.sizes(self.squared_norms)

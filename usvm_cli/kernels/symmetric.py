@@ -5,7 +5,7 @@ import numpy as np
 from usvm_cli.arrays import Floats, Ints, spans
 from usvm_cli.compiled import tile_loops
 from usvm_cli.kernels.embedding import Embedding
-from usvm_cli.kernels.tiles import COLUMNS, each_tile, needs_loops
+from usvm_cli.kernels.tiles import COLUMNS, each_tile
 from usvm_cli.runtime import parallel_map
 
 _ONE_TILE = 1400  # points; the largest square whose cheap values stay in the CPU's cache
@@ -19,8 +19,7 @@ def fill(space: Embedding, points: Ints, gram: Floats) -> None:
     def take(down: slice, across: slice, tile: Floats) -> None:
         gram[down, across] = tile
 
-    cheap = needs_loops(space, space) and not space.is_costly
-    if len(points) <= (_ONE_TILE * 4 // gram.itemsize if cheap else 2 * COLUMNS):
+    if len(points) <= (2 * COLUMNS if space.is_costly else _ONE_TILE * 4 // gram.itemsize):
         # Twice the arithmetic, but in a few long calls, which other threads do not hold up.
         each_tile(space, points, space, points, precision, take, len(points))
         return

@@ -11,13 +11,11 @@ from usvm_cli.data import points as layout
 from usvm_cli.kernels.embedding import Embedding
 from usvm_cli.runtime import parallel_map, scratch
 
-COLUMNS = 128  # of a tile for the sparse loop; BLAS takes four times as many
-_ROWS, _BLAS_ROWS, _LEAST_ROWS = 4096, 512, 256  # the last repays handing a piece to a thread
+COLUMNS = 128  # of a tile; for wide dense points, four times as many
+_ROWS, _WIDE_ROWS, _LEAST_ROWS = 4096, 512, 256  # the last repays handing a piece to a thread
 _LEAST_ENTRIES = 2**14  # of a tile, however few its columns
 _PANEL = 64  # the widest that the sparse loop takes at once
-_FEW_COLUMNS = 8  # would leave most of a panel empty
-_FEW_ENTRIES = 2**18  # would not repay laying dense points out for the loop
-_PANEL_FITS_CACHE = 100  # features; up to here the sparse loop beats BLAS even on dense points
+_NARROW = 128  # features; a copy of such dense points costs less than two passes over each tile
 _DENSE_ENTRIES = 2**24  # the largest dense copy of sparse points that is made to avoid Numba
 _CANCELLING = 1e7  # a product of sizes at which |x|^2 + |z|^2 - 2<x, z> keeps too few digits
 _NEGLIGIBLE = -50  # an exponent below which the value does not matter
@@ -41,13 +39,12 @@ def each_tile(
     """
     if not len(rows) or not len(columns):
         return
-    loops = needs_loops(left, right) or needs_loops(right, left)
-    if isinstance(left.points, np.ndarray) and isinstance(right.points, np.ndarray):
-        loops &= len(columns) >= _FEW_COLUMNS
+    loops = _needs_loops(left, right) or _needs_loops(right, left)
+    wide = not loops and left.width > _NARROW
     products = _sparse_products if loops else _dense_products
     stripes = [
         (across, products(left, right, columns[across], precision))
-        for across in spans(len(columns), width if loops else 4 * width)
+        for across in spans(len(columns), 4 * width if wide else width)
     ]
     cancels = left.kernel.is_radial and left.largest_size * right.largest_size > _CANCELLING
 
@@ -63,43 +60,46 @@ def each_tile(
             use(down, across, tile)
 
     # An even number of equal pieces keeps two threads, or more, busy to the end.
-    pieces = 2 * -(-len(rows) // (2 * (_ROWS if loops else _BLAS_ROWS)))
-    alone = loops and len(columns) <= width and len(rows) <= _ROWS
+    pieces = 2 * -(-len(rows) // (2 * (_WIDE_ROWS if wide else _ROWS)))
+    alone = not wide and len(columns) <= width and len(rows) <= _ROWS
     height = len(rows) if alone else max(-(-len(rows) // pieces), _LEAST_ROWS)
     height = max(height, _LEAST_ENTRIES // 2 ** len(columns).bit_length())
     parallel_map(work, spans(len(rows), height))
 
 
-def needs_loops(space: Embedding, other: Embedding) -> bool:
+def _needs_loops(space: Embedding, other: Embedding) -> bool:
     if isinstance(space.points, np.ndarray):
-        many = space.count * other.count > _FEW_ENTRIES
-        return space.compiled and space.width <= _PANEL_FITS_CACHE and many
+        return False
     return space.compiled or other.compiled or space.count * space.width > _DENSE_ENTRIES
-
-
-def _operand(space: Embedding, precision: Precision, loops: bool) -> Any:
-    """The points as a product takes them, and last their addends."""
-    if (precision, loops) not in space.operands:
-        *structure, values = space.sparse_arrays if loops else [layout.as_dense(space.points)]
-        numbers = values, space.kernel.addends(space.squared_norms)
-        rounded = (np.asarray(part, precision) for part in numbers)
-        space.operands[precision, loops] = (*structure, *rounded)
-    return space.operands[precision, loops]
 
 
 def _dense_products(
     left: Embedding, right: Embedding, columns: Ints, precision: Precision
 ) -> _Filler:
-    points, addends = _operand(left, precision, loops=False)
-    others, other_addends = (part[_as_slice(columns)] for part in _operand(right, precision, False))
+    """One product of [x, addend, 1] and [scale * z, 1, addend] gives the whole exponent."""
+    points, own = _dense_operand(left, precision), _as_slice(columns)
+    others = np.ones((len(columns), right.width + 2), precision)
+    np.multiply(layout.as_dense(right.points[own]), left.kernel.scale, out=others[:, :-2])
+    others[:, -1] = right.addends[own]
 
     def fill(rows: Ints, tile: Floats, _: Floats) -> None:
-        np.matmul(points[_as_slice(rows)], others.T, out=tile)
-        tile *= precision(left.kernel.scale)
-        tile += addends[rows, None]
-        tile += other_addends
+        np.matmul(points[_as_slice(rows)], others.T[: points.shape[1]], out=tile)
+        if points.shape[1] == left.width:
+            tile += left.addends[rows, None]
+            tile += others[:, -1]
 
     return fill
+
+
+def _dense_operand(space: Embedding, precision: Precision) -> Floats:
+    """Wide points in float64 are used as they are, since a copy would double the memory."""
+    if (operand := space.operands.get((precision, False))) is None:
+        operand = points = layout.as_dense(space.points)
+        if precision is np.float32 or space.width <= _NARROW:
+            operand = np.empty((space.count, space.width + 2), precision)
+            operand[:, :-2], operand[:, -2], operand[:, -1] = points, space.addends, 1
+        space.operands[precision, False] = operand
+    return operand
 
 
 def _as_slice(rows: Ints) -> Ints | slice:
@@ -112,7 +112,7 @@ def _as_slice(rows: Ints) -> Ints | slice:
 def _sparse_products(
     left: Embedding, right: Embedding, columns: Ints, precision: Precision
 ) -> _Filler:
-    points, others = (_operand(space, precision, loops=True) for space in (left, right))
+    points, others = (_sparse_operand(space, precision) for space in (left, right))
     loops, scale = tile_loops(), precision(left.kernel.scale)
     lines = min(right.width, _PANEL * right.longest_row) + loops.RESERVED_LINES
 
@@ -122,6 +122,14 @@ def _sparse_products(
         loops.sparse_products(points, rows, others, columns, scale, line_of, panel, flat)
 
     return fill
+
+
+def _sparse_operand(space: Embedding, precision: Precision) -> Any:
+    if (precision, True) not in space.operands:
+        *structure, values = space.sparse_arrays
+        rounded = (np.asarray(part, precision) for part in (values, space.addends))
+        space.operands[precision, True] = (*structure, *rounded)
+    return space.operands[precision, True]
 
 
 def _subtract_near_pairs(

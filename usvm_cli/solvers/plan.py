@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
 from usvm_cli import compiled
 from usvm_cli.kernels import SMALL, Space
 from usvm_cli.problem import HingeProblem
@@ -18,8 +16,7 @@ _FACTORED_POINTS = 4000  # a kernel matrix this size is factored within a second
 _MILD, _STIFF = 30, 10_000  # cost * |x|^2, to which coordinate descent's sweeps are proportional
 _WIDE, _NOT_NARROW = 3000, 200  # features; the interior point takes their square for each row
 _NARROW = 50  # features, up to which it is always the quickest
-_STACK_PRODUCTS, _STACK_LEAST = 1e8, 600  # products for its kernel matrix; terms
-_STACK_MOST, _STACK_ALONE = 2000, 1400  # terms; a lone problem leaves threads to an engine
+_STACK_MOST, _STACK_LEAST = 2000, 1000  # terms
 _FEW_PASSES = 30  # nonzeros over features^2, to which the working set's passes beat one factoring
 
 
@@ -40,12 +37,10 @@ class Plan:
         """For that many kernel values."""
         return cls(compiled.is_loaded() or values * (_A_VALUE + _A_PRODUCT * features) > _LOADING)
 
-    def stack_limit(self, space: Space) -> int:
+    def stack_limit(self, space: Space, shares_rows: bool) -> int:
         """The most terms whose kernel matrix in float64 is cheaper than an engine's set-up."""
-        if not self.compiled:
-            return 0
-        most = _STACK_ALONE if self.problems == 1 else _STACK_MOST
-        return int(np.clip((_STACK_PRODUCTS / (space.mean_length + 1)) ** 0.5, _STACK_LEAST, most))
+        repaid = self.problems > 1 and (shares_rows or space.mean_length <= _NOT_NARROW)
+        return self.compiled * (_STACK_MOST if repaid else _STACK_LEAST)
 
     def engines(self, problem: HingeProblem, solver: str) -> list[Engine]:
         """In the order to try them."""

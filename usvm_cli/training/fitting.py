@@ -76,7 +76,8 @@ def _follow(
             _foresee_size(sum(sizes) / len(sizes), len(machines))
         return fitted
 
-    groups = groups_of(machines, formulations, rows[0], workspace.plan.stack_limit(workspace.space))
+    limit = workspace.plan.stack_limit(workspace.space, formulations[0].machines_share_rows)
+    groups = groups_of(machines, formulations, rows[0], limit)
     paths = each_group(follow, groups, workspace)
     order = np.concatenate([group.machines for group in groups]).argsort()
     return [
