@@ -8,6 +8,7 @@ import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Mask
 from usvm_cli.problem import HingeProblem
+from usvm_cli.runtime import load
 
 _MOST_WORK = 2e8  # in cubes of the number of terms, for the factorisations after the first
 _OVERHEAD = 1e6  # of one, in the same unit
@@ -62,8 +63,8 @@ class Block:
         except np.linalg.LinAlgError:
             return False
         moving = np.ones(len(terms), dtype=bool)
-        # Row k of `undo` moves the k-th pinned term by 1 and no other pinned term.
-        pinned, undo = np.empty(len(terms), dtype=np.int64), np.empty_like(gram)
+        # Pinning a term takes the outer product of one more row of `factor` from the inverse.
+        factor = np.empty_like(gram)
         direction = gradient @ inverse
         for count in range(len(terms) - 1):
             direction[~moving] = 0
@@ -82,12 +83,11 @@ class Block:
                 break
             beta[first] = upper[first] if direction[first] > 0 else lower[first]
             moving[first] = False
-            column = inverse[first] - inverse[first, pinned[:count]] @ undo[:count]
+            column = inverse[first] - factor[:count, first] @ factor[:count]
             if not column[first] > 1e-8 * inverse[first, first] > 0:  # its digits have cancelled
                 break
-            pinned[count], undo[count] = first, column / column[first]
-            undo[:count] -= undo[:count, first, None] * undo[count]
-            direction = (1 - length) * (direction - direction[first] * undo[count])
+            factor[count] = column / np.sqrt(column[first])
+            direction = (1 - length) * (direction - direction[first] / column[first] * column)
         change = beta - self.beta[terms]
         if not change @ (gradient - gram @ change / 2) > 0:
             return False
@@ -97,10 +97,14 @@ class Block:
 
 
 def _constrained_inverse(matrix: Floats, run: Ints) -> Floats:
-    """The inverse over the directions that keep each run's sum.
-
-    Each row solves its system to rounding. The columns, equal in theory, do not.
-    """
-    members = (run[:, None] == np.arange(run.max() + 1)) * np.diag(matrix).mean()
-    bordered = np.block([[matrix, members], [members.T, np.zeros((members.shape[1],) * 2)]])
-    return np.linalg.inv(bordered)[: len(run), : len(run)].T
+    """The inverse over the directions that keep each run's sum."""
+    lapack, members = load("scipy.linalg.lapack"), np.eye(run.max() + 1)[run]
+    # This changes nothing in those directions, and leaves no other that is nearly singular.
+    matrix += (run[:, None] == run) * (np.diag(matrix).mean() / len(run))
+    factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError
+    inverse = lapack.dpotri(factor, overwrite_c=True)[0].T
+    inverse += np.tril(inverse, -1).T
+    sums = inverse @ members
+    return inverse - sums @ np.linalg.solve(members.T @ sums, sums.T)
