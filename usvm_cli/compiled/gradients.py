@@ -16,11 +16,11 @@ def conjugate_gradients(
     vectors: Floats,
     forcing: float,
     iterations: int,
-) -> None:
+) -> int:
     """Solve (diag(ridge) + rows.T @ diag(weights) @ rows) x = b, to within `forcing` of b.
 
     `vectors` holds x, which starts as zeros; b, which becomes the residual; and three lines of
-    scratch space. The preconditioner is the diagonal.
+    scratch space. The preconditioner is the diagonal. Returns the iterations taken.
     """
     x, residual, search, product, inverse = (
         vectors[0],
@@ -41,9 +41,9 @@ def conjugate_gradients(
         product[j] = ridge[j] * search[j]
         size += residual[j] * search[j]
     goal = forcing**2 * size
-    for _ in range(iterations):
+    for done in range(iterations):
         if not size > goal:
-            return
+            return done
         for i in range(len(weights)):
             total = 0.0
             for entry in range(starts[i], starts[i + 1]):
@@ -62,3 +62,4 @@ def conjugate_gradients(
         for j in range(len(x)):
             search[j] = inverse[j] * residual[j] + size / last * search[j]
             product[j] = ridge[j] * search[j]
+    return iterations

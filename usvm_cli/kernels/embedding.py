@@ -64,6 +64,11 @@ class Embedding:
         return layout.sparse_arrays(layout.as_sparse(self.points))
 
     @property
+    def is_sparse(self) -> bool:
+        """So much that the rows barely interact."""
+        return self.mean_length < self.width / 10
+
+    @property
     def is_costly(self) -> bool:
         return self.mean_length > _COSTLY_LENGTH
 

@@ -17,7 +17,8 @@ _MILD, _STIFF = 30, 10_000  # cost * |x|^2, to which coordinate descent's sweeps
 _WIDE, _NOT_NARROW = 3000, 200  # features; the interior point takes their square for each row
 _NARROW = 50  # features, up to which it is always the quickest
 _STACK_MOST, _STACK_LEAST = 2000, 1000  # terms
-_FEW_PASSES = 30  # nonzeros over features^2, to which the working set's passes beat one factoring
+_STEPS, _A_STEP = 25, 250_000  # of the interior point; nanoseconds of Python in each
+_TRIAL = 0.3  # of its time, which is foreseen, goes first to an engine whose time is not
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,22 +48,23 @@ class Plan:
         if solver != "auto":
             return [named(solver)]
         if problem.space.kernel.is_linear:
-            names = self._linear_engines(problem)
-        elif len(problem.points) <= _FACTORED_POINTS:
-            names = ["working-set", "interior-point"]
+            engines = _linear_engines(problem)
         else:
-            names = ["working-set"]
-        return list(map(named, names if self.compiled else ["osqp", *names]))
+            small = len(problem.points) <= _FACTORED_POINTS
+            engines = [named("working-set"), named("interior-point")][: 1 + small]
+        return engines if self.compiled else [named("osqp"), *engines]
 
-    def _linear_engines(self, problem: HingeProblem) -> list[str]:
-        space, count, width = problem.space, len(problem), problem.space.width
-        stiffness = float(problem.cost @ space.squared_norms[problem.row]) / count
-        sparse = space.mean_length < width / 10  # such rows barely interact
-        mild = stiffness <= (_STIFF if sparse else _MILD)
-        short_rows = not space.is_costly or (sparse and count > SMALL)
-        names = ["newton", "working-set"] if short_rows else ["working-set", "newton"]
-        if width <= min(_WIDE, max(2 * count, _NOT_NARROW)):
-            few_passes = count * space.mean_length <= _FEW_PASSES * width**2 and stiffness <= _STIFF
-            names.insert(width > _NARROW and (mild or few_passes), "interior-point")
-        descends = mild and width > _NARROW and (sparse or space.count > width)
-        return ["coordinate", *names] if descends else names
+
+def _linear_engines(problem: HingeProblem) -> list[Engine]:
+    space, count, width = problem.space, len(problem), problem.space.width
+    short_rows = not space.is_costly or (space.is_sparse and count > SMALL)
+    engines = list(map(named, ["newton", "working-set"][:: 1 if short_rows else -1]))
+    if width <= _NARROW:
+        return [named("interior-point"), *engines]
+    if width <= _WIDE:
+        foreseen = _STEPS * (_A_STEP + _A_PRODUCT * count * width**2 / 2)
+        trial = engines[0]._replace(allowance=_TRIAL * foreseen)
+        engines = [trial, named("interior-point"), *engines]
+    stiffness = float(problem.cost @ space.squared_norms[problem.row]) / count
+    mild = stiffness <= (_STIFF if space.is_sparse else _MILD * (space.count > width))
+    return [named("coordinate"), *engines] if mild else engines

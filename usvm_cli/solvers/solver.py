@@ -54,7 +54,9 @@ class Solver:
             before = _distance(best)
             for engine in queue:
                 goal = self.goal(problem, tolerance, engine.name)
-                task = engines.Task(problem, goal, start, self.cache, self.monitor)
+                task = engines.Task(
+                    problem, goal, start, self.cache, self.monitor, engine.allowance
+                )
                 try:
                     found, fault = self._run(engine, task, tolerance), None
                 except EngineError as error:

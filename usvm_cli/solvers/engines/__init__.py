@@ -22,11 +22,13 @@ class Task(NamedTuple):
     start: Floats  # feasible multipliers
     cache: KernelCache
     monitor: Monitor
+    allowance: float = math.inf  # of work, in about nanoseconds; then the next engine is quicker
 
 
 class Engine(NamedTuple):
     name: str
     resumes: bool  # whether it gains from being run again on its own result
+    allowance: float = math.inf
 
     def goal(self, problem: HingeProblem, tolerance: float, fold: bool) -> Goal:
         """Further than the certificate asks, to where the answers match other programs'."""

@@ -20,7 +20,7 @@ _OVERSHOOT = 1.2  # over-relaxation; anything below 2 converges
 
 
 def solve(task: Task) -> Iterator[Solution]:
-    problem, goal, start, _, monitor = task
+    problem, goal, start, _, monitor, _ = task
     space, count = problem.space, len(problem)
     starts, features, values = space.sparse_arrays
     norms = space.squared_norms[problem.row]

@@ -26,7 +26,7 @@ _POOLS = 4  # for each threshold, sign, kind of margin and side of it
 
 
 def solve(task: Task) -> Iterator[Solution]:
-    problem, goal, _, _, monitor = task
+    problem, goal, monitor = task.problem, task.goal, task.monitor
     linear = problem.made_linear()
     width = linear.space.width + problem.threshold_count
     size = 8 * width * (8 * width + 2 * min(len(problem), _near_count(linear)))

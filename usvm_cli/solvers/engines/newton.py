@@ -22,22 +22,23 @@ _INEXACT = 0.5  # of a round's move, which the Newton steps may leave undone
 _FORCING = 0.1  # of the gradient, which conjugate gradients may leave
 _MOST_ROUNDS, _MOST_STEPS, _MOST_ITERATIONS = 200, 40, 500
 _MOST_WORK = 10**9  # nonzeros in one call, so that the time limit is heard
+_A_STEP = 300_000  # nanoseconds of Python
 _RIDGE = 1e-3  # of a step, for a threshold that has no free term
 _FALL, _EASY = 0.3, 4  # the step grows if the move fell by less, in so few Newton steps
 
 
 def solve(task: Task) -> Iterator[Solution]:
-    problem, goal, start, _, monitor = task
+    problem, goal, start, _, monitor, allowance = task
     state, aim, last = _Lagrangian(problem, start), goal.gap, 0.0
     for _round in range(_MOST_ROUNDS):
         steps = 0
         while not monitor.expired and state.take_newton_step() > _INEXACT * state.move:
             monitor.pulse()
-            if (steps := steps + 1) == _MOST_STEPS:
+            if (steps := steps + 1) == _MOST_STEPS or state.work > allowance:
                 break
         gap = state.gap
         monitor.report_descent(1, gap, aim)
-        if monitor.expired or not state.move > 0:
+        if monitor.expired or state.work > allowance or not state.move > 0:
             break
         if gap <= aim:
             yield state.solution()
@@ -52,6 +53,7 @@ class _Lagrangian:
 
     def __init__(self, problem: HingeProblem, alpha: Floats) -> None:
         self._problem, self._rows = problem, _rows(problem)
+        self.work = 0.0  # in nonzeros, which take about a nanosecond each
         width, orders = problem.space.width, problem.threshold_count - 1
         lower, upper = problem.bounds
         self._target, self._lower = (np.pad(one, (0, orders)) for one in (problem.target, lower))
@@ -114,7 +116,8 @@ class _Lagrangian:
         )
         iterations = min(_MOST_ITERATIONS, 1 + _MOST_WORK // (rows.nnz + 1))
         system = *layout.sparse_arrays(rows), self._steps[free], ridge
-        conjugate_gradients(*system, vectors, _FORCING, iterations)
+        iterations = conjugate_gradients(*system, vectors, _FORCING, iterations)
+        self.work += iterations * (2 * rows.nnz + len(self._u)) + 2 * self._rows.nnz + _A_STEP
         return vectors[0]
 
     def _length(self, direction: Floats, change: Floats, slope: float) -> float:

@@ -19,6 +19,7 @@ _VIOLATION_A_GAP = 100  # the first guess at the violation that gives a gap
 _MOST_UNSOLVED_BLOCKS = 3  # then another engine is likely to be quicker
 _IDLE_ROUNDS, _IDLE_PASSES = 40, 10  # rounds, and passes over the terms, that make a stall
 _FALL, _GAIN = 0.7, 1e-3  # of the violation, or of the dual: either is progress
+_PRODUCTS = 50  # in a nanosecond
 _GAP_CHECKS = 4  # of the active terms' gap, which cost far less than a certificate
 _DEPTH, _LAST_DEPTH = 0.07, 1e-4  # of the violation, to which a block is solved; the only one
 
@@ -38,7 +39,7 @@ class _Descent:
     """The multipliers on their way to the optimum."""
 
     def __init__(self, task: Task) -> None:
-        problem, _, start, cache, monitor = task
+        problem, _, start, cache, monitor, self.allowance = task
         cache = cache.narrowed(problem.points)
         self.problem, self.monitor = problem, monitor
         self.beta, self.slack = problem.sign * start, problem.slack(start)
@@ -74,7 +75,8 @@ class _Descent:
                     self.problem.target @ self.beta
                 ):
                     best, gained, idle_rounds = self.violation, 0.0, 0
-                if idle_rounds > patience or self.unsolved_blocks >= _MOST_UNSOLVED_BLOCKS:
+                stalled = idle_rounds > patience or self.unsolved_blocks >= _MOST_UNSOLVED_BLOCKS
+                if stalled or self.allowance < 0:
                     self._unshrink()
                     break
             elif gap_checks and (gap := self._rough_gap(rise, fall)) > 0.9 * gap_goal:
@@ -105,7 +107,9 @@ class _Descent:
         # For a whole problem, a few more steps are cheaper than another round to close the gap.
         aim = goal * (0.2 if whole and goal < 0.01 else 0.8)
         depth = _LAST_DEPTH if is_only else _DEPTH
-        attempts = solve_block(block, max(aim, depth * self.violation), self.monitor)
+        aim = max(aim, depth * self.violation)
+        self.allowance -= len(terms) ** 2 * (1 + self.problem.space.mean_length / _PRODUCTS)
+        attempts, self.allowance = solve_block(block, aim, self.monitor, self.allowance)
         if attempts == MOST_ATTEMPTS:
             self.unsolved_blocks += 1
         self.chooser.learn(terms[block.free], attempts > 0)

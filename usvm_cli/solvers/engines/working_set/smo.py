@@ -13,17 +13,23 @@ _NEWTON_SPEED = 25  # BLAS does this many operations in the time that SMO update
 _MOST_UPDATES = 400_000_000  # of gradients in one call, so that the time limit is heard
 
 
-def solve_block(block: Block, goal: float, monitor: Monitor) -> int:
-    """Returns how often it took Newton steps; MOST_ATTEMPTS if it did not reach the goal."""
+def solve_block(block: Block, goal: float, monitor: Monitor, allowance: float) -> tuple[int, float]:
+    """Returns how often it took Newton steps, and what is left of the `allowance` of work.
+
+    The first is MOST_ATTEMPTS if it did not reach the goal.
+    """
     size = len(block.beta)
     if _run_smo(block, goal, 2 * size + _SPARE_STEPS) <= goal:
-        return 0
+        return 0, allowance
     for attempt in range(MOST_ATTEMPTS):
         steps = 2 * (size + _SPARE_STEPS) + len(block.free) ** 3 // (_NEWTON_SPEED * size)
+        if (allowance := allowance - steps * size) < 0:
+            return attempt, allowance
         if _run_smo(block, goal, min(steps, _MOST_UPDATES // size)) <= goal or monitor.expired:
-            return attempt
+            return attempt, allowance
         block.take_newton_steps()
-    return MOST_ATTEMPTS
+        allowance -= 2 * steps * size
+    return MOST_ATTEMPTS, allowance
 
 
 def _run_smo(block: Block, goal: float, steps: int) -> float:
