@@ -23,7 +23,7 @@ def run(library):
         "Ratio",
         "LIBSVM, s",
         "Ratio",
-        "Largest score difference",
+        "The winner's shortfall",
     )
     X, y = library.digits(5, 8)
     _compare(
@@ -76,9 +76,8 @@ def _compare(name, X, y, gammas, costs, with_libsvm=True):
         if with_libsvm
         else None
     )
-    difference = np.abs(
-        grid.cv_results_["mean_test_score"] - [one.score for one in found.candidates]
-    ).max()
+    scores = grid.cv_results_["mean_test_score"]
+    difference = scores.max() - scores[found.candidates.index(found.ranking[0])]
     m.row(
         name,
         seconds,

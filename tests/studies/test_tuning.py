@@ -168,3 +168,15 @@ def test_the_universum_ranks_between_the_classes(usvm):
 def test_a_class_too_rare_for_folds_is_named(usvm, command):
     usvm.put("x", "1 1:1 / 1 1:2 / 2 1:3 / 2 1:4 / 3 1:5")
     usvm.refuses(f"{command} x --folds 2", "class 3")
+
+
+def test_the_first_fold_rules_out_hopeless_points_and_leaves_the_winner(usvm):
+    usvm.write("x", *two_classes(0, rows=900)[:2])
+    line = "tune x -t rbf --grid cost=0.001,1 --grid gamma=0.1,100 --plot search.png"
+    screened, full = usvm.json(line), usvm.json(f"{line} --exhaustive")
+    assert [trial["folds"] for trial in full["trials"]] == [5] * 4
+    assert screened["trials"][0] == full["trials"][0]
+    dropped = [trial["settings"] for trial in screened["trials"] if trial["folds"] == 1]
+    assert {"cost": 1, "gamma": 100} in dropped
+    assert len(screened["trials"]) == 4
+    assert f"the first fold ruled out {len(dropped)} more" in usvm(line).stdout

@@ -16,8 +16,9 @@ from usvm_cli.errors import InputError, as_flag, spelt
 
 if TYPE_CHECKING:
     from usvm_cli.data import Dataset
+    from usvm_cli.studies.candidates import Candidate
     from usvm_cli.studies.grids import Grid
-    from usvm_cli.studies.tuning import Candidate, Search
+    from usvm_cli.studies.tuning import Search
 
 _METRICS = ("accuracy", "balanced_accuracy", "f1", "auc", "mae")
 _NO_UNIVERSUM = "none"
@@ -45,6 +46,9 @@ _SHOWN = 5
     default="accuracy",
     help="What to judge by; mae is the rank error.  [default: accuracy]",
 )
+@options.switch(
+    "--exhaustive", meaning="Take every point through every fold, even if the first rules it out."
+)
 @options.model_output
 @options.picture("a heat map")
 @click.option(
@@ -55,6 +59,7 @@ def tune(
     axes: tuple[str, ...],
     folds: int | None,
     metric: str,
+    exhaustive: bool,
     output: str,
     picture: str | None,
     scheduler: str | None,
@@ -84,7 +89,9 @@ def tune(
             report.notice(f"Searching on the workers of {scheduler}.")
         datasets = _read(request, grid, report)
         with report.timing("fit"):
-            search = tuning.Search(datasets, request.settings, folds or 5, metric, job, run)
+            search = tuning.Search(
+                datasets, request.settings, folds or 5, metric, job, run, not exhaustive
+            )
             if grid:
                 search.try_points(grids.points_of(grid))
             else:
@@ -110,7 +117,8 @@ def tune(
     positive = None if place is None else plain_label(trained.model.classes[place])
 
     def described(one: Candidate) -> dict[str, Any]:
-        return {"settings": one.description, "score": one.score, "deviation": one.deviation}
+        scores = {"score": one.score, "deviation": one.deviation}
+        return {"settings": one.description, **scores, "folds": 1 if one.dropped else folds or 5}
 
     figures = {
         "best": best.point | asdict(trained.model.settings),
@@ -118,7 +126,7 @@ def tune(
         "metric": metric,
         "positive": positive,
         "plain": search.best_plain and described(search.best_plain),
-        "trials": list(map(described, search.ranking)),
+        "trials": list(map(described, search.ranking + search.dropped)),
         "failed": failed,
         "refit": refit,
         "seconds": report.seconds,
@@ -184,7 +192,8 @@ def _ranking(search: Search, folds: int, positive: float | None) -> Iterator[str
         cells = [settings.spell(candidate.description.get(key, "-")) for key in keys]
         rows.append([rank, *cells, f"{candidate.score:.4f}", f"{candidate.deviation:.4f}"])
     failed = f"; {len(search.failed):,} more failed" if search.failed else ""
-    yield f"{counted(len(search.ranking), 'candidate')}, each over {folds} folds{failed}:"
+    dropped = f"; the first fold ruled out {len(search.dropped):,} more" * bool(search.dropped)
+    yield f"{counted(len(search.ranking), 'candidate')}, each over {folds} folds{dropped}{failed}:"
     yield from table(rows)
     if positive is not None:
         yield f"F1 is that of the positive class, {positive}: the rarer one, or else the greater."

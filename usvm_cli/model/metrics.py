@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints
+from usvm_cli.arrays import Floats, Ints, taken
 from usvm_cli.errors import InputError
 from usvm_cli.formulations import Decision
 from usvm_cli.settings import Settings
@@ -86,6 +86,18 @@ class Metric(NamedTuple):
             "auc": lambda: auc(truth, scores),
             "mae": lambda: mae(truth, answers, self.class_count, self.three_way),
         }[self.name]()
+
+    def standard_errors(
+        self, truth: Ints, decisions: list[Decision], other: Decision, blocks: int
+    ) -> Floats:
+        """Of each one's difference from `other`, by leaving out a block of rows at a time."""
+        block = np.random.default_rng(0).permutation(len(truth)) % blocks
+        scores = [
+            [self.measure(truth[kept], taken(one, kept)) for one in (other, *decisions)]
+            for kept in (np.flatnonzero(block != out) for out in range(blocks))
+        ]
+        first, others = np.split(np.array(scores), [1], axis=1)
+        return np.sqrt((blocks - 1) * (others - first).var(axis=0))
 
     def loss(self, score: float) -> float:
         """Less is better, and differences of rounding are ties."""

@@ -6,7 +6,8 @@ from matplotlib.patches import Rectangle
 
 from usvm_cli.plots.style import as_text
 from usvm_cli.settings import spell
-from usvm_cli.studies.tuning import Candidate, Search
+from usvm_cli.studies.candidates import Candidate
+from usvm_cli.studies.tuning import Search
 
 
 def draw_search(search: Search) -> Figure:
@@ -20,10 +21,13 @@ def draw_search(search: Search) -> Figure:
     values = {key: _ticks([cell.get(key, "-") for cell in cells.values()]) for key in keys}
     values[""] = ["-"]
     across, down, *hidden = [*sorted(keys, key=lambda key: -len(values[key])), "", ""]
+
+    def cell_of(candidate: Candidate) -> tuple[int, ...]:
+        return tuple(values[key].index(cells[candidate].get(key, "-")) for key in (down, across))
+
     scores = np.full((len(values[down]), len(values[across])), np.nan)
     for candidate in (one for one in reversed(search.ranking) if one in cells):  # the best last
-        place = tuple(values[key].index(cells[candidate].get(key, "-")) for key in (down, across))
-        scores[place] = candidate.score
+        scores[place := cell_of(candidate)] = candidate.score
 
     size = np.clip([2.8 + 0.85 * scores.shape[1], 1.9 + 0.55 * scores.shape[0]], (6, 2.5), 30)
     figure = Figure(figsize=tuple(size), layout="constrained")
@@ -35,6 +39,9 @@ def draw_search(search: Search) -> Figure:
             light = np.dot(image.to_rgba(score)[:3], (0.3, 0.6, 0.1)) > 0.5
             ink = "black" if light else "white"
             axes.text(column, row, f"{score:.3f}", ha="center", va="center", color=ink)
+    for row, column in {cell_of(one) for one in search.dropped if one in cells}:
+        if np.isnan(scores[row, column]) and scores.size <= 900:
+            axes.text(column, row, "ruled out", ha="center", va="center", color="0.5", size="small")
     corner = place[1] - 0.48, place[0] - 0.48
     axes.add_patch(Rectangle(corner, 0.96, 0.96, fill=False, edgecolor="red", linewidth=2))
     for axis, key in ((axes.xaxis, across), (axes.yaxis, down)):

@@ -18,7 +18,7 @@ _WIDE, _NOT_NARROW = 3000, 200  # features; the interior point takes their squar
 _NARROW = 50  # features, up to which it is always the quickest
 _STACK_MOST, _STACK_LEAST = 2000, 1000  # terms
 _STEPS, _A_STEP = 25, 250_000  # of the interior point; nanoseconds of Python in each
-_TRIAL = 0.3  # of its time, which is foreseen, goes first to an engine whose time is not
+_TRIAL, _SLOW = 0.3, 1e8  # that share of so long a time goes first to an engine that may need less
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,12 +59,10 @@ def _linear_engines(problem: HingeProblem) -> list[Engine]:
     space, count, width = problem.space, len(problem), problem.space.width
     short_rows = not space.is_costly or (space.is_sparse and count > SMALL)
     engines = list(map(named, ["newton", "working-set"][:: 1 if short_rows else -1]))
-    if width <= _NARROW:
-        return [named("interior-point"), *engines]
     if width <= _WIDE:
         foreseen = _STEPS * (_A_STEP + _A_PRODUCT * count * width**2 / 2)
-        trial = engines[0]._replace(allowance=_TRIAL * foreseen)
-        engines = [trial, named("interior-point"), *engines]
+        trial = [engines[0]._replace(allowance=_TRIAL * foreseen)] if foreseen > _SLOW else []
+        engines = [*trial, named("interior-point"), *engines]
     stiffness = float(problem.cost @ space.squared_norms[problem.row]) / count
     mild = stiffness <= (_STIFF if space.is_sparse else _MILD * (space.count > width))
-    return [named("coordinate"), *engines] if mild else engines
+    return [named("coordinate"), *engines] if mild and width > _NARROW else engines

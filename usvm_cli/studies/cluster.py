@@ -81,7 +81,7 @@ def _run(
             for fold in folds
         ]
         timeout = None if math.isinf(monitor.remaining) else max(monitor.remaining, 0.001)
-        count = monitor.named("searching").counter(len(futures))
+        count = monitor.counter(len(futures))
         for future in distributed.as_completed(futures, timeout=timeout):
             future.result()  # the first error ends the search
             count(1)

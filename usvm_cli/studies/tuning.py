@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -12,13 +11,14 @@ from usvm_cli import training
 from usvm_cli.arrays import spans
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, NotCertifiedError, UsvmError
-from usvm_cli.formulations import formulation_for, idle_settings
-from usvm_cli.model import Metric
+from usvm_cli.formulations import formulation_for
+from usvm_cli.model import Metric, Reading
 from usvm_cli.runtime import Job
-from usvm_cli.settings import DECLARED, PLAIN, Settings
-from usvm_cli.studies import grids
+from usvm_cli.settings import Settings
+from usvm_cli.studies import grids, screening
+from usvm_cli.studies.candidates import Candidate, along_path, candidates_at
 from usvm_cli.studies.grids import Point
-from usvm_cli.training import Fold, Outcome, Trial, calibration, selection, validation
+from usvm_cli.training import Fold, Outcome, calibration, validation
 
 _MOST_AT_ONCE = 4  # geometries; more would add memory and no speed
 _MOST_GROWTH = 6  # steps past the edges of the default grid
@@ -26,27 +26,7 @@ _MOST_GROWTH = 6  # steps past the edges of the default grid
 Runner = Callable[[list[tuple[Dataset, list[Fold]]], Job], list[list[Outcome]]]
 
 
-@dataclass(eq=False)
-class Candidate:
-    point: Point  # its place in the grid
-    universum: str | None  # the name of its data set
-    trial: Trial
-    requested: bool = True  # False for a plain SVM that is there only as the baseline
-    score: float = math.nan
-    deviation: float = math.nan  # over the folds
-    failure: UsvmError | None = None
-
-    @property
-    def description(self) -> dict[str, Any]:
-        share = self.trial.share
-        if share is None:
-            return self.point
-        return self.point | {"universum_cost": f"{share:g} A/u" if share else 0.0}
-
-    @property
-    def is_plain(self) -> bool:
-        settings = self.trial.settings
-        return self.trial.share == 0 or (self.trial.share is None and settings.universum_cost == 0)
+_Readings = dict[Candidate, list[Reading]]  # of the folds that each has been through
 
 
 def run_here(work: list[tuple[Dataset, list[Fold]]], job: Job) -> list[list[Outcome]]:
@@ -56,7 +36,7 @@ def run_here(work: list[tuple[Dataset, list[Fold]]], job: Job) -> list[list[Outc
     batches = spans(len(work), int(np.clip(job.cache_bytes // each, 1, _MOST_AT_ONCE)))
     outcomes = []
     for number, batch in enumerate(batches, start=1):
-        part = job.named(f"searching, part {number} of {len(batches)}")
+        part = job.named(f"{job.monitor.task}, part {number} of {len(batches)}")
         outcomes += validation.run_folds([(data, folds, None) for data, folds in work[batch]], part)
     return outcomes
 
@@ -72,6 +52,7 @@ class Search:
         metric: str,
         job: Job,
         run: Runner = run_here,
+        screens: bool = True,
     ) -> None:
         """`datasets` has one entry for each universum of the grid, or else one under None."""
         self._datasets, self._settings, self._job, self._run = datasets, settings, job, run
@@ -83,6 +64,8 @@ class Search:
             name: validation.stratified_folds(data, fold_count, settings)
             for name, data in datasets.items()
         }
+        large = len(next(iter(self._folds.values()))[0]) >= screening.LEAST_ROWS
+        self._screens = screens and large and not settings.calibrates  # that takes every fold
 
     @property
     def ranking(self) -> list[Candidate]:
@@ -98,8 +81,12 @@ class Search:
         return [one for one in self.candidates if one.requested and one.failure]
 
     @property
+    def dropped(self) -> list[Candidate]:
+        return [one for one in self.candidates if one.requested and one.dropped]
+
+    @property
     def _ranked(self) -> list[Candidate]:
-        scored = (candidate for candidate in self.candidates if not candidate.failure)
+        scored = (one for one in self.candidates if not (one.failure or one.dropped))
         return sorted(scored, key=lambda candidate: self.metric.loss(candidate.score))
 
     def explore(self, fixed: Mapping[str, Any]) -> None:
@@ -107,39 +94,72 @@ class Search:
         points = grids.default_points(self._datasets[None], self._settings, fixed)
         for _ in range(_MOST_GROWTH + 1):
             self.try_points(points)
-            tried = [*self.ranking, *self.failed]
-            losses = [math.inf if one.failure else self.metric.loss(one.score) for one in tried]
+            tried = [*self.ranking, *self.dropped, *self.failed]
+            losses = [self.metric.loss(one.score) for one in self.ranking]
+            losses += [math.inf] * (len(tried) - len(losses))
             if not (points := grids.beyond([one.point for one in tried], losses)):
                 return
 
     def try_points(self, points: list[Point]) -> None:
-        candidates = _candidates(self._datasets, self._settings, points)
+        candidates = candidates_at(self._datasets, self._settings, points)
         self.candidates += candidates
+        found: _Readings = {one: [] for one in candidates if not one.failure}
+        if not self._screens:
+            self._finish(found, slice(None))
+            return
+        self._read(found, slice(1), "screening")
+        self._screen({one: own for one, own in found.items() if not one.failure})
+        for wanted in (False, True):  # the dropped ones return only if all the others fail
+            if not wanted or not self.ranking:
+                chosen = (one for one in found if one.dropped == wanted and not one.failure)
+                self._finish({one: found[one] for one in chosen}, slice(1, None))
+
+    def _screen(self, found: _Readings) -> None:
+        """The best plain SVM goes on whatever its score, since it is the baseline."""
+        name, data = next(iter(self._datasets.items()))
+        truth = data.class_of[self._folds[name][0]]
+        for one, (reading,) in found.items():
+            one.score, one.dropped = self.metric.measure(truth, reading.decision), True
+        for race in ([c for c in found if c.requested], [c for c in found if c.is_plain]):
+            decisions = [found[one][0].decision for one in race]
+            verdicts = screening.are_hopeless(self.metric, truth, decisions) if race else []
+            for one, hopeless in zip(race, verdicts, strict=True):
+                one.dropped &= hopeless
+
+    def _finish(self, found: _Readings, folds: slice) -> None:
+        self._read(found, folds, "searching")
+        for one, readings in found.items():
+            one.dropped = False
+            try:
+                if not one.failure:
+                    self._score(one, readings)
+            except UsvmError as error:
+                one.failure = error
+
+    def _read(self, found: _Readings, folds: slice, task: str) -> None:
+        """Add what each candidate says of those folds' rows, or mark it as failed."""
         paths: dict[tuple[Any, ...], list[Candidate]] = {}
-        for candidate in sorted((one for one in candidates if not one.failure), key=_along_path):
+        for candidate in sorted(found, key=along_path):
             own = candidate.trial.settings
             machines = formulation_for(self._datasets[candidate.universum], own).machines
             key = (candidate.universum, machines[0], len(machines), training.geometry(own))
             paths.setdefault(key, []).append(candidate)
-        work = [
-            (
-                self._datasets[name],
-                validation.folds_of([one.trial for one in path], self._folds[name]),
-            )
-            for (name, *_), path in paths.items()
-        ]
-        finished = iter(self._run(work, self._job) if work else [])
-        for path, (_, folds) in zip(paths.values(), work, strict=True):
-            by_trial = zip(*islice(finished, len(folds)), strict=True)
+        work = []
+        for (name, *_), path in paths.items():
+            every = validation.folds_of([one.trial for one in path], self._folds[name])
+            work.append((self._datasets[name], every[folds]))
+        finished = iter(self._run(work, self._job.named(task)) if work else [])
+        for path, (_, own_folds) in zip(paths.values(), work, strict=True):
+            by_trial = zip(*islice(finished, len(own_folds)), strict=True)
             for candidate, outcomes in zip(path, by_trial, strict=True):
                 try:
-                    self._score(candidate, outcomes)
+                    found[candidate] += validation.readings_of(outcomes)
                 except UsvmError as error:
                     candidate.failure = error
 
-    def _score(self, candidate: Candidate, outcomes: tuple[Outcome, ...]) -> None:
+    def _score(self, candidate: Candidate, readings: list[Reading]) -> None:
         data, folds = self._datasets[candidate.universum], self._folds[candidate.universum]
-        held_out = list(map(calibration.Scored, folds, validation.readings_of(outcomes)))
+        held_out = list(map(calibration.Scored, folds, readings))
         decisions = calibration.decide_across_folds(data, candidate.trial.settings, held_out)
         truths = (data.class_of[held_out] for held_out in folds)
         scores = np.array(list(map(self.metric.measure, truths, decisions)))
@@ -161,49 +181,3 @@ class Search:
         failure = self.failed[0].failure
         assert failure
         raise failure.at("every point of the grid failed") if len(self.failed) > 1 else failure
-
-
-def _candidates(
-    datasets: Mapping[str | None, Dataset], base: Settings, points: list[Point]
-) -> list[Candidate]:
-    """Every point of the grid, and a plain SVM beside each that brings none."""
-    gammas: dict[tuple[str, str], float | None] = {}
-
-    def at(point: dict[str, Any], name: str | None, settings: Settings) -> list[Candidate]:
-        data = datasets[name]
-        try:
-            training.check(data, settings)
-        except InputError as error:
-            return [Candidate(point, name, Trial(settings), failure=error)]
-        # What makes no difference is cleared, so that points that differ only there become one.
-        settings = training.with_scheme(data, settings)
-        idle = idle_settings(formulation_for(data, settings)).keys()
-        defaults = {key: DECLARED[key].default for key in idle - {"universum", "universum_label"}}
-        settings, key = settings.but(**defaults), (settings.kernel, settings.scale)
-        if settings.gamma is None:
-            if key not in gammas:
-                gammas[key] = training.resolve(data, settings).gamma
-            settings = settings.but(gamma=gammas[key])
-        point = {key: value for key, value in point.items() if key not in idle}
-        return [Candidate(point, name, trial) for trial in selection.candidates(data, settings)]
-
-    requested: dict[str, Candidate] = {}
-    baselines: dict[str, Candidate] = {}
-    for point in points:
-        name, settings = point.get("universum"), grids.settings_at(point, base)
-        candidates = at(point, name, settings)
-        requested |= {repr((name, candidate.trial)): candidate for candidate in candidates}
-        if not any(candidate.is_plain for candidate in candidates):
-            plain = settings.but(model=PLAIN, three_way=False)
-            (baseline,) = at({key: point[key] for key in point if key != "model"}, name, plain)
-            baseline.requested = False
-            baselines.setdefault(repr(baseline.trial), baseline)
-    return [*requested.values(), *baselines.values()]
-
-
-def _along_path(candidate: Candidate) -> tuple[Any, ...]:
-    """Rising costs, since each fit starts from the one before."""
-    settings, share = candidate.trial
-    rest = repr(settings.but(cost=1, universum_cost=0, model=PLAIN))
-    given = 0 if settings.universum_cost == "auto" else settings.universum_cost
-    return settings.cost, rest, settings.model != PLAIN, settings.model, given, share or 0

@@ -1,0 +1,86 @@
+"""What a search tries at each point of its grid."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from usvm_cli import training
+from usvm_cli.data import Dataset
+from usvm_cli.errors import InputError, UsvmError
+from usvm_cli.formulations import formulation_for, idle_settings
+from usvm_cli.settings import Settings
+from usvm_cli.settings.fields import DECLARED, PLAIN
+from usvm_cli.studies import grids
+from usvm_cli.studies.grids import Point
+from usvm_cli.training import Trial, selection
+
+
+@dataclass(eq=False)
+class Candidate:
+    point: Point  # its place in the grid
+    universum: str | None  # the name of its data set
+    trial: Trial
+    requested: bool = True  # False for a plain SVM that is there only as the baseline
+    score: float = math.nan
+    deviation: float = math.nan  # over the folds
+    failure: UsvmError | None = None
+    dropped: bool = False  # after the first fold, to which its score belongs
+
+    @property
+    def description(self) -> dict[str, Any]:
+        share = self.trial.share
+        if share is None:
+            return self.point
+        return self.point | {"universum_cost": f"{share:g} A/u" if share else 0.0}
+
+    @property
+    def is_plain(self) -> bool:
+        settings = self.trial.settings
+        return self.trial.share == 0 or (self.trial.share is None and settings.universum_cost == 0)
+
+
+def candidates_at(
+    datasets: Mapping[str | None, Dataset], base: Settings, points: list[Point]
+) -> list[Candidate]:
+    """Every point of the grid, and a plain SVM beside each that brings none."""
+    gammas: dict[tuple[str, str], float | None] = {}
+
+    def at(point: dict[str, Any], name: str | None, settings: Settings) -> list[Candidate]:
+        data = datasets[name]
+        try:
+            training.check(data, settings)
+        except InputError as error:
+            return [Candidate(point, name, Trial(settings), failure=error)]
+        # What makes no difference is cleared, so that points that differ only there become one.
+        settings = training.with_scheme(data, settings)
+        idle = idle_settings(formulation_for(data, settings)).keys()
+        defaults = {key: DECLARED[key].default for key in idle - {"universum", "universum_label"}}
+        settings, key = settings.but(**defaults), (settings.kernel, settings.scale)
+        if settings.gamma is None:
+            if key not in gammas:
+                gammas[key] = training.resolve(data, settings).gamma
+            settings = settings.but(gamma=gammas[key])
+        point = {key: value for key, value in point.items() if key not in idle}
+        return [Candidate(point, name, trial) for trial in selection.candidates(data, settings)]
+
+    requested: dict[str, Candidate] = {}
+    baselines: dict[str, Candidate] = {}
+    for point in points:
+        name, settings = point.get("universum"), grids.settings_at(point, base)
+        candidates = at(point, name, settings)
+        requested |= {repr((name, candidate.trial)): candidate for candidate in candidates}
+        if not any(candidate.is_plain for candidate in candidates):
+            plain = settings.but(model=PLAIN, three_way=False)
+            (baseline,) = at({key: point[key] for key in point if key != "model"}, name, plain)
+            baseline.requested = False
+            baselines.setdefault(repr(baseline.trial), baseline)
+    return [*requested.values(), *baselines.values()]
+
+
+def along_path(candidate: Candidate) -> tuple[Any, ...]:
+    """Rising costs, since each fit starts from the one before."""
+    settings, share = candidate.trial
+    rest = repr(settings.but(cost=1, universum_cost=0, model=PLAIN))
+    given = 0 if settings.universum_cost == "auto" else settings.universum_cost
+    return settings.cost, rest, settings.model != PLAIN, settings.model, given, share or 0
