@@ -36,6 +36,8 @@ def run(library):
     )
     rows, labels = library.get("a9a")
     _compare("a9a, 4,000 rows", rows[:4000], labels[:4000], [0.0125, 0.05, 0.2], _COSTS)
+    large = [part[:10_000] for part in library.get("ijcnn1")]
+    _compare("ijcnn1, 10,000 rows", *large, [0.125, 0.5, 2], _COSTS)
     _compare("splice", *library.get("splice"), [0.004, 0.016, 0.064], _COSTS)
     _compare("a9a, 1,000 rows, the usual grid", rows[:1000], labels[:1000], *_USUAL)
     print()

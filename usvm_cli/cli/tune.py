@@ -81,7 +81,7 @@ def tune(
     pictures.check(picture)
     options.check_outputs([output, picture], [*request.inputs, *grid.get("universum", [])], report)
     with Job.running(request.resources, report.progress) as job, ExitStack() as stack:
-        run: tuning.Runner = tuning.run_here
+        run = None
         if scheduler:
             from usvm_cli.studies import cluster
 

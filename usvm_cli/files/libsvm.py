@@ -114,7 +114,8 @@ def _chunks(path: str, progress: Progress | None) -> Iterator[tuple[int, str]]:
             if progress:
                 progress(streams.fraction_read(stream))
             yield line, text
-            line += text.count("\n")
+            # Several times as fast as str.count.
+            line += int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
 
 
 def _without_extras(text: str) -> str:
@@ -128,8 +129,6 @@ def _without_extras(text: str) -> str:
 def _parse(text: str, need_labels: bool) -> _Rows:
     """Find the words with array operations, read the indices, and leave the numbers as JSON."""
     raw = bytearray(f" {text}\n", "utf-8")
-    if raw.translate(None, _ALPHABET):
-        raise _MalformedError
     chars = np.frombuffer(raw, np.uint8)
     colons, newlines = chars == ord(":"), np.flatnonzero(chars == ord("\n"))
     gaps = (chars <= ord(" ")) | colons
@@ -148,7 +147,7 @@ def _parse(text: str, need_labels: bool) -> _Rows:
         raise _MalformedError
 
     indices = _take_indices(chars, befores.take(index_words), lasts.take(index_words))
-    numbers = _numbers(raw, befores.take(number_words), lasts.take(number_words))
+    numbers = _numbers(text, raw, befores.take(number_words), lasts.take(number_words))
     are_values = is_value.take(number_words)
     labels = np.full(len(firsts), np.nan)
     labels[has_label] = numbers[~are_values] + 0.0
@@ -179,9 +178,10 @@ def _take_indices(chars: np.ndarray, befores: Ints, lasts: Ints) -> Ints:
     return indices.view(np.int32 if longest < 10 else np.int64)
 
 
-def _numbers(raw: bytearray, befores: Ints, lasts: Ints) -> Floats:
-    """`raw` holds only numbers and spaces."""
+def _numbers(text: str, raw: bytearray, befores: Ints, lasts: Ints) -> Floats:
+    """`raw` is the text with its indices blanked out."""
     if not len(lasts):
+        _check_alphabet(text)
         return np.empty(0)
     chars = np.frombuffer(raw, np.uint8)
     plus = befores[chars[1:].take(befores) == ord("+")] + 1
@@ -191,11 +191,19 @@ def _numbers(raw: bytearray, befores: Ints, lasts: Ints) -> Floats:
     try:
         numbers = _decode_numbers(raw)
     except msgspec.DecodeError:  # JSON has no ".5", "5." or "05"
+        _check_alphabet(text)  # Python would read "1_0" and "nan" too
         try:
             numbers = list(map(float, bytes(raw[1 : lasts[-1] + 1]).split(b",")))
         except ValueError:
             raise _MalformedError from None
+    if len(numbers) != len(lasts):  # the text had commas of its own
+        raise _MalformedError
     return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))
+
+
+def _check_alphabet(text: str) -> None:
+    if text.encode().translate(None, _ALPHABET):
+        raise _MalformedError
 
 
 def _are_weighted(rows: _Rows, classes: Floats) -> bool:

@@ -13,7 +13,7 @@ from usvm_cli import __version__
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, MissingExtraError, NotCertifiedError
 from usvm_cli.runtime import Job, Monitor, memory, parallel
-from usvm_cli.studies.tuning import Runner
+from usvm_cli.studies.running import Runner
 from usvm_cli.training import Fold, Outcome
 
 try:

@@ -7,7 +7,7 @@ from usvm_cli.formulations import Decision
 from usvm_cli.model import Metric
 
 LEAST_ROWS = 150  # of a fold; with fewer it rules out little, and the search is quick anyway
-_BLOCKS, _STANDARD_ERRORS = 12, 3
+_BLOCKS, _STANDARD_ERRORS = 12, 2.5
 
 
 def are_hopeless(metric: Metric, truth: Ints, decisions: list[Decision]) -> list[bool]:

@@ -1,14 +1,13 @@
 """A search over settings by cross-validation."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from usvm_cli import training
-from usvm_cli.arrays import spans
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, NotCertifiedError, UsvmError
 from usvm_cli.formulations import formulation_for
@@ -18,27 +17,11 @@ from usvm_cli.settings import Settings
 from usvm_cli.studies import grids, screening
 from usvm_cli.studies.candidates import Candidate, along_path, candidates_at
 from usvm_cli.studies.grids import Point
-from usvm_cli.training import Fold, Outcome, calibration, validation
+from usvm_cli.studies.running import Here, Runner
+from usvm_cli.training import calibration, validation
 
-_MOST_AT_ONCE = 4  # geometries; more would add memory and no speed
 _MOST_GROWTH = 6  # steps past the edges of the default grid
-# Given each geometry's data and folds, returns the outcome of every trial of every fold.
-Runner = Callable[[list[tuple[Dataset, list[Fold]]], Job], list[list[Outcome]]]
-
-
 _Readings = dict[Candidate, list[Reading]]  # of the folds that each has been through
-
-
-def run_here(work: list[tuple[Dataset, list[Fold]]], job: Job) -> list[list[Outcome]]:
-    """Several geometries at a time where their kernel matrices fit, so that no thread idles."""
-    rows = max(len(data) for data, _ in work)
-    each = 4 * rows**2 + 3 * max(data.points.size * 12 for data, _ in work)
-    batches = spans(len(work), int(np.clip(job.cache_bytes // each, 1, _MOST_AT_ONCE)))
-    outcomes = []
-    for number, batch in enumerate(batches, start=1):
-        part = job.named(f"{job.monitor.task}, part {number} of {len(batches)}")
-        outcomes += validation.run_folds([(data, folds, None) for data, folds in work[batch]], part)
-    return outcomes
 
 
 class Search:
@@ -51,11 +34,16 @@ class Search:
         fold_count: int,
         metric: str,
         job: Job,
-        run: Runner = run_here,
+        run: Runner | None = None,
         screens: bool = True,
     ) -> None:
         """`datasets` has one entry for each universum of the grid, or else one under None."""
-        self._datasets, self._settings, self._job, self._run = datasets, settings, job, run
+        self._datasets, self._settings, self._job, self._run = (
+            datasets,
+            settings,
+            job,
+            run or Here(),
+        )
         self.candidates: list[Candidate] = []
         self.metric = Metric.of(
             metric, validation.class_sizes(next(iter(datasets.values()))), settings

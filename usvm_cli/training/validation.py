@@ -75,19 +75,19 @@ def folds_of(trials: Sequence[Trial], parts: list[Ints], gap: float = RANKING_GA
     return [Fold(trials, held_out, len(trials) * len(parts), gap, held_out) for held_out in parts]
 
 
+def shared_by(folds: list[Fold], data: Dataset, job: Job) -> Workspace | None:
+    """The workspace of all the rows, unless the folds' points differ."""
+    settings = folds[0].trials[0].settings
+    with suppress(InputError):  # each fold meets it again, and reports it
+        return None if depends_on_rows(settings) else Workspace(data, settings, job, folds[0].fits)
+    return None
+
+
 def run_folds(
     work: list[tuple[Dataset, list[Fold], Workspace | None]], job: Job
 ) -> list[list[Outcome]]:
-    """Each geometry's folds, on the workspace of all its rows unless their points differ."""
-    tasks = []
-    for data, folds, shared in work:
-        settings = folds[0].trials[0].settings
-        if depends_on_rows(settings):
-            shared = None
-        elif shared is None:
-            with suppress(InputError):  # each fold meets it again, and reports it
-                shared = Workspace(data, settings, job, folds[0].fits)
-        tasks += [(fold, data, shared) for fold in folds]
+    """Each geometry's folds, on the workspace that they share if they do."""
+    tasks = [(fold, data, shared) for data, folds, shared in work for fold in folds]
     progress = job.monitor.counter(len(tasks))
     runs = [partial(fold.run, data, job, shared, progress) for fold, data, shared in tasks]
     return each_fold(runs, (shared for *_, shared in tasks))
@@ -97,7 +97,8 @@ def cross_validate(
     data: Dataset, folds: list[Fold], workspace: Workspace, task: str
 ) -> list[list[Reading]]:
     """For each fold, each trial's reading."""
-    return list(map(readings_of, run_folds([(data, folds, workspace)], workspace.job.named(task))))
+    shared = None if depends_on_rows(folds[0].trials[0].settings) else workspace
+    return list(map(readings_of, run_folds([(data, folds, shared)], workspace.job.named(task))))
 
 
 def readings_of(outcomes: Iterable[Outcome]) -> list[Reading]:
