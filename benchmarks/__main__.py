@@ -28,7 +28,7 @@ OTHERS = ("growth", "universum", "classes", "outsiders", "hard")
 @click.option(
     "--seeds",
     type=(int, int),
-    default=(1000, 1060),
+    default=(2000, 2060),
     help="Of the drawn problems: first and past last.",
 )
 def main(folder, groups, slow, seeds):
