@@ -7,7 +7,7 @@ import click
 
 from benchmarks.library import Library
 
-SPEED = ("drawn", "rbf", "kernels", "linear", "predict", "commands", "search")
+SPEED = ("drawn", "beyond_classes", "rbf", "kernels", "linear", "predict", "commands", "search")
 OTHERS = ("growth", "universum", "classes", "outsiders", "hard")
 
 
@@ -28,7 +28,7 @@ OTHERS = ("growth", "universum", "classes", "outsiders", "hard")
 @click.option(
     "--seeds",
     type=(int, int),
-    default=(2000, 2060),
+    default=(3000, 3060),
     help="Of the drawn problems: first and past last.",
 )
 def main(folder, groups, slow, seeds):

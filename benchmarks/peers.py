@@ -41,13 +41,13 @@ def race(problem, against_the_rest, patience):
         peers = {"LIBLINEAR": partial(LinearSVC, C=cost, loss="hinge", tol=0.1), **peers}
     found = []
     for name, make in peers.items():
-        if timing := _apart(partial(_time, problem, name, make), patience):
+        if timing := apart(partial(_time, problem, name, make), patience):
             found.append(timing)
             patience = min(patience, 1.3 * timing.fit + 0.1)
     return found
 
 
-def _apart(work, patience):
+def apart(work, patience):
     """In a process of its own, which is ended if its first fit takes longer than `patience`."""
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe()

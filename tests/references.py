@@ -20,6 +20,8 @@ KERNELS = {
     "poly": {"kernel": "poly", "gamma": 0.3, "degree": 3, "coef0": 1.0},
     "rbf": {"kernel": "rbf", "gamma": 0.4},
 }
+ENGINES = [(kernel, solver) for kernel in KERNELS for solver in ("auto", "osqp", "working-set")]
+ENGINES += [("linear", solver) for solver in ("interior-point", "coordinate", "newton", "clarabel")]
 
 
 class Primal(NamedTuple):
@@ -58,8 +60,8 @@ def explicit_features(parts, kernel="linear", **parameters):
     return np.split(X, np.cumsum([len(part) for part in parts])[:-1])
 
 
-def _solve(width, offsets, constraints, costs, ordered=False):
-    """min |w|^2 / 2 + costs @ slack, where constraints @ (w, offsets, 1) <= slack >= 0."""
+def _solve(width, offsets, constraints, costs, ordered=False, gain=0):
+    """min |w|^2/2 + costs @ slack - gain * offset; constraints @ (w, offsets, 1) <= slack >= 0."""
     rows, count = np.array(constraints), len(costs)
     G = np.block(
         [[rows[:, :-1], -np.eye(count)], [np.zeros((count, width + offsets)), -np.eye(count)]]
@@ -70,14 +72,16 @@ def _solve(width, offsets, constraints, costs, ordered=False):
         order[width + k : width + k + 2] = 1, -1
         G, h = np.vstack([G, order]), np.append(h, 0)
     P = sparse.diags([1.0] * width + [0.0] * (offsets + count), format="csc")
-    q = np.concatenate([np.zeros(width + offsets), costs])
+    q = np.concatenate([np.zeros(width), np.full(offsets, -gain), costs])
     tight = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-12)
     x = qpsolvers.solve_problem(
         qpsolvers.Problem(P, q, sparse.csc_matrix(G), h), "clarabel", **tight
     ).x
     loss = np.maximum(rows @ np.append(x[: width + offsets], 1), 0)
     return Primal(
-        x[:width] @ x[:width] / 2 + np.dot(costs, loss), x[:width], x[width : width + offsets]
+        x[:width] @ x[:width] / 2 + np.dot(costs, loss) - gain * x[width],
+        x[:width],
+        x[width : width + offsets],
     )
 
 
@@ -146,3 +150,24 @@ def blobs(seed, rows=60, count=4, features=5, spread=2.0):
     centres = spread * np.random.default_rng(count).normal(size=(count, features))
     y = np.resize(np.arange(count), rows)
     return centres[y] + np.random.default_rng(seed).normal(size=(rows, features)), y + 1.0
+
+
+def amounts(seed, rows=50, features=3):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, features))
+    return X, 40 + 3 * X[:, 0] + 2 * np.sin(2 * X[:, 1]) + 0.5 * random.normal(size=rows)
+
+
+def regression(X, y, costs, epsilon):
+    """Vapnik's epsilon-insensitive primal."""
+    constraints = [
+        [*(side * x), side, -side * target - epsilon]
+        for side in (1, -1)
+        for x, target in zip(X, y, strict=True)
+    ]
+    return _solve(X.shape[1], 1, constraints, np.resize(costs, 2 * len(X)))
+
+
+def one_class(X, nu):
+    """Schoelkopf's primal on LIBSVM's scale: times nu * rows, with a cost of 1."""
+    return _solve(X.shape[1], 1, [[*-x, 1, 0] for x in X], np.ones(len(X)), gain=nu * len(X))

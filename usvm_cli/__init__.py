@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from usvm_cli.errors import InputError, NotCertifiedError
 
 if TYPE_CHECKING:
-    from usvm_cli.estimators import KSVCR, SVORM, USVM
+    from usvm_cli.estimators import KSVCR, SVORM, SVR, USVM, OneClassSVM
 
-__all__ = ["KSVCR", "SVORM", "USVM", "InputError", "NotCertifiedError"]
+__all__ = ["KSVCR", "SVORM", "SVR", "USVM", "InputError", "NotCertifiedError", "OneClassSVM"]
 __version__ = "0.2.0"
 
 

@@ -15,7 +15,7 @@ def as_flag(name: str, value: str | None = None) -> str:
 
 def as_argument(name: str, value: str | None = None) -> str:
     if name == "model" and value:  # in Python, a model is a class
-        return value.upper()
+        return "OneClassSVM" if value == "one-class" else value.upper()
     return name if value is None else f'{name}="{value}"'
 
 

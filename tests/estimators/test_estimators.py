@@ -11,17 +11,24 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from usvm_cli import KSVCR, SVORM, USVM
+from usvm_cli import KSVCR, SVORM, SVR, USVM, OneClassSVM
 from usvm_cli.settings import DECLARED
 
 
-@parametrize_with_checks([USVM(), USVM(multiclass="rest"), KSVCR(), SVORM()])
+@parametrize_with_checks(
+    [USVM(), USVM(multiclass="rest"), KSVCR(), SVORM(), SVR(), SVR(kernel="rbf"), OneClassSVM()]
+)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
 
 def test_the_arguments_are_the_settings():
-    arguments = USVM().get_params() | KSVCR().get_params() | SVORM().get_params()
+    arguments = (
+        OneClassSVM().get_params()
+        | USVM().get_params()
+        | KSVCR().get_params()
+        | SVORM().get_params()
+    )
     assert arguments == {
         name: declared.default for name, declared in DECLARED.items() if name != "model"
     } | {"delta": None}

@@ -10,6 +10,7 @@ from usvm_cli.cli import options
 from usvm_cli.cli.report import Report, table
 from usvm_cli.cli.request import Request
 from usvm_cli.errors import InputError
+from usvm_cli.files.source import Source
 
 if TYPE_CHECKING:
     from usvm_cli.studies.equivalence import Equivalence
@@ -17,7 +18,10 @@ if TYPE_CHECKING:
 _COLUMNS = {  # each figure's heading and format
     "universum_cost": ("universum cost", ".4g"),
     "accuracy": ("accuracy", ".2%"),
-    "mae": ("rank error", ".4f"),
+    "rmse": ("RMSE", ".5g"),
+    "mae": ("mean error", ".5g"),
+    "r2": ("R²", ".4f"),
+    "outside": ("outside", ".2%"),
     "n_support": ("support vectors", ","),
     "seconds": ("seconds", ".2f"),
     "agreement": ("agreement", ".2%"),
@@ -31,9 +35,10 @@ _COLUMNS = {  # each figure's heading and format
     "--models",
     metavar="NAMES",
     default="usvm,ksvcr,svorm",
-    help="The models; the plain SVM is added.  [default: usvm,ksvcr,svorm]",
+    help="The models; the plain SVM is added to classifiers.  [default: usvm,ksvcr,svorm]",
 )
 @options.file("--test", meaning="Score on these rows, not by cross-validation.")
+@options.file("--test-label", meaning="Their labels, if they are a .npy matrix.")
 @options.index_shift("--test")
 @options.folds
 @options.switch(
@@ -45,6 +50,7 @@ def compare(
     request: Request,
     models: str,
     test: str | None,
+    test_label: str | None,
     index_shift: int | None,
     folds: int | None,
     check: bool,
@@ -57,31 +63,37 @@ def compare(
     Example:
       usvm compare digits.txt -U blanks.txt --test test.txt --check
     """
-    from usvm_cli.data import Schema
+    from usvm_cli import training
     from usvm_cli.files import pictures, sources
-    from usvm_cli.formulations import formulation_for
+    from usvm_cli.formulations import formulation_for, formulation_of
     from usvm_cli.runtime import Job
     from usvm_cli.studies import comparison
     from usvm_cli.studies.equivalence import check_equivalence
 
     if test and folds:
         raise InputError("--test and --folds are two ways to score; choose one.")
-    if index_shift is not None and not test:
-        raise InputError("--index-shift would have no effect: it belongs to --test.")
+    if (index_shift is not None or test_label) and not test:
+        flag = "--test-label" if test_label else "--index-shift"
+        raise InputError(f"{flag} would have no effect: it belongs to --test.")
     names = [settings.parse("model", name, "--models") for name in models.split(",")]
-    variants = comparison.variants(request.settings, names)
+    own = (formulation_of(request.settings.but(model=name)) for name in names)
+    if len(set(names)) > 1 and not all(one.classifies for one in own):
+        raise InputError("svr and one-class answer other questions than the rest; name one alone.")
+    request = request.for_model(names[0])
     pictures.check(picture)
-    options.check_outputs([picture], [*request.inputs, *filter(None, [test])], report)
+    source = Source(test, test_label, index_shift) if test else None
+    options.check_outputs([picture], [*request.inputs, *(source.paths if source else [])], report)
     with Job.running(request.resources, report.progress) as job:
-        data = request.read(report, list(variants.values()))
+        data = request.read(report, list(comparison.variants(request.settings, names).values()))
+        variants = comparison.variants(request.settings_for(data), names)
         formulation = formulation_for(data, request.settings)
         testable = formulation.classes == 2 and formulation.has_universum
         if check and not testable:
             raise InputError(
                 "--check would have no effect: the equivalence needs two classes and a universum."
             )
-        schema = Schema.of(data, request.settings)
-        scored = sources.read_for_answers(schema, test, index_shift) if test else folds or 5
+        schema = training.schema_of(data, request.settings)
+        scored = sources.read_for_answers(schema, source) if source else folds or 5
         entries, warnings = comparison.compare(data, variants, scored, job)
         report.warn(warnings)
         equivalence = None
@@ -90,12 +102,13 @@ def compare(
         if picture:
             from usvm_cli.plots.models import draw_models, omissions
 
-            report.warn(omissions(entries[settings.PLAIN].model, data))
+            report.warn(omissions(entries[names[0]].model, data))
             pictures.write(draw_models([entry.model for entry in entries.values()], data), picture)
 
     figures = {name: entry.figures for name, entry in entries.items()}
     scoring = f"on {test}" if test else f"by {folds or 5}-fold cross-validation"
-    lines = [*_table(figures), f"Accuracy is {scoring}; agreement is with {names[0]}."]
+    agreement = f"; agreement is with {names[0]}" * formulation.classifies
+    lines = [*_table(figures), f"Scored {scoring}{agreement}."]
     if equivalence is not None:
         lines += ["", *_equivalence_lines(equivalence)]
     elif len(data.classes) == 2:
@@ -108,13 +121,14 @@ def compare(
 
 
 def _table(figures: dict[str, dict[str, Any]]) -> list[str]:
-    keys = list(figures[settings.PLAIN])
+    keys = list(next(iter(figures.values())))
     rows = [["model", *(_COLUMNS[key][0] for key in keys)]]
     rows += [
         [name, *(format(own[key], _COLUMNS[key][1]) for key in keys)]
         for name, own in figures.items()
     ]
-    rows[1 + list(figures).index(settings.PLAIN)][1] = "-"
+    if settings.PLAIN in figures:
+        rows[1 + list(figures).index(settings.PLAIN)][1] = "-"
     return table(rows)
 
 

@@ -41,10 +41,10 @@ def dual_check(request: Request, model_file: str | None, report: Report) -> None
     with Job.running(request.resources, report.progress) as job:
         if model_file is None:
             data = request.read(report, [request.settings])
-            model = training.train(data, request.settings, job).model
+            model = training.train(data, request.settings_for(data), job).model
         else:
             model = model_reader.read(model_file)
-            data = sources.read_as_trained(model, request.data, request.universum, report.notice)
+            data = sources.read_as_trained(model, request.source, request.universum, report.notice)
         unmet = unmet_settings(model, data, request.given) if model_file else {}
         for name in sorted(request.typed.intersection(unmet)):
             raise InputError(
@@ -151,7 +151,7 @@ def _second_opinion(figures: dict[str, Any]) -> str:
     if other is None:
         return "not solved: the problem is too large for a general QP solver"
     solver, primal = other["solver"], other["primal"]
-    excess = primal / figures["primal"] - 1
+    excess = (primal - figures["primal"]) / (abs(figures["primal"]) or 1)
     if not excess <= 1e-3:
         return f"not solved: {solver} got no lower than {primal:.10g}"
     return f"{primal:.10g} by {solver} ({excess:+.1e}); its w is {other['distance']:.1e} away"

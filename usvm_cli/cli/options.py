@@ -34,8 +34,9 @@ _FOREIGN = {
     "-w": "write -w1 3 as --class-weight 1=3",
     "-v": "cross-validate with usvm compare --models svm --folds 5, or with usvm tune",
     "-b": "train with --probability, then predict with --probabilities",
-    "-s": "-s 0 is the default, and --model chooses among the others that usvm has",
-    "-n": "there is no nu-SVC; use --cost",
+    "-s": "-s 0 is the default, -s 2 is --model one-class and -s 3 is --model svr",
+    "-n": "use --nu for one class, and --cost in place of nu-SVC and nu-SVR",
+    "-p": "use --epsilon",
     "-G": "use --epsilon",
     "-M": "use --multiclass rest",
     "-T": "score a test file with usvm predict MODEL FILE",
@@ -109,6 +110,7 @@ _UNIVERSUM = "Universum rows; their labels are ignored and may be absent. Repeat
 _MODEL = "Where to write the model.  [default: model.json]"
 _FOLDS = "The number of stratified folds.  [default: 5]"
 universum = file("-U", "--universum", multiple=True, meaning=_UNIVERSUM)
+label = file("--label", meaning="The labels of a .npy matrix, one a line.")
 model_input = click.argument("model_path", metavar="MODEL", type=FILE)
 model_output = file("-o", "--output", metavar="MODEL", default="model.json", meaning=_MODEL)
 folds = click.option("--folds", type=click.IntRange(min=2), metavar="K", help=_FOLDS)
@@ -120,6 +122,7 @@ def training_inputs(*without: str) -> Decorator:
     options = [
         click.argument("data", type=FILE, required=False),
         universum,
+        label,
         *map(setting, names),
         file("--config", meaning=f"Settings in YAML.  [default: {DEFAULT_CONFIG}, if present]"),
         switch("--no-config", meaning=f"Do not read {DEFAULT_CONFIG}."),
@@ -138,7 +141,8 @@ def training_inputs(*without: str) -> Decorator:
             if not config and not no_config and os.path.isfile(DEFAULT_CONFIG):
                 config = DEFAULT_CONFIG
                 arguments["report"].notice(f"Reading settings from {DEFAULT_CONFIG}.")
-            request = Request.of(typed, arguments.pop("data"), arguments.pop("universum"), config)
+            data, label, universum = map(arguments.pop, ("data", "label", "universum"))
+            request = Request.of(typed, data, label, universum, config)
             command(request=request, **arguments)
 
         decorated: Command = wrapper

@@ -2,6 +2,7 @@ import click
 
 from usvm_cli.cli import options
 from usvm_cli.cli.report import Report
+from usvm_cli.files.source import Source
 
 
 @click.command()
@@ -12,19 +13,22 @@ from usvm_cli.cli.report import Report
 @options.file(
     "-o", "--output", metavar="PICTURE", required=True, meaning="A .png, .svg or .pdf file."
 )
+@options.label
 @options.index_shift("DATA")
 def plot(
     model_path: str,
     data: str,
     universum: tuple[str, ...],
     output: str,
+    label: str | None,
     index_shift: int | None,
     report: Report,
 ) -> None:
     """Draw MODEL over DATA.
 
     With two features, it draws the points, the boundary, the margins and the support vectors.
-    With more, it draws a histogram of each class's projections.
+    With more, it draws a histogram of each class's projections. For regression, it draws the
+    predicted values against the true ones.
 
     \b
     Example:
@@ -35,12 +39,13 @@ def plot(
     from usvm_cli.runtime import parallel
 
     pictures.check(output)
-    options.check_outputs([output], [model_path, data, *universum], report)
+    source = Source(data, label, index_shift)
+    options.check_outputs([output], [model_path, *source.paths, *universum], report)
     from usvm_cli.plots.models import draw_models, omissions
 
     with parallel.threads(None):
         model = model_reader.read(model_path)
-        rows = sources.read_for_answers(model.schema, data, index_shift)
+        rows = sources.read_for_answers(model.schema, source)
         rows = sources.add_universum(
             rows.unlabelled(model.labels.universum), universum, report.notice
         )

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -8,6 +9,7 @@ from usvm_cli import settings
 from usvm_cli.cli import options
 from usvm_cli.cli.report import Report, counted, shares
 from usvm_cli.errors import InputError
+from usvm_cli.files.source import Source
 
 
 @click.command()
@@ -27,6 +29,7 @@ from usvm_cli.errors import InputError
     metavar="X",
     help="Exit with 1 if the accuracy is below X (0 to 1).",
 )
+@options.label
 @options.index_shift("DATA")
 @options.setting("threads")
 @options.foreign_flags
@@ -36,12 +39,13 @@ def predict(
     output: str | None,
     header: bool,
     min_accuracy: float | None,
+    label: str | None,
     index_shift: int | None,
     threads: str | None,
     report: Report,
     **columns: bool,
 ) -> None:
-    """Apply MODEL to DATA, and print one label a row.
+    """Apply MODEL to DATA, and print one answer a row.
 
     When the rows have labels, the metrics go to stderr.
 
@@ -59,20 +63,21 @@ def predict(
     if (wanted or header) and report.as_json and output is None:
         name = wanted[0] if wanted else "header"
         raise InputError(f"--{name} would have no effect: with --json, labels go only to -o FILE.")
-    options.check_outputs([output], [model_path, data], report)
+    source = Source(data, label, index_shift)
+    options.check_outputs([output], [model_path, *source.paths], report)
     to_file = output not in (None, streams.STANDARD)
 
     with parallel.threads(settings.parse("threads", threads)), ExitStack() as stack:
         with report.timing("read"):
             model = model_reader.read(model_path)
         labels.check_columns(model, wanted)
+        if min_accuracy is not None and not len(model.classes):
+            raise InputError("--min-accuracy is for classes, and this model gives values.")
         predictor, tally = Predictor(model), Tally(model)
         stream = stack.enter_context(outputs.writing(output)) if output and to_file else None
         first_line = labels.header(model, wanted) if header else b""
         progress = partial(report.progress, "predicting")
-        for batch in report.timed(
-            "read", sources.batches_for(model.schema, data, index_shift, progress)
-        ):
+        for batch in report.timed("read", sources.batches_for(model.schema, source, progress)):
             with report.timing("predict"):
                 decision = predictor.decide(batch, exact=bool(wanted))
             tally.add(batch, decision)
@@ -93,15 +98,26 @@ def predict(
 
     if report.as_json:
         report.result(figures | {"warnings": warnings, "seconds": report.seconds}, [])
-    elif figures["accuracy"] is not None:
-        report.notice(_metrics_line(figures))
+    elif lines := list(_metrics_lines(figures)):
+        report.notice("\n".join(lines))
     if min_accuracy is not None and figures["accuracy"] < min_accuracy:
         report.failure = (
             f"the accuracy, {figures['accuracy']:.6g}, is below --min-accuracy {min_accuracy:g}."
         )
 
 
-def _metrics_line(figures: dict[str, Any]) -> str:
+def _metrics_lines(figures: dict[str, Any]) -> Iterator[str]:
+    if "outside" in figures:
+        yield f"Outside: {figures['outside']:.2%} of {counted(figures['rows'], 'row')}."
+    if figures.get("rmse") is not None:
+        r2 = "" if figures["r2"] is None else f", R² {figures['r2']:.4f}"
+        errors = f"RMSE {figures['rmse']:.5g}, MAE {figures['mae']:.5g}"
+        yield f"{errors}{r2} over {counted(figures['scored_rows'], 'row')}."
+    if figures.get("accuracy") is not None:
+        yield _accuracy_line(figures)
+
+
+def _accuracy_line(figures: dict[str, Any]) -> str:
     accuracy, scored = figures["accuracy"], figures["scored_rows"]
     parts = [
         f"Accuracy {accuracy:.2%} ({round(accuracy * scored):,} of {counted(scored, 'row')})",

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from usvm_cli.cli.report import Report
 from usvm_cli.errors import InputError
+from usvm_cli.files.source import Source
 from usvm_cli.settings import Resources, Settings, assemble
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ DEFAULT_CONFIG = "usvm.yaml"
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    data: str
+    source: Source
     universum: Sequence[str]
     config: str | None
     settings: Settings
@@ -30,7 +31,12 @@ class Request:
 
     @classmethod
     def of(
-        cls, typed: dict[str, Any], data: str | None, universum: Sequence[str], config: str | None
+        cls,
+        typed: dict[str, Any],
+        data: str | None,
+        label: str | None,
+        universum: Sequence[str],
+        config: str | None,
     ) -> Request:
         given: dict[str, Any] = {}
         if config is not None:
@@ -44,11 +50,26 @@ class Request:
             raise InputError(
                 f"name a DATA file, or put `data: FILE` in {config or DEFAULT_CONFIG}."
             )
-        return cls(data, universum, config, *assemble(given | typed), given | typed, names)
+        request = cls(
+            Source(data, label), universum, config, *assemble(given | typed), given | typed, names
+        )
+        return request.for_model(request.settings.model)
+
+    def for_model(self, model: str) -> Request:
+        """With that model's own defaults."""
+        from usvm_cli.formulations import formulation_of
+
+        settings = assemble(self.given | {"model": model})[0]
+        return replace(self, settings=formulation_of(settings).with_defaults(self.given))
+
+    def settings_for(self, data: Dataset) -> Settings:
+        from usvm_cli.formulations import formulation_of
+
+        return formulation_of(self.settings).with_defaults(self.given, data)
 
     @property
     def inputs(self) -> list[str]:
-        return [self.data, *self.universum, *filter(None, [self.config])]
+        return [*self.source.paths, *self.universum, *filter(None, [self.config])]
 
     def read(self, report: Report, candidates: Sequence[Settings]) -> Dataset:
         return self.read_each(report, candidates, [self.universum])[0]
@@ -73,8 +94,7 @@ class Request:
         has_other = any(universa) or settings.make_universum
         must_occur = not (settings.reject or (settings.three_way and has_other))
         with report.timing("read"):
-            label = settings.universum_label
-            data = sources.read_labelled(self.data, label, must_occur, report.notice, progress)
+            data = sources.read_labelled(self.source, settings, must_occur, report.notice, progress)
             datasets = [sources.add_universum(data, paths, report.notice) for paths in universa]
         formulations = [formulation_for(data, one) for data in datasets for one in candidates]
         check(formulations)

@@ -7,7 +7,7 @@ import numpy as np
 
 from usvm_cli.cli.report import counted, shares, table
 from usvm_cli.data import list_labels, plain_label
-from usvm_cli.model import Model
+from usvm_cli.model import Model, Predictor
 from usvm_cli.problem import totals
 from usvm_cli.training import Trained
 
@@ -37,8 +37,11 @@ def _figures(trained: Trained) -> dict[str, Any]:
         **totals(model.machines.certificates),
         "settings": model.settings,
     }
+    if model.formulation.scheme == "inside":
+        found["outside"] = float(np.mean(Predictor(model).decide(trained.data, False).classes == 0))
     if len(model.machines) == 1:
-        found["margin"] = 1 / model.norm if model.norm else None
+        if model.formulation.classifies:
+            found["margin"] = 1 / model.norm if model.norm else None
         if len(first.thresholds) == 1:
             found["b"] = 0.0 - first.thresholds[0]
             (found["bias_interval"],) = first.certificate.bias_intervals
@@ -58,11 +61,17 @@ def _unit_normal(model: Model) -> np.ndarray | None:
 
 def _facts(trained: Trained, found: dict[str, Any]) -> Iterator[tuple[str, str]]:
     model, settings = trained.model, trained.model.settings
-    yield "data", f"{counted(found['rows'], 'row')}, {counted(len(model.features), 'feature')}"
+    columns = counted(len(model.features), "kernel value" if model.kernel.is_stored else "feature")
+    yield "data", f"{counted(found['rows'], 'row')}, {columns}"
     scheme = ", each class against the rest" if model.formulation.scheme == "rest" else ""
     machines = f" ({found['machines']:,} machines{scheme})" if found["machines"] > 1 else ""
     kind = "ranks" if model.formulation.is_ordinal else "classes"
-    yield kind, list_labels(model.classes) + machines
+    if model.formulation.classifies:
+        yield kind, list_labels(model.classes) + machines
+    elif (targets := trained.data.targets) is not None:
+        yield "targets", f"from {targets.min():.6g} to {targets.max():.6g}"
+    else:
+        yield "outside", f"{found['outside']:.2%} of the training rows"
     yield from _universum_facts(trained)
     if trained.turned_away:
         yield "none of these", f"{model.labels.words[-1]}, below a confidence of {found['cut']:.4g}"

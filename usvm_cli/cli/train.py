@@ -25,9 +25,9 @@ def train(request: Request, output: str, report: Report) -> None:
     with Job.running(request.resources, report.progress) as job:
         data = request.read(report, [request.settings])
         with report.timing("fit"):
-            trained = training.train(data, request.settings, job)
+            trained = training.train(data, request.settings_for(data), job)
         with report.timing("write"):
             model_writer.write(trained.model, output)
-    figures, lines = summarise(trained)
+        figures, lines = summarise(trained)
     ending = f"Fitted in {report.seconds['fit']:.2f} s and written to {output}."
     report.result(figures | {"seconds": report.seconds}, [*lines, ending])

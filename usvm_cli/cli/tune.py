@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from usvm_cli.studies.grids import Grid
     from usvm_cli.studies.tuning import Search
 
-_METRICS = ("accuracy", "balanced_accuracy", "f1", "auc", "mae")
+_METRICS = ("accuracy", "balanced_accuracy", "f1", "auc", "mae", "rmse", "r2")
 _NO_UNIVERSUM = "none"
 # These would change which rows are scored, or change nothing that is scored.
 _NOT_SEARCHABLE = {"universum_label", "three_way", "reject", "probability", "seed"}
@@ -43,8 +43,7 @@ _SHOWN = 5
 @click.option(
     "--metric",
     metavar="|".join(_METRICS),
-    default="accuracy",
-    help="What to judge by; mae is the rank error.  [default: accuracy]",
+    help="What to judge by; for classes, mae is the rank error.  [default: accuracy, or rmse]",
 )
 @options.switch(
     "--exhaustive", meaning="Take every point through every fold, even if the first rules it out."
@@ -58,7 +57,7 @@ def tune(
     request: Request,
     axes: tuple[str, ...],
     folds: int | None,
-    metric: str,
+    metric: str | None,
     exhaustive: bool,
     output: str,
     picture: str | None,
@@ -77,7 +76,8 @@ def tune(
     from usvm_cli.runtime import Job
     from usvm_cli.studies import grids, tuning
 
-    grid, metric = _parse_grid(axes, request), _parse_metric(metric)
+    grid, metric = _parse_grid(axes, request), metric and _parse_metric(metric)
+    _refuse_mixed_tasks(grid, request)
     pictures.check(picture)
     options.check_outputs([output, picture], [*request.inputs, *grid.get("universum", [])], report)
     with Job.running(request.resources, report.progress) as job, ExitStack() as stack:
@@ -89,9 +89,8 @@ def tune(
             report.notice(f"Searching on the workers of {scheduler}.")
         datasets = _read(request, grid, report)
         with report.timing("fit"):
-            search = tuning.Search(
-                datasets, request.settings, folds or 5, metric, job, run, not exhaustive
-            )
+            chosen = request.settings_for(next(iter(datasets.values())))
+            search = tuning.Search(datasets, chosen, folds or 5, metric, job, run, not exhaustive)
             if grid:
                 search.try_points(grids.points_of(grid))
             else:
@@ -123,7 +122,7 @@ def tune(
     figures = {
         "best": best.point | asdict(trained.model.settings),
         "score": best.score,
-        "metric": metric,
+        "metric": search.metric.name,
         "positive": positive,
         "plain": search.best_plain and described(search.best_plain),
         "trials": list(map(described, search.ranking + search.dropped)),
@@ -162,6 +161,23 @@ def _parse_grid(axes: tuple[str, ...], request: Request) -> Grid:
     return grid
 
 
+def _refuse_mixed_tasks(grid: Grid, request: Request) -> None:
+    """These decide how DATA is read, so they cannot vary."""
+    from usvm_cli.formulations import formulation_of
+
+    own = formulation_of(request.settings)
+    if not own.needs_labels:
+        raise InputError(
+            f"a {own.title} has no labels to judge by. Train it at each setting, and compare the "
+            "models on a test file whose outsiders are labelled -1."
+        )
+    for model in grid.get("model", []):
+        if not (own.classifies and formulation_of(request.settings.but(model=model)).classifies):
+            raise InputError("only classifiers can be searched together; give one [[model]].")
+    if "kernel" in grid and "precomputed" in (*grid["kernel"], request.settings.kernel):
+        raise InputError("a precomputed kernel cannot be searched; give it as [[kernel]].")
+
+
 def _read(request: Request, grid: Grid, report: Report) -> dict[str | None, Dataset]:
     """One data set for each universum of the grid, with the grid checked against them."""
     from usvm_cli.studies import grids
@@ -187,10 +203,13 @@ def _ranking(search: Search, folds: int, positive: float | None) -> Iterator[str
     if search.best_plain:
         shown["best plain SVM"] = search.best_plain
     keys = list({key: None for candidate in shown.values() for key in candidate.description})
+    form = ".4f" if search.metric.class_count or not search.metric.is_loss else ".5g"
     rows = [["rank", *keys, search.metric.name, "deviation"]]
     for rank, candidate in shown.items():
         cells = [settings.spell(candidate.description.get(key, "-")) for key in keys]
-        rows.append([rank, *cells, f"{candidate.score:.4f}", f"{candidate.deviation:.4f}"])
+        rows.append(
+            [rank, *cells, *(f"{one:{form}}" for one in (candidate.score, candidate.deviation))]
+        )
     failed = f"; {len(search.failed):,} more failed" if search.failed else ""
     dropped = f"; the first fold ruled out {len(search.dropped):,} more" * bool(search.dropped)
     yield f"{counted(len(search.ranking), 'candidate')}, each over {folds} folds{dropped}{failed}:"

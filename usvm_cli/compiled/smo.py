@@ -163,7 +163,7 @@ def run_stack(
                 rough[t] = gradient = target[t] - score[t] - (top + bottom) / 2
                 gap += ((upper[t] if gradient > 0 else lower[t]) - own[t]) * gradient
                 dual += own[t] * (target[t] - score[t] / 2)
-            done = top - bottom <= violation_goal and gap <= gap_goal * dual
+            done = top - bottom <= violation_goal and gap <= gap_goal * abs(dual)
             if done or not reached or turn == _MOST_ROUNDS:
                 break
             aim = violation_goal

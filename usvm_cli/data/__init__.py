@@ -1,7 +1,7 @@
 """Rows, and what their labels and columns mean."""
 
 from usvm_cli.data.dataset import Dataset, from_indices, list_labels, plain_label, spell_label
-from usvm_cli.data.points import Points, as_dense
+from usvm_cli.data.points import Points, as_dense, from_rows, sample_of
 from usvm_cli.data.profiles import Profile, foreign_signs
 from usvm_cli.data.scale_check import scale_mismatch
 from usvm_cli.data.scaling import Scaling, default_gamma, fit_scaling, scales_differ

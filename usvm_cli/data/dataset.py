@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, Mask, places_in, spans
+from usvm_cli.arrays import Floats, Ints, Mask, places_in, spans, taken
 from usvm_cli.data import points as layout
 from usvm_cli.data.points import Points
 from usvm_cli.errors import InputError
@@ -15,6 +15,7 @@ from usvm_cli.runtime import cached_property
 MOST_CLASSES = 1000
 LARGEST_LABEL = 2**53 - 1  # beyond it, two whole numbers could be read as one class
 _MOST_FRACTIONAL_LABELS = 20
+_ONE_A_ROW = ("labels", "weights", "targets", "serials")
 
 
 def plain_label(label: float) -> float:
@@ -39,6 +40,8 @@ class Dataset:
     labels: Floats  # NaN where there is none: in training, those rows are the universum
     weights: Floats | None = None  # multiply the rows' costs
     appended: int = 0  # how many of the last rows came as a universum of their own
+    targets: Floats | None = None  # for regression, whose rows are all of one class
+    serials: Ints | None = None  # where the points are kernel values, each row's own column
 
     @classmethod
     def of(
@@ -50,6 +53,17 @@ class Dataset:
         if not used.all():
             points = layout.arranged(layout.moved(points, np.cumsum(used) * used - 1, used.sum()))
         return cls(points, features[used], labels, weights)
+
+    @classmethod
+    def stacked(cls, parts: list["Dataset"]) -> "Dataset":
+        """Their points, labels and weights, end to end."""
+        if len(parts) == 1:
+            return parts[0]
+        features = np.unique(np.concatenate([part.features for part in parts]))
+        points = layout.arranged(layout.stacked([part.over(features) for part in parts]))
+        labels, weights = np.hstack([[part.labels, part.row_weights] for part in parts])
+        weighted = any(part.weights is not None for part in parts)
+        return cls(points, features, labels, weights if weighted else None)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -68,6 +82,11 @@ class Dataset:
         return np.searchsorted(self.classes, self.labels)
 
     @property
+    def truth(self) -> Floats:
+        """What a metric holds each row's answer against."""
+        return self.class_of if self.targets is None else self.targets
+
+    @property
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 
@@ -77,8 +96,12 @@ class Dataset:
         return weights
 
     def rows(self, chosen: Mask | Ints) -> "Dataset":
-        weights = None if self.weights is None else self.weights[chosen]
-        return Dataset.of(self.points[chosen], self.features, self.labels[chosen], weights)
+        own = {name: taken(getattr(self, name), chosen) for name in _ONE_A_ROW}
+        part = replace(self, points=self.points[chosen], appended=0, **own)
+        if self.serials is not None:
+            return part
+        used = Dataset.of(part.points, part.features, part.labels)
+        return replace(part, points=used.points, features=used.features)
 
     def sample(self, among: Mask | None = None) -> "Dataset":
         rows = np.arange(len(self)) if among is None else np.flatnonzero(among)
@@ -98,12 +121,10 @@ class Dataset:
 
     def with_universum(self, universum: "Dataset") -> "Dataset":
         """These rows, then those of `universum` without their labels."""
-        features = np.union1d(self.features, universum.features)
-        points = layout.stacked([self.over(features), universum.over(features)])
-        labels = np.concatenate([self.labels, np.full(len(universum), np.nan)])
-        weights = None if self.weights is None else np.append(self.weights, universum.row_weights)
-        appended = self.appended + len(universum)
-        return Dataset(layout.arranged(points), features, labels, weights, appended)
+        none = np.full(len(universum), np.nan)
+        joined = Dataset.stacked([self, replace(universum, labels=none)])
+        targets = None if self.targets is None else np.append(self.targets, none)
+        return replace(joined, appended=self.appended + len(universum), targets=targets)
 
     def reindexed(self, shift: int) -> Self:
         """With `shift` added to every index."""
@@ -115,10 +136,20 @@ class Dataset:
         """With the rows of that label made universum."""
         return replace(self, labels=np.where(self.labels == label, np.nan, self.labels))
 
+    def as_one_class(self, keeps_targets: bool) -> Self:
+        """With the labels made targets, or else forgotten."""
+        if self.targets is not None:
+            return self
+        labels = np.where(self.labelled | (not keeps_targets), 1.0, np.nan)
+        labels[len(self) - self.appended :] = np.nan
+        return replace(self, labels=labels, targets=self.labels if keeps_targets else None)
+
     def fingerprint(self) -> str:
         """Depends on the numbers and the order of the rows, not on how a file spells them."""
         digest = hashlib.sha256(layout.row_digests(self.points, self.features).astype("<u8").data)
-        digest.update(np.where(self.labelled, self.labels + 0.0, np.inf).astype("<f8").data)
+        labels = self.labels if self.targets is None else self.targets
+        digest.update(np.where(self.labelled, labels + 0.0, np.inf).astype("<f8").data)
+        digest.update(b"" if self.serials is None else self.serials.astype("<i8").data)
         return digest.hexdigest()
 
     def check_classes(self) -> None:
@@ -129,12 +160,12 @@ class Dataset:
         if len(classes) > _MOST_FRACTIONAL_LABELS and (classes % 1).any():
             raise InputError(
                 f"{len(classes):,} distinct labels, not all whole numbers, look like regression "
-                "targets; bin them into classes or ranks."
+                "targets; use [[model=svr]], or bin them into classes or ranks."
             )
         if len(classes) > MOST_CLASSES:
             raise InputError(
                 f"the data have {len(classes):,} classes, and the limit is {MOST_CLASSES:,}; "
-                "check that the first column holds the label."
+                "check that the first column holds the label, and for amounts use [[model=svr]]."
             )
 
 

@@ -140,18 +140,21 @@ def squared_norms(points: Points) -> Floats:
     return np.concatenate([np.empty(0), *parallel_map(norms, row_spans(points))])
 
 
-def column_means(points: Points) -> Floats:
-    return np.ones(points.shape[0]) @ points / max(points.shape[0], 1)
+def column_means(points: Points, weights: Floats | None = None) -> Floats:
+    weights = np.ones(points.shape[0]) if weights is None else weights
+    return weights @ points / (weights.sum() or 1)
 
 
-def column_variances(points: Points, means: Floats) -> Floats:
+def column_variances(points: Points, means: Floats, weights: Floats | None = None) -> Floats:
+    each = np.ones(points.shape[0]) if weights is None else weights
     if isinstance(points, np.ndarray):
-        total = sum(((points[rows] - means) ** 2).sum(axis=0) for rows in row_spans(points))
+        total = sum(each[rows] @ (points[rows] - means) ** 2 for rows in row_spans(points))
     else:
-        deviations = (points.data - means[points.indices]) ** 2
-        zeros = points.shape[0] - nonzero_counts(points)
+        own = np.repeat(each, np.diff(points.indptr))
+        deviations = own * (points.data - means[points.indices]) ** 2
+        zeros = each.sum() - np.bincount(points.indices, own, len(means))
         total = np.bincount(points.indices, deviations, len(means)) + zeros * means**2
-    return total / points.shape[0]
+    return total / each.sum()
 
 
 def column_ranges(points: Points) -> tuple[Floats, Floats]:
@@ -195,7 +198,7 @@ def row_digests(points: Points, features: Ints) -> Ints:
     keys = keys ^ keys >> np.uint64(32) | np.uint64(1)
 
     def mixed(values: Floats) -> Ints:
-        bits = (values + 0.0).view(np.uint64)  # adding 0 turns -0.0 into 0.0, which hashes to 0
+        bits = np.add(values, 0.0, dtype=float).view(np.uint64)  # -0.0 becomes 0.0, and hashes to 0
         bits ^= bits >> np.uint64(32)
         return bits
 

@@ -105,7 +105,9 @@ def _is_residue(least: Floats, most: Floats) -> Mask:
     return ((np.abs(ends) < _LARGEST_RESIDUE) & (np.abs(bits - np.rint(bits)) < 1e-9)).all(axis=0)
 
 
-def default_gamma(points: Points, features: Ints, method: str) -> float:
+def default_gamma(
+    points: Points, features: Ints, method: str, weights: Floats | None = None
+) -> float:
     """1 / (features * variance) of the scaled rows, counting the features from 1 (or 0) up."""
     used = layout.nonzero_counts(points) > 0
     if not used.any():
@@ -118,8 +120,8 @@ def default_gamma(points: Points, features: Ints, method: str) -> float:
         points = layout.stretched(layout.shifted(points, origin), scaling.factor)
         shift = (scaling.shift - origin) * scaling.factor
     with np.errstate(over="ignore", invalid="ignore"):  # the kernel refuses such rows by name
-        means = layout.column_means(points)
-        within, means = layout.column_variances(points, means).sum(), (means - shift)[used]
+        means = layout.column_means(points, weights)
+        within, means = layout.column_variances(points, means, weights).sum(), (means - shift)[used]
         grand_mean = means.sum() / width
         total = within + ((means - grand_mean) ** 2).sum() + (width - len(means)) * grand_mean**2
     return float(np.clip(1 / total, 1e-30, 1e30)) if total > 0 else 1.0

@@ -5,11 +5,10 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, Mask
+from usvm_cli.arrays import Floats, Ints, Mask, places_in
 from usvm_cli.data import points as layout
 from usvm_cli.data.dataset import LARGEST_LABEL, Dataset, spell_label
 from usvm_cli.data.profiles import Profile, miscount
-from usvm_cli.settings import Settings
 
 _TELLING_ROWS, _BY_CHANCE = 10, 1e-9
 Name: TypeAlias = str | bool | int | float
@@ -19,15 +18,11 @@ Name: TypeAlias = str | bool | int | float
 class Labels:
     """Inside a model, labels are numbers. From Python they may stand for values of any type."""
 
-    classes: Floats  # ascending
+    classes: Floats  # ascending; none for regression
     universum: float | None = None  # the label that marks universum rows
     abstains: bool = False  # whether the neutral label is an answer
     names: list[Name] | None = None  # of the classes and `universum`, unless they are the numbers
     dtype: str | None = None  # of the labels in Python
-
-    @classmethod
-    def of(cls, data: Dataset, settings: Settings) -> Self:
-        return cls(data.classes, settings.universum_label, settings.abstains)
 
     @property
     def neutral(self) -> float:
@@ -57,6 +52,13 @@ class Labels:
             found[labels == number] = label
         return found
 
+    def truth(self, labels: Floats) -> Floats:
+        """Each label's place in `answers`, or one past the last; for regression, the targets."""
+        if not len(answers := self.answers):
+            return labels
+        order = np.argsort(answers)
+        return np.append(order, len(answers))[places_in(answers[order], labels)]
+
     def are_scored(self, labels: Floats) -> Mask:
         """Rows without a label are not, nor are the universum's unless they are an answer."""
         return ~np.isnan(labels) & (self.abstains | (labels != self.universum))
@@ -80,6 +82,13 @@ class Columns:
     profile: Profile | None  # format 1 has none
     width: int | None = None  # of the array; a file has none
     names: list[str] | None = None  # of a data frame's columns
+    are_kernel_values: bool = False  # then there is one for each training row
+
+    @classmethod
+    def of(cls, data: Dataset) -> Self:
+        if data.serials is not None:
+            return cls(data.features, None, len(data.features), are_kernel_values=True)
+        return cls(data.features, Profile.of(data.sample(data.labelled)))
 
     def surplus(self, rows: Dataset) -> int | None:
         """An index past the array's last column that most of many rows use, as an id would be."""
@@ -107,8 +116,3 @@ class Columns:
 class Schema:
     labels: Labels
     columns: Columns
-
-    @classmethod
-    def of(cls, data: Dataset, settings: Settings) -> Self:
-        columns = Columns(data.features, Profile.of(data.sample(data.labelled)))
-        return cls(Labels.of(data, settings), columns)

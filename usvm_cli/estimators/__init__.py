@@ -7,4 +7,4 @@ from usvm_cli.errors import MissingExtraError
 if find_spec("sklearn") is None:
     raise MissingExtraError("the Python interface", "scikit-learn", "sklearn")
 
-from usvm_cli.estimators.models import KSVCR, SVORM, USVM
+from usvm_cli.estimators.models import KSVCR, SVORM, SVR, USVM, OneClassSVM

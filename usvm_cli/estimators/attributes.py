@@ -6,7 +6,6 @@ import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import points as layout
-from usvm_cli.estimators.labels import Coding
 from usvm_cli.model import Model
 from usvm_cli.problem import totals
 
@@ -17,7 +16,6 @@ class FittedAttributes:
     """Views of `model_`, in the order of `classes_`. Machines are in the order of SVC's pairs."""
 
     model_: Model
-    _coding: Coding
     _zero_based: bool | None
     _support_vectors: Any  # the rows of X, where the model cannot give them
     _is_sparse: bool | None  # X, in fitting
@@ -25,7 +23,7 @@ class FittedAttributes:
     @property
     def _order(self) -> Ints:
         """The model's place for each of `classes_`, which scikit-learn expects to be sorted."""
-        return np.argsort(self._coding.classes, kind="stable")
+        return np.arange(1)
 
     def _by_machine(self, table: Floats) -> Floats:
         """From one row a machine: each class or pair in its turn, positive for its later class."""
@@ -84,12 +82,6 @@ class FittedAttributes:
         return rows[rows < self.model_.provenance.data_rows]
 
     @property
-    def universum_support_(self) -> Ints:
-        """The rows of the universum that are support vectors; generated rows follow those given."""
-        rows = self._source_rows - self.model_.provenance.data_rows
-        return rows[rows >= 0]
-
-    @property
     def _support_classes(self) -> Ints:
         classes = self.model_.provenance.support_classes
         if classes is None:
@@ -107,6 +99,8 @@ class FittedAttributes:
     def support_vectors_(self) -> Any:
         """The rows at `support_`, in the units of X."""
         model = self.model_
+        if model.kernel.is_stored:
+            return np.empty((0, 0))  # as SVC's is
         if self._support_vectors is not None:
             return self._support_vectors
         if model.coefficients is None or model.vectors.shape[0] < len(model.support_rows):
@@ -125,10 +119,6 @@ class FittedAttributes:
         """Each machine's coefficients for `support_`, then for `universum_support_`."""
         model = self.model_
         return self._by_machine(model.coefficient_table[:, model.support_rows].toarray())
-
-    @property
-    def universum_cost_(self) -> float:
-        return self.model_.universum_cost
 
     @property
     def certificate_(self) -> dict[str, Any]:

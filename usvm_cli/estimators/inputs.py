@@ -54,6 +54,19 @@ def training_rows(X: Any, labels: Floats, sample_weight: Any, universum: list[An
     return joined
 
 
+def matrix_rows(values: Floats, labels: Floats, sample_weight: Any) -> Dataset:
+    """Rows past the last label are a universum."""
+    count, width = values.shape
+    if count != width:
+        raise InputError(
+            f"a precomputed kernel must be a square matrix, and X is {count:,} by {width:,}."
+        )
+    weights, more = _weights(sample_weight, len(labels)), count - len(labels)
+    weights = None if weights is None else np.pad(weights, (0, more), constant_values=1)
+    labels, serials = np.append(labels, np.full(more, np.nan)), np.arange(count)
+    return Dataset(values, serials + 1, labels, weights, more, serials=serials)
+
+
 def universum_parts(universum: Any) -> list[Any]:
     if universum is None:
         return []

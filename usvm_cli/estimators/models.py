@@ -1,18 +1,23 @@
-"""The three estimators. docs/python.md describes their arguments and attributes."""
+"""The estimators. docs/python.md describes their arguments and attributes."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import OutlierMixin, RegressorMixin
+from sklearn.utils import check_array
 
 from usvm_cli.arrays import Floats
 from usvm_cli.errors import InputError
 from usvm_cli.estimators.base import DEFAULTS, Estimator
+from usvm_cli.estimators.classifier import Classifier
+from usvm_cli.estimators.function import row_count
 from usvm_cli.model import Predictor
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class _TubeEstimator(Estimator):
+class _TubeEstimator(Classifier):
     epsilon: float = DEFAULTS.epsilon
     delta: float | None = None  # another spelling of epsilon
 
@@ -45,7 +50,7 @@ class KSVCR(_TubeEstimator):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class SVORM(Estimator):
+class SVORM(Classifier):
     """The ordinal SVM: the classes are ranks along one direction."""
 
     _models: ClassVar = ("svorm",)
@@ -77,3 +82,63 @@ class SVORM(Estimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True  # on classes that have no order
         return tags
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class SVR(RegressorMixin, Estimator):
+    """Regression. Unless they are given, `cost` and `epsilon` follow the spread of the targets."""
+
+    _models: ClassVar = ("svr",)
+
+    cost: float | None = None
+    epsilon: float | None = None
+
+    def _parameters(self) -> dict[str, Any]:
+        own = super()._parameters()
+        return {name: own[name] for name in own if own[name] is not None}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = self._begin(X, y, y_numeric=True)
+        targets = check_array(y, ensure_2d=False, dtype=np.float64, copy=True, input_name="y")
+        self._finish(self._train(X, targets, sample_weight, [], {}), X)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        return self._apply(X, Predictor.decide).scores
+
+    @property
+    def cost_(self) -> float:
+        return self.model_.settings.cost
+
+    @property
+    def epsilon_(self) -> float:
+        return self.model_.settings.epsilon
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class OneClassSVM(OutlierMixin, Estimator):
+    """Answers 1 for rows like the training rows, and -1 for the rest."""
+
+    _models: ClassVar = ("one-class",)
+
+    kernel: Any = "rbf"
+    nu: float = DEFAULTS.nu
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        X = self._begin(X)
+        self._finish(self._train(X, np.ones(row_count(X)), sample_weight, [], {}), X)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return 2 * self._apply(X, partial(Predictor.decide, exact=False)).classes - 1
+
+    def decision_function(self, X: Any) -> Floats:
+        """f(x) on LIBSVM's scale: at least 0 inside."""
+        return self._apply(X, Predictor.decide).scores
+
+    def score_samples(self, X: Any) -> Floats:
+        return self.decision_function(X) + self.offset_
+
+    @property
+    def offset_(self) -> Floats:
+        return -self.intercept_

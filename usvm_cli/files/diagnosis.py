@@ -36,7 +36,7 @@ def _line_fault(line: str, need_labels: bool) -> str | None:
     seen = set()
     for word in words[labelled:]:
         if fault := _pair_fault(word):
-            return f"{_quote(word)} {fault}"
+            return f"{quote(word)} {fault}"
         index = int(word.partition(":")[0])
         if index in seen:
             return f"index {index} is repeated; give each feature once"
@@ -49,13 +49,13 @@ def _line_fault(line: str, need_labels: bool) -> str | None:
 def _label_fault(word: str) -> str | None:
     if re.fullmatch(r"[+-]?[0-9]+(,[+-]?[0-9]+)+", word):
         return (
-            f"the label {_quote(word)} is a multi-label list or has a decimal comma; "
+            f"the label {quote(word)} is a multi-label list or has a decimal comma; "
             "give each row one label, with a decimal point if any"
         )
-    if fault := _number_fault(word):
-        return f"the label {_quote(word)} {fault}"
+    if fault := number_fault(word):
+        return f"the label {quote(word)} {fault}"
     if abs(float(word)) > LARGEST_LABEL:
-        return f"the label {_quote(word)} is too large to be a class; the limit is {LARGEST_LABEL}"
+        return f"the label {quote(word)} is too large to be a class; the limit is {LARGEST_LABEL}"
     return None
 
 
@@ -71,11 +71,11 @@ def _pair_fault(word: str) -> str | None:
         return "has no value; write one straight after the colon"
     if _DECIMAL_COMMA.fullmatch(value):
         return f"has a decimal comma; write {index}:{value.replace(',', '.')[:30]}"
-    fault = _number_fault(value)
+    fault = number_fault(value)
     return fault and f"has a value that {fault}"
 
 
-def _number_fault(word: str) -> str | None:
+def number_fault(word: str) -> str | None:
     spelt_well = _NUMBER.fullmatch(word)
     if word.lower().lstrip("+-") in ("nan", "inf", "infinity") or (
         spelt_well and math.isinf(float(word))
@@ -90,6 +90,8 @@ def _other_format(line: str) -> str | None:
         return "this is UTF-16 text; save it as UTF-8"
     if start.startswith(("\x1f\ufffd", "BZh", "\ufffd7zXZ")):
         return "this is compressed; decompress it, or give it as a file named .gz, .bz2 or .xz"
+    if start.startswith("\ufffdNUMPY"):
+        return "this is a NumPy array, which is read only as the matrix of [[kernel=precomputed]]"
     if "\0" in start or start.count("\ufffd") > 3:
         return "this is a binary file, not LIBSVM text"
     if start.startswith(("{", "svm_type", "solver_type")):
@@ -103,7 +105,7 @@ def _other_format(line: str) -> str | None:
     return None
 
 
-def _quote(word: str) -> str:
+def quote(word: str) -> str:
     """Short, and with nothing in it that a terminal would obey."""
     shown = f"{word[:40]}..." if len(word) > 40 else word
     return '"' + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in shown) + '"'

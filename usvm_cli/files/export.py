@@ -12,6 +12,7 @@ from usvm_cli.files import outputs, streams
 from usvm_cli.formulations import Greatest, Votes
 from usvm_cli.model import Model, Sigmoid
 
+_TYPES = {"value": "epsilon_svr", "inside": "one_class"}
 _LARGEST_INT = 2**31 - 1
 _MOST_SCALED_FEATURES = 10**7
 
@@ -33,7 +34,7 @@ def write(model: Model, path: str) -> None:
 
 def _obstacles(model: Model, path: str) -> Iterator[str]:
     rule, top = model.rule, model.features.max(initial=0)
-    fractions, largest = (model.classes % 1).any(), abs(model.classes).max()
+    fractions, largest = (model.classes % 1).any(), abs(model.classes).max(initial=0)
     if model.labels.abstains:
         yield "it has no neutral answer; train without [[three_way]] or [[reject]]"
     if model.settings.probability and len(model.classes) > 2:
@@ -65,24 +66,29 @@ def _model_lines(model: Model) -> Iterator[str]:
         lesser, greater = np.triu_indices(classes, 1)
         boundaries = boundaries[greater] - boundaries[lesser]
         owners, vectors, coefficients = _blocks_of_rest(table)
-    else:
+    elif model.formulation.classifies:
         owners, vectors, coefficients = _blocks(table, classes)
-    yield "svm_type c_svc"
+    else:  # its decision value is f itself
+        owners, vectors, coefficients = table.indices, table.indices, table.data[:, None]
+        boundaries = -boundaries
+    yield f"svm_type {_TYPES.get(model.formulation.scheme, 'c_svc')}"
     yield f"kernel_type {kernel.libsvm_name}"
     yield from (f"{name} {value!r}" for name, value in kernel.parameters.items())
-    yield f"nr_class {classes}"
+    yield f"nr_class {max(classes, 2)}"
     yield f"total_sv {len(owners)}"
     yield f"rho {_words(-boundaries)}"
-    yield f"label {_words(model.classes.astype(int))}"
+    if model.formulation.classifies:
+        yield f"label {_words(model.classes.astype(int))}"
+        yield f"nr_sv {_words(np.bincount(owners, minlength=classes))}"
     if isinstance(sigmoid, Sigmoid):
         yield from (f"probA {-sigmoid.slope!r}", "probB 0")
-    yield f"nr_sv {_words(np.bincount(owners, minlength=classes))}"
     yield "SV"
     table = layout.as_sparse(points).sorted_indices()
     for vector, own in zip(vectors.tolist(), coefficients, strict=True):
         entries = layout.entries_of(table, slice(vector, vector + 1))
         indices = model.features[table.indices[entries]].tolist()
         pairs = zip(indices, table.data[entries].tolist(), strict=True)
+        pairs = zip([0], indices, strict=True) if kernel.is_stored else pairs
         yield " ".join([_words(own), *(f"{index}:{value!r}" for index, value in pairs)])
 
 

@@ -5,6 +5,7 @@ import json
 import msgspec
 import numpy as np
 
+from usvm_cli.arrays import Floats
 from usvm_cli.errors import InputError
 from usvm_cli.formulations import Decision
 from usvm_cli.model import Model
@@ -15,6 +16,8 @@ COLUMNS = ("scores", "distances", "probabilities")  # in this order, after the l
 def check_columns(model: Model, columns: list[str]) -> None:
     if "probabilities" in columns and not model.settings.probability:
         raise InputError("--probabilities needs a model that was trained with --probability.")
+    if "distances" in columns and not len(model.classes):
+        raise InputError("--distances needs a boundary, and regression has none.")
     if "distances" in columns and len(model.classes) > 2:
         raise InputError("--distances needs one boundary, so two classes; use --scores.")
     if "distances" in columns and not model.norm:
@@ -25,7 +28,7 @@ def header(model: Model, columns: list[str]) -> bytes:
     def each(prefix: str) -> list[str]:
         return [f"{prefix}_{word}" for word in model.labels.words[: len(model.classes)]]
 
-    one_score = model.formulation.scheme in ("sign", "ranks")
+    one_score = model.formulation.scheme not in ("pairs", "rest")
     titles = {
         "scores": ["score"] if one_score else each("score"),
         "distances": ["distance"],
@@ -37,7 +40,12 @@ def header(model: Model, columns: list[str]) -> bytes:
 
 def text(model: Model, decision: Decision, columns: list[str], headed: bool) -> bytes:
     words = (_word(name, headed) for name in model.labels.words)
-    labels = np.array([word.encode() for word in words], dtype=object)[decision.classes].tolist()
+    if len(model.classes):
+        labels = np.array([word.encode() for word in words], dtype=object)[
+            decision.classes
+        ].tolist()
+    else:
+        labels = _spelt(decision.scores[:, None])
     if columns:
         scores, values = decision.scores, []
         if "scores" in columns:
@@ -46,11 +54,14 @@ def text(model: Model, decision: Decision, columns: list[str], headed: bool) -> 
             values.append(scores / model.norm)
         if "probabilities" in columns and decision.log_probabilities is not None:
             values.append(np.exp(decision.log_probabilities))
-        # JSON spells every float exactly, and far faster than Python does.
-        numbers = msgspec.json.encode((np.column_stack(values) + 0.0).tolist())[2:-2]
-        rows = numbers.replace(b",", b" ").split(b"] [")
+        rows = _spelt(np.column_stack(values))
         labels = list(map(b" ".join, zip(labels, rows, strict=True)))
     return b"\n".join(labels) + b"\n"
+
+
+def _spelt(table: Floats) -> list[bytes]:
+    """Each row. JSON spells every float exactly, and far faster than Python does."""
+    return msgspec.json.encode((table + 0.0).tolist())[2:-2].replace(b",", b" ").split(b"] [")
 
 
 def _word(name: str, headed: bool) -> str:

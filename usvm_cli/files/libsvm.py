@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.data import Dataset, from_indices
+from usvm_cli.data import Dataset, from_indices, from_rows
 from usvm_cli.data.dataset import LARGEST_LABEL
 from usvm_cli.errors import InputError
 from usvm_cli.files import streams
@@ -38,17 +38,11 @@ class _MalformedError(Exception):
     """The text is refused; `fault_in` can say where and why."""
 
 
-def read(
-    path: str,
-    need_labels: bool = False,
-    classes: Floats | None = None,
-    progress: Progress | None = None,
-) -> Dataset:
-    """With `classes`, rows are refused that seem to start with one of them and a weight."""
+def read(path: str, need_labels: bool = False, progress: Progress | None = None) -> Dataset:
     # A bytearray grows in place, where joining a list of arrays would need the memory twice.
     values, indices, counts, labels = (bytearray() for _ in range(4))
     index_type: np.dtype = np.dtype(np.int32)
-    for batch in _parsed(path, need_labels, classes, progress):
+    for batch in _parsed(path, need_labels, None, progress):
         for rows in batch:
             if rows.indices.itemsize > index_type.itemsize:
                 indices = bytearray(np.frombuffer(indices, index_type).astype(np.int64).data)
@@ -64,13 +58,32 @@ def read(
 
 
 def read_batches(path: str, classes: Floats, progress: Progress | None = None) -> Iterator[Dataset]:
-    """The same rows as `read`, a few megabytes at a time."""
+    """The same rows as `read`, a few megabytes at a time.
+
+    Rows are refused that seem to start with one of the `classes` and a weight.
+    """
     for batch in _parsed(path, False, classes, progress):
         yield from_indices(*map(np.concatenate, zip(*batch, strict=True)))
 
 
+def read_dense_batches(
+    path: str, need_labels: bool, progress: Progress | None
+) -> Iterator[Dataset]:
+    """With a column for each index from 0 to the last that the batch spells out, even as a zero."""
+    for batch in _parsed(path, need_labels, None, progress, keeps_zeros=True):
+        values, indices, counts, labels = map(np.concatenate, zip(*batch, strict=True))
+        width = int(indices.max(initial=0)) + 1
+        purpose = f"{streams.display(path)}, as a matrix of {width - 1:,} columns,"
+        memory.require(8 * len(labels) * width, purpose, "check that it holds kernel values")
+        yield Dataset(from_rows(values, indices, counts, width).toarray(), np.arange(width), labels)
+
+
 def _parsed(
-    path: str, need_labels: bool, classes: Floats | None, progress: Progress | None
+    path: str,
+    need_labels: bool,
+    classes: Floats | None,
+    progress: Progress | None,
+    keeps_zeros: bool = False,
 ) -> Iterator[list[_Rows]]:
     def parse(numbered: tuple[int, str]) -> _Rows | InputError:
         first_line, text = numbered
@@ -79,7 +92,7 @@ def _parsed(
             rows = _parse(text, need_labels)
             if classes is not None and _are_weighted(rows, classes):
                 return InputError(f"{streams.display(path)}: {WEIGHTED_ROWS}.")
-            return _tidied(rows)
+            return _tidied(rows, keeps_zeros)
         except _MalformedError:
             offset, fault = fault_in(text, need_labels)
             return InputError(f"{streams.display(path)}, line {first_line + offset}: {fault}")
@@ -217,8 +230,8 @@ def _are_weighted(rows: _Rows, classes: Floats) -> bool:
     )
 
 
-def _tidied(rows: _Rows) -> _Rows:
-    """With each row's indices in order, and no zeros."""
+def _tidied(rows: _Rows, keeps_zeros: bool) -> _Rows:
+    """With each row's indices in order."""
     values, indices, counts, labels = rows
     row = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
     same_row = row[1:] == row[:-1]
@@ -227,7 +240,7 @@ def _tidied(rows: _Rows) -> _Rows:
         values, indices = values[order], indices[order]
         if (same_row & (indices[1:] == indices[:-1])).any():
             raise _MalformedError
-    if not values.all():
+    if not keeps_zeros and not values.all():
         kept = (values != 0) | (indices == 0)  # 0:0 shows that the file counts from 0
         values, indices = values[kept], indices[kept]
         counts = np.bincount(row[kept], minlength=len(counts))

@@ -21,9 +21,10 @@ from usvm_cli.kernels import kernel_of
 from usvm_cli.model import FORMS, Calibration, Machine, Machines, Model, Multipliers, Provenance
 from usvm_cli.problem import Certificate
 from usvm_cli.runtime import memory
-from usvm_cli.settings import Settings
+from usvm_cli.settings import DECLARED, Settings
 
 _MEMORY_A_BYTE = 12  # of the file, while it is parsed
+_LATER_SETTINGS = ("reject", "nu")  # than format 1
 
 
 class _Opening(form.Header):
@@ -63,7 +64,7 @@ def read(path: str) -> Model:
 
 def _migrate(document: form.ModelFile, stated: dict[str, Any]) -> None:
     """Format 1 had only pairs, and turned no row away."""
-    added = {"multiclass": "pairs", "reject": None}
+    added = {"multiclass": "pairs"} | {name: DECLARED[name].default for name in _LATER_SETTINGS}
     _agrees(not added.keys() & stated.keys(), "version", "settings")
     stated |= added
     document.settings = document.settings.but(**added)
@@ -94,7 +95,11 @@ def _model(document: form.ModelFile) -> Model:
     settings, training = document.settings, document.training
     classes = _ascending(document.classes, "classes", float)
     features = _ascending(document.features, "features", np.int64)
-    _require(2 <= len(classes) <= MOST_CLASSES, "classes", f"needs 2 to {MOST_CLASSES} entries")
+    if (own := formulation_of(settings)).classifies:
+        _require(2 <= len(classes) <= MOST_CLASSES, "classes", f"needs 2 to {MOST_CLASSES} entries")
+    else:
+        _agrees(classes.tolist() == list(own.answers), "classes", "settings.model")
+        _agrees(own.with_defaults(DECLARED) == settings, "settings", "settings.model")
     for name, value in kernel_of(settings).parameters.items():
         _require(value is not None, f"settings.{name}", "is missing")
     _agrees((document.scaling is None) == (settings.scale == "none"), "scaling", "settings.scale")
@@ -112,15 +117,15 @@ def _model(document: form.ModelFile) -> Model:
     _require(
         len(document.machines) == len(wanted), "machines", f"should have {len(wanted)} entries"
     )
-    for place, (stored, own) in enumerate(zip(document.machines, wanted, strict=True)):
+    for place, (stored, places) in enumerate(zip(document.machines, wanted, strict=True)):
         at = f"machines[{place}]"
-        _agrees(stored.classes == labels.answers[list(own)].tolist(), f"{at}.classes", "classes")
-        machines.append(_machine(stored, at, own, formulation, rows))
+        _agrees(stored.classes == labels.answers[list(places)].tolist(), f"{at}.classes", "classes")
+        machines.append(_machine(stored, at, places, formulation, rows))
 
     shifts = document.scaling
     scaling = Scaling(*_parts(shifts, "scaling", len(features))) if shifts else None
     calibration = _calibration(document, formulation)
-    schema = Schema(labels, _columns(training, features))
+    schema = Schema(labels, _columns(training, features, kernel_of(settings).is_stored))
     weights, provenance = _weights(document, features), _provenance(document)
     model = Model(
         settings, schema, scaling, *weights, Machines.of(machines), provenance, calibration
@@ -163,7 +168,7 @@ def _labels(document: form.ModelFile, classes: Floats) -> Labels:
     return Labels(classes, settings.universum_label, settings.abstains, names, dtype)
 
 
-def _columns(training: form.Training, features: Ints) -> Columns:
+def _columns(training: form.Training, features: Ints, is_stored: bool) -> Columns:
     width = training.array_shape[1] if training.array_shape else None
     if training.column_names is not None:
         _sized(training.column_names, width or 0, "training.column_names", object)
@@ -173,7 +178,7 @@ def _columns(training: form.Training, features: Ints) -> Columns:
     if (stored := training.profile) is not None:
         common = _ascending(stored.features, "training.profile.features", np.int64)
         profile = Profile(common, *_parts(stored, "training.profile", len(common)))
-    return Columns(features, profile, width, training.column_names)
+    return Columns(features, profile, width, training.column_names, is_stored)
 
 
 def _provenance(document: form.ModelFile) -> Provenance:
@@ -245,6 +250,11 @@ def _weights(document: form.ModelFile, features: Ints) -> tuple[layout.Points, A
     _agrees(np.isin(indices, features).all(), "support_vectors", "features")
     table = layout.from_rows(values, np.searchsorted(features, indices), counts, len(features))
     _require(table.has_canonical_format, "support_vectors", "have indices out of order")
+    if kernel_of(document.settings).is_stored:
+        _require(
+            (counts == 1).all() and (values == 1).all(), "support_vectors", "are not single 1s"
+        )
+        _agrees(features[-1:].tolist() == [len(features)], "features", "settings.kernel")
     values, places, counts = _rows(machines, "machines", "support", "coefficients")
     used = np.bincount(np.minimum(places, len(vectors)), minlength=len(vectors) + 1) > 0
     _agrees(used[:-1].all() and not used[-1], "support_vectors", "machines[].support")

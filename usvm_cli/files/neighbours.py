@@ -10,17 +10,20 @@ from usvm_cli.data import points as layout
 from usvm_cli.errors import InputError
 
 _COUNT = "the first row is only the number {}, as in formats that open with a count; {}."
-_PRECOMPUTED = "as in LIBSVM's precomputed kernels, which usvm does not take"
+_MANY_CLASSES = 20
+_PRECOMPUTED = "as in LIBSVM's precomputed kernels"
 
 
-def judge_training_rows(data: Dataset) -> Iterator[str]:
+def judge_training_rows(data: Dataset, classifies: bool) -> Iterator[str]:
     """Refuse what cannot be meant, and yield a notice of what may not be."""
     if not data.points.size:
         raise InputError(
             "no row has a feature other than 0, so there is nothing to learn from; "
             'a row is "label index:value ...".'
         )
-    if _opens_with_a_stranger(data, data.labels[1:]) and (len(data.classes) > 2 or len(data) > 3):
+    if not classifies:
+        refuse_count_of_rows(data)
+    elif _opens_with_a_stranger(data, data.labels[1:]) and (len(data.classes) > 2 or len(data) > 3):
         number = spell_label(data.labels[0])
         widths = [len(data.features), data.features[-1]] if len(data.classes) > 2 else []
         if data.labels[0] in (len(data) - 1, *widths):
@@ -31,9 +34,16 @@ def judge_training_rows(data: Dataset) -> Iterator[str]:
         if 2 < len(data) == data.features[-1] == len(data.features) - 1:
             raise InputError(
                 f"index 0 numbers the rows and each has a value for every row, {_PRECOMPUTED}; "
-                "give the rows' own features."
+                "add [[kernel=precomputed]]."
             )
         yield f"Note: index 0 is read as a feature, though it numbers the rows {_PRECOMPUTED}."
+    if not classifies:
+        return
+    if len(data.classes) > max(_MANY_CLASSES, len(data) / 4):
+        yield (
+            f"Note: {len(data):,} rows have {len(data.classes):,} distinct labels, which are read "
+            "as classes. If they are amounts, use [[model=svr]]."
+        )
     if data.classes.tolist() == [-2, -1, 1]:
         yield (
             "The labels -2, -1 and 1 are read as three classes. "
@@ -54,7 +64,7 @@ def refuse_count_line(data: Dataset, known: Floats) -> None:
         raise InputError(_COUNT.format(spell_label(data.labels[0]), "remove that line"))
 
 
-def refuse_count_line_in_universum(data: Dataset) -> None:
+def refuse_count_of_rows(data: Dataset) -> None:
     if _opens_with_a_stranger(data, data.labels[1:]) and data.labels[0] == len(data) - 1 > 1:
         raise InputError(_COUNT.format(len(data) - 1, "remove that line"))
 

@@ -8,9 +8,14 @@ import numpy as np
 
 from usvm_cli.data import Dataset, Schema, list_labels, profiles, scale_mismatch, spell_label
 from usvm_cli.errors import InputError
-from usvm_cli.files import libsvm, neighbours, streams
+from usvm_cli.files import libsvm, matrices, neighbours, streams
+from usvm_cli.files.source import Source
+from usvm_cli.formulations import MARK_THE_UNIVERSUM, formulation_of
+from usvm_cli.kernels import kernel_of
 from usvm_cli.model import Model
 from usvm_cli.runtime import Progress
+from usvm_cli.settings import Settings
+from usvm_cli.training import viewed
 
 Notify = Callable[[str], None]
 _WEIGHTED = "if rows start with label:weight, write the label alone"
@@ -24,32 +29,53 @@ def _blaming(path: str) -> Iterator[None]:
         raise error.at(streams.display(path)) from None
 
 
-def read_labelled(
-    path: str, universum_label: float | None, must_occur: bool, notify: Notify, progress: Progress
+def _read(
+    source: Source, settings: Settings, need_labels: bool, progress: Progress | None
 ) -> Dataset:
-    """DATA, with the rows of `universum_label` made universum."""
-    data = libsvm.read(path, need_labels=True, progress=progress)
-    with _blaming(path):
-        if universum_label is not None:
-            if must_occur and universum_label not in data.classes:
+    _refuse_idle_label(source)
+    if kernel_of(settings).is_stored:
+        return matrices.read_training(source.path, source.label, need_labels, progress)
+    return libsvm.read(source.path, need_labels, progress=progress)
+
+
+def _refuse_idle_label(source: Source) -> None:
+    if source.label is not None and not matrices.is_array(source.path):
+        raise InputError(
+            "--label would have no effect: each row of LIBSVM text starts with its own."
+        )
+
+
+def read_labelled(
+    source: Source, settings: Settings, must_occur: bool, notify: Notify, progress: Progress
+) -> Dataset:
+    """DATA as the model takes it, with the rows of the universum's label made universum."""
+    formulation, label = formulation_of(settings), settings.universum_label
+    data = _read(source, settings, formulation.needs_labels, progress)
+    with _blaming(source.path):
+        if label is not None:
+            if must_occur and label not in data.classes:
                 raise InputError(
-                    f"no row has the universum label {spell_label(universum_label)}, so that "
+                    f"no row has the universum label {spell_label(label)}, so that "
                     f"universum is empty; the labels are {list_labels(data.classes)}."
                 )
-            data = data.unlabelled(universum_label)
-        data.check_classes()
-        for notice in neighbours.judge_training_rows(data):
-            notify(notice)
-    return data
+            data = data.unlabelled(label)
+        if formulation.classifies:
+            data.check_classes()
+        if data.serials is None:
+            for notice in neighbours.judge_training_rows(data, formulation.classifies):
+                notify(notice)
+        return viewed(data, settings)
 
 
 def add_universum(data: Dataset, paths: Iterable[str], notify: Notify) -> Dataset:
     """A universum may be unlike the labelled rows on purpose, so it earns only warnings."""
     joined = data
+    if data.serials is not None and any(paths):
+        raise InputError(f"[[universum]] needs features; {MARK_THE_UNIVERSUM}.")
     for path in paths:
         universum = libsvm.read(path)
         with _blaming(path):
-            neighbours.refuse_count_line_in_universum(universum)
+            neighbours.refuse_count_of_rows(universum)
         for sign in _universum_signs(data, universum):
             notify(f"Warning: the rows of {streams.display(path)} {sign}")
         joined = joined.with_universum(universum)
@@ -71,21 +97,27 @@ def _universum_signs(data: Dataset, universum: Dataset) -> list[str]:
 
 
 def batches_for(
-    schema: Schema, path: str, index_shift: int | None, progress: Progress | None = None
+    schema: Schema, source: Source, progress: Progress | None = None
 ) -> Iterator[Dataset]:
     """Rows to be answered, a few megabytes at a time."""
-    labelled = None
-    for batch in libsvm.read_batches(path, schema.labels.answers, progress):
+    _refuse_idle_label(source)
+    path, labelled = source.path, None
+    if schema.columns.are_kernel_values:
+        if source.index_shift:
+            raise InputError("--index-shift is for features, and these are kernel values.")
+        batches = matrices.batches(path, source.label, len(schema.columns.features), progress)
+        source = source._replace(index_shift=0)
+    else:
+        batches = libsvm.read_batches(path, schema.labels.answers, progress)
+    for batch in batches:
         with _blaming(path):
-            batch = _for_answers(schema, batch, index_shift, labelled)
+            batch = _for_answers(schema, batch, source.index_shift, labelled)
         labelled = bool(batch.labelled[0])
         yield batch
 
 
-def read_for_answers(schema: Schema, path: str, index_shift: int | None) -> Dataset:
-    data = libsvm.read(path, classes=schema.labels.answers)
-    with _blaming(path):
-        return _for_answers(schema, data, index_shift, None)
+def read_for_answers(schema: Schema, source: Source) -> Dataset:
+    return Dataset.stacked(list(batches_for(schema, source)))
 
 
 def _for_answers(
@@ -115,12 +147,14 @@ def _for_answers(
     return rows.reindexed(index_shift or 0)
 
 
-def read_as_trained(model: Model, path: str, universum: Iterable[str], notify: Notify) -> Dataset:
+def read_as_trained(
+    model: Model, source: Source, universum: Iterable[str], notify: Notify
+) -> Dataset:
     """Rows read as the model's training rows were, whether or not they are those."""
-    data = libsvm.read(path)
+    data = _read(source, model.settings, False, None)
     data = replace(data, labels=model.labels.from_file(data.labels))
     data = add_universum(data.unlabelled(model.labels.universum), universum, notify)
-    if not np.isin(model.features, data.features).all():
+    if data.serials is None and not np.isin(model.features, data.features).all():
         for shift in (1, -1) if 0 not in data.features else (1,):
             if model.was_trained_on(model.training_rows(data.reindexed(shift))):
                 notify(f"These are the training rows {_moved(shift)}, and are read so.")

@@ -1,6 +1,12 @@
 """Each model, as hinge problems and a rule. It is the module of its name."""
 
-from usvm_cli.formulations.checks import faults, idle_settings, refuse_idle, refuse_impossible
+from usvm_cli.formulations.checks import (
+    MARK_THE_UNIVERSUM,
+    faults,
+    idle_settings,
+    refuse_idle,
+    refuse_impossible,
+)
 from usvm_cli.formulations.formulation import (
     Classes,
     Formulation,

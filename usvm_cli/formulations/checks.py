@@ -8,6 +8,10 @@ from usvm_cli.kernels import kernel_of
 from usvm_cli.settings import MODELS
 
 _LINEAR_ENGINES = ("interior-point", "coordinate", "newton")
+MARK_THE_UNIVERSUM = (
+    "with [[kernel=precomputed]], put the universum in the matrix and mark its rows with "
+    "[[universum_label]]"
+)
 _KERNEL_SETTINGS = ("gamma", "degree", "coef0")
 
 
@@ -17,6 +21,10 @@ def faults(formulation: Formulation) -> Iterator[str]:
     settings, many = formulation.settings, formulation.classes > 2
     if settings.solver in _LINEAR_ENGINES and not kernel_of(settings).is_linear:
         yield f"[[solver={settings.solver}]] is for the linear kernel; use auto or working-set"
+    if kernel_of(settings).is_stored and settings.scale != "none":
+        yield "[[scale]] is for features, and [[kernel=precomputed]] has none; scale them first"
+    if kernel_of(settings).is_stored and settings.make_universum and formulation.takes_universum:
+        yield f"[[make_universum]] needs features; {MARK_THE_UNIVERSUM}"
     if not settings.three_way:
         return
     if settings.calibrates:

@@ -1,12 +1,14 @@
 """What the rest of the package may ask of a model. docs/mathematics.md has each one's terms."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+import numpy as np
+
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.data import Dataset
+from usvm_cli.data import Dataset, Labels
 from usvm_cli.formulations.rows import Rows
 from usvm_cli.formulations.rules import Rule
 from usvm_cli.problem import Terms
@@ -14,8 +16,10 @@ from usvm_cli.runtime import load
 from usvm_cli.settings import Settings
 
 UNIVERSUM_SOURCES = ("universum", "universum_label", "make_universum")
+FOR_CLASSES = ("cost", "class_weight", "hard_margin", "probability", "reject")
 Classes = tuple[int, ...]  # places among a model's classes; one past the last is the universum
-Scheme = Literal["sign", "pairs", "rest", "ranks"]  # how the machines tell the classes apart
+# How the machines tell the classes apart; or that there is a value to give, or only one class.
+Scheme = Literal["sign", "pairs", "rest", "ranks", "value", "inside"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,9 @@ class Formulation(ABC):
 
     title: ClassVar[str]
     takes: ClassVar[tuple[str, ...]]  # of the settings that not every model takes
+    classifies: ClassVar = True
+    needs_labels: ClassVar = True
+    answers: ClassVar[tuple[float, ...]] = ()  # unless it classifies
 
     @property
     @abstractmethod
@@ -46,6 +53,19 @@ class Formulation(ABC):
     @abstractmethod
     def rule(self, thresholds: Floats) -> Rule:
         """Given a line of thresholds for each machine."""
+
+    def with_defaults(self, given: Collection[str], data: Dataset | None = None) -> Settings:
+        """With this model's own defaults for what was not `given`, as far as the data are known."""
+        return self.settings
+
+    def view(self, data: Dataset) -> Dataset:
+        """The rows, with their labels as this model takes them."""
+        return data
+
+    def labels(self, data: Dataset) -> Labels:
+        if not self.classifies:
+            return Labels(np.array(self.answers))
+        return Labels(data.classes, self.settings.universum_label, self.settings.abstains)
 
     def threshold_count(self, universum_cost: float) -> int:
         return 1
@@ -111,7 +131,8 @@ def formulation_of(
     settings: Settings, classes: int = 0, has_universum: bool | None = None
 ) -> Formulation:
     """Without the last two, it knows only what holds for any data."""
-    return load(f"{__package__}.{settings.model}").FORMULATION(settings, classes, has_universum)
+    module = settings.model.replace("-", "_")
+    return load(f"{__package__}.{module}").FORMULATION(settings, classes, has_universum)
 
 
 def formulation_for(data: Dataset, settings: Settings) -> Formulation:

@@ -10,6 +10,8 @@ from usvm_cli.errors import InputError
 from usvm_cli.problem import Terms
 from usvm_cli.settings import Settings
 
+_LEAST_SPREAD, _LARGEST_TARGET = 1e-30, 1e30  # as the limits of a cost are
+
 
 class Rows:
     """A row of weight 0, such as a held-out one, is left out."""
@@ -24,6 +26,12 @@ class Rows:
         self.weights = weights * factors[data.class_of]
         self._sides: dict[tuple[int, int], Terms] = {}
         self._cost = np.inf if settings.hard_margin else settings.cost
+        # Problems are posed in this unit, from this origin.
+        self.origin, spread = spread_of(data, weights)
+        self.unit = spread or 1.0
+        self.targets = (
+            np.empty(0) if data.targets is None else (data.targets - self.origin) / self.unit
+        )
 
     def without(self, classes: tuple[int, ...]) -> list[Ints]:
         """The rows of each other class."""
@@ -38,6 +46,19 @@ class Rows:
 
     def labelled_costs(self, rows: Ints) -> Floats:
         return self._cost * self.weights[rows]
+
+
+def spread_of(data: Dataset, weights: Floats) -> tuple[float, float]:
+    """The targets' mean and standard deviation; zeros for classes."""
+    if data.targets is None:
+        return 0.0, 0.0
+    used = data.labelled & (weights > 0)
+    targets, weights = data.targets[used], weights[used]
+    if not np.abs(targets).max() <= _LARGEST_TARGET:
+        raise InputError(f"a target is beyond the limit of {_LARGEST_TARGET:g}; use a larger unit.")
+    mean = targets[0] + np.average(targets - targets[0], weights=weights)  # exact for a constant
+    spread = float(np.sqrt(np.average((targets - mean) ** 2, weights=weights)))
+    return float(mean), spread if spread > _LEAST_SPREAD else 0.0
 
 
 def _class_weights(classes: Floats, totals: Floats, settings: Settings) -> Floats:

@@ -15,7 +15,7 @@ _FEW_CLASSES = 50  # up to here, sums over the machines are quicker by a dense p
 
 class Decision(NamedTuple):
     classes: Ints  # places among the model's answers
-    scores: Floats  # f(x) for two classes, the score for ranks, or else one value a class
+    scores: Floats  # f(x) for one machine, the score for ranks, or else one value a class
     log_probabilities: Floats | None = None  # one a class
 
 
@@ -133,7 +133,25 @@ class Guarded(NamedTuple):
         return np.minimum(self.rule.confidences(voting), self.centres - guarding)
 
 
-Rule = Intervals | Votes | Greatest | Guarded
+class Value(NamedTuple):
+    """One machine, whose f is the answer."""
+
+    centre: float
+
+    def decide(self, scores: Floats) -> Decision:
+        return Decision(np.zeros(len(scores), np.int64), scores[:, 0] - self.centre)
+
+    def in_doubt(self, scores: Floats, error: Floats) -> Mask:
+        return np.ones(len(scores), dtype=bool)
+
+    def margins(self, scores: Floats) -> Floats:
+        return scores - self.centre
+
+    def confidences(self, scores: Floats) -> Floats:
+        return self.margins(scores)
+
+
+Rule = Intervals | Votes | Greatest | Guarded | Value
 
 
 @lru_cache(maxsize=2)

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from usvm_cli.arrays import Floats
-from usvm_cli.formulations.formulation import Classes, Formulation, Scheme
+from usvm_cli.formulations.formulation import FOR_CLASSES, Classes, Formulation, Scheme
 from usvm_cli.formulations.rows import Rows
 from usvm_cli.formulations.rules import Greatest, Intervals, Rule, Votes
 from usvm_cli.problem import Terms
@@ -15,7 +15,7 @@ from usvm_cli.problem import Terms
 
 class Plain(Formulation):
     title = "SVM"
-    takes: ClassVar[tuple[str, ...]] = ("multiclass",)
+    takes: ClassVar[tuple[str, ...]] = (*FOR_CLASSES, "multiclass")
 
     @property
     def scheme(self) -> Scheme:

@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 
 from usvm_cli.arrays import Floats
-from usvm_cli.formulations.formulation import UNIVERSUM_SOURCES, Classes, Formulation, Scheme
+from usvm_cli.formulations.formulation import (
+    FOR_CLASSES,
+    UNIVERSUM_SOURCES,
+    Classes,
+    Formulation,
+    Scheme,
+)
 from usvm_cli.formulations.rows import Rows
 from usvm_cli.formulations.rules import NEITHER, Intervals, Rule
 from usvm_cli.problem import Terms
@@ -11,7 +17,7 @@ from usvm_cli.problem import Terms
 
 class Ordinal(Formulation):
     title = "SVORM"
-    takes = (*UNIVERSUM_SOURCES, "universum_cost", "thresholds")
+    takes = (*FOR_CLASSES, *UNIVERSUM_SOURCES, "universum_cost", "thresholds")
 
     @property
     def machines(self) -> list[Classes]:

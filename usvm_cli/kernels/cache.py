@@ -42,7 +42,8 @@ class KernelCache:
         space = self.space
         whole = 4 * len(self._points) ** 2 <= self._budget
         reused = whole and self._fits >= _MANY_FITS * (1 if space.count <= SMALL else 3)
-        return space.compiled and space.suits_float32 and (space.is_costly or reused)
+        computed = space.compiled and not space.has_quick_scores
+        return computed and space.suits_float32 and (space.is_costly or reused)
 
     def narrowed(self, points: Ints) -> Self:
         """The cache to use while only `points` matter. It copies what it can from this one."""
@@ -125,7 +126,7 @@ class KernelCache:
     def scores(self, rows: Ints, weights: Floats, columns: Ints, precision: Precision) -> Floats:
         """weights @ K[rows, columns], for distinct `rows`."""
         space = self.space
-        if space.kernel.is_linear or not space.compiled:
+        if space.has_quick_scores or not space.compiled:
             return space.scores(np.bincount(rows, weights, space.count), columns)
         scores = np.zeros(len(columns))
         if precision is np.float32 and len(self._table):

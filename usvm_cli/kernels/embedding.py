@@ -12,6 +12,7 @@ from usvm_cli.kernels.kernel import Kernel
 from usvm_cli.runtime import cached_property
 
 _COSTLY_LENGTH = 40  # nonzeros a row, from which a value is much quicker to fetch than to compute
+_FULL_RANK = 1000  # nonzeros a row; with fewer, linear blocks are too near singular for float32
 _LARGEST_SIZE = 1e75  # so that objectives, which hold its fourth power, stay in range
 _OTHER_ROUNDINGS = 12  # in a kernel value, beside one for each product
 
@@ -75,6 +76,8 @@ class Embedding:
     @cached_property
     def suits_float32(self) -> bool:
         """Nothing comes near the ends of its range."""
+        if self.kernel.is_linear and self.mean_length < _FULL_RANK:
+            return False
         in_range = 1e-20 < self.squared_norms.max(initial=0) < 1e20
         return in_range and 1e-8 < self.largest_size < self.kernel.float32_limit
 

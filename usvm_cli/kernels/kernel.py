@@ -22,6 +22,7 @@ class Kernel(ABC):
     float32_limit: ClassVar[float]  # the greatest size at which float32 gives a first answer
     ignores_shifts: ClassVar[bool] = False  # moving every point alike leaves the fitted scores
     is_linear: ClassVar[bool] = False  # w is a row of numbers
+    is_stored: ClassVar[bool] = False  # its values are looked up
     is_radial: ClassVar[bool] = False  # it is exp(-scale / 2 * |x - z|^2)
 
     @property
@@ -51,8 +52,13 @@ class Kernel(ABC):
         """About the furthest that one of these points is from the others, in the kernel's space."""
         return float(np.max(self.sizes(squared_norms)))
 
+    def anchored(self) -> "Kernel":
+        """For a model that measures from the origin of the kernel's space."""
+        return self
+
 
 def kernel_of(settings: Settings) -> Kernel:
     """It gives values only once gamma is resolved."""
     kind = load(f"{__package__}.{settings.kernel}").KERNEL
-    return kind(*(getattr(settings, field.name) for field in fields(kind)))
+    kernel = kind(*(getattr(settings, field.name) for field in fields(kind)))
+    return kernel.anchored() if settings.measures_from_the_origin else kernel

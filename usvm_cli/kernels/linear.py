@@ -14,7 +14,7 @@ from usvm_cli.settings import rounded
 @dataclass(frozen=True)
 class Linear(Kernel):
     name = libsvm_name = "linear"
-    float32_limit = 0.0  # its scores come from w, in float64
+    float32_limit = 1e14
     ignores_shifts = is_linear = True
     scale = 1.0
 
@@ -31,6 +31,14 @@ class Linear(Kernel):
         decade = round(math.log10(gamma))
         powers = sorted({0, *range(decade - 1, decade + 4)})
         return {"cost": [rounded(10.0**power) for power in powers]}
+
+    def anchored(self) -> Kernel:
+        return _Anchored()
+
+
+@dataclass(frozen=True)
+class _Anchored(Linear):
+    ignores_shifts = False
 
 
 KERNEL = Linear

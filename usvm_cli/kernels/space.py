@@ -14,6 +14,11 @@ _PRODUCTS_A_TASK = 1e6  # enough work to hand to another thread
 
 
 class Space(Embedding):
+    @property
+    def has_quick_scores(self) -> bool:
+        """Whether exact scores cost no more than rough ones."""
+        return self.kernel.is_linear or self.kernel.is_stored
+
     def normal(self, weights: Floats) -> Floats:
         """w for the linear kernel, from one weight a point."""
         used = np.flatnonzero(weights)

@@ -28,7 +28,11 @@ def predicting_weights(
     counts = np.diff(table.indptr)
     coefficients = layout.from_rows(table.data.copy(), place[table.indices], counts, len(used))
     coefficients.sort_indices()
-    return data.points[used], coefficients
+    if data.serials is None:
+        return data.points[used], coefficients
+    # A vector with a single 1 picks its own kernel value out of a row.
+    ones = np.ones(len(used), np.int64)
+    return layout.from_rows(ones + 0.0, data.serials[used], ones, space.width), coefficients
 
 
 def used_by_class(data: Dataset, table: sparse.csr_array) -> Ints:

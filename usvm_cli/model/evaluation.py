@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints
+from usvm_cli.arrays import Floats, Ints, taken
 from usvm_cli.data import Dataset, foreign_signs, list_labels, plain_label
 from usvm_cli.formulations import Decision
 from usvm_cli.model import metrics
@@ -19,7 +19,7 @@ class Tally:
     """
 
     def __init__(self, model: Model) -> None:
-        self._model, self._rows = model, 0
+        self._model, self._rows, self._first_answers = model, 0, 0
         self._kept: list[tuple[Ints, Ints, Floats]] = []
         self._strange_labels = np.empty(0)
         self._features = np.empty(0, dtype=np.int64)  # a few that tell where the rows are from
@@ -27,41 +27,44 @@ class Tally:
     def add(self, data: Dataset, decision: Decision) -> None:
         model, answers = self._model, self._model.labels.answers
         self._rows += len(data)
+        self._first_answers += int(np.count_nonzero(decision.classes == 0))
         shared = data.features[np.isin(data.features, model.features)]
         self._features = np.union1d(self._features, np.append(data.features[:1], shared[:1]))
         scored = model.labels.are_scored(data.labels)
-        labels, order = data.labels[scored], np.argsort(answers)
-        places = order[np.minimum(np.searchsorted(answers[order], labels), len(answers) - 1)]
-        known = answers[places] == labels
-        self._strange_labels = np.union1d(self._strange_labels, labels[~known])[:1000]
-        truth = np.where(known, places, len(answers)).astype(np.int16)
-        scores = decision.scores[scored] if len(model.classes) == 2 else np.empty(0)
-        self._kept.append((truth, decision.classes[scored].astype(np.int16), scores))
+        labels, decision = data.labels[scored], taken(decision, scored)
+        truth, scores = model.labels.truth(labels), decision.scores
+        if len(answers):
+            strange = labels[truth == len(answers)]
+            self._strange_labels = np.union1d(self._strange_labels, strange)[:1000]
+            truth, scores = (
+                truth.astype(np.int16),
+                scores if len(model.classes) == 2 else scores[:0],
+            )
+        self._kept.append((truth, decision.classes.astype(np.int16), scores))
 
     def evaluate(self) -> tuple[dict[str, Any], list[str]]:
         """The metrics, None where no row could be scored; and signs that the rows are foreign."""
         model, size = self._model, len(self._model.labels.answers)
         truth, *decided = map(np.concatenate, zip(*self._kept, strict=True))
-        decision, known = Decision(*decided), truth < size
-        names = ["accuracy", "balanced_accuracy"]
-        if len(model.classes) == 2:
-            names.append("auc")
-        figures: dict[str, Any] = {
-            "rows": self._rows,
-            "scored_rows": len(truth) if known.any() else 0,
-        }
+        decision, known = Decision(*decided), (truth < size) | (not size)
+        figures: dict[str, Any] = {"rows": self._rows}
+        if model.formulation.scheme == "inside":
+            figures["outside"] = self._first_answers / self._rows
+            if not known.all():  # the labels are not about inside and outside
+                truth, decision, known = truth[:0], taken(decision, known & False), known[:0]
+        figures["scored_rows"] = len(truth) if known.any() else 0
+        names = ["accuracy", "balanced_accuracy"] if size else ["rmse", "mae", "r2"]
+        names += ["auc"] * (len(model.classes) == 2) + ["mae"] * model.formulation.is_ordinal
         for name in names:
-            value = Metric(name).measure(truth, decision) if known.any() else np.nan
-            figures[name] = None if np.isnan(value) else value
-        if model.formulation.is_ordinal:
-            error = metrics.mae(truth, decision.classes, len(model.classes))
-            figures["mae"] = None if np.isnan(error) else error
+            value = Metric(name, len(model.classes)).measure(truth, decision)
+            figures[name] = value if known.any() and not np.isnan(value) else None
         if model.settings.reject:
             neutral = len(model.classes)
             figures["turned_away"] = metrics.turned_away(truth, decision.classes, neutral)
-        table = metrics.confusion(truth, decision.classes, size + 1)[:-1, :-1]
-        figures["labels"] = list(map(plain_label, model.labels.answers))
-        figures["confusion"] = table.tolist() if known.any() else None
+        if size:
+            table = metrics.confusion(truth, decision.classes, size + 1)[:-1, :-1]
+            figures["labels"] = list(map(plain_label, model.labels.answers))
+            figures["confusion"] = table.tolist() if known.any() else None
         return figures, self._warnings(known)
 
     def _warnings(self, known: np.ndarray) -> list[str]:

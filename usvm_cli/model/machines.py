@@ -29,7 +29,13 @@ class Machines:
         classes, costs, multipliers, certificates, solvers, margin_rows = fields_of(machines)
         starts = np.cumsum([0, *(len(one.row) for one in multipliers)])
         stacked = Certificate.stacked(certificates)
-        fields = np.array(classes), np.array(costs, float), joined(multipliers), starts, stacked
+        fields = (
+            np.array(classes, int),
+            np.array(costs, float),
+            joined(multipliers),
+            starts,
+            stacked,
+        )
         return cls(*fields, solvers, margin_rows)
 
     @classmethod
@@ -96,6 +102,11 @@ class Machines:
     def shifted(self, offsets: Floats) -> Self:
         """For scores that are greater by each machine's offset."""
         return replace(self, certificates=self.certificates.shifted(offsets[:, None]))
+
+    def scaled(self, unit: float) -> Self:
+        """For a problem whose margins and costs are `unit` times as large."""
+        multipliers = self.multipliers._replace(alpha=self.multipliers.alpha * unit)
+        return replace(self, multipliers=multipliers, certificates=self.certificates.scaled(unit))
 
     def coefficient_table(self, points: int) -> sparse.csr_array:
         """Each machine's w, as coefficients of the training points."""

@@ -69,6 +69,8 @@ class Model:
     @property
     def needs_exact_scores(self) -> bool:
         """Whether `in_doubt` cannot tell which rows a small error could change."""
+        if self.formulation.scheme == "value":
+            return True
         return self.settings.calibrates and (bool(self.settings.reject) or len(self.machines) > 1)
 
     def in_doubt(self, scores: Floats, error: Floats) -> Mask:
@@ -79,6 +81,11 @@ class Model:
     @cached_property
     def support_rows(self) -> Ints:
         return self.machines.support_rows(self.coefficient_table)
+
+    @cached_property
+    def support_columns(self) -> Ints:
+        """With a precomputed kernel, the column that each of the vectors stands for."""
+        return layout.as_sparse(self.vectors).indices
 
     @cached_property
     def coefficient_table(self) -> sparse.csr_array:
@@ -119,14 +126,19 @@ class Model:
         parts = [
             self.formulation.title,
             f"{kernel.name} kernel" + (f" ({details})" if details else ""),
-            "hard margin" if settings.hard_margin else f"cost {settings.cost:g}",
         ]
+        if settings.hard_margin:
+            parts.append("hard margin")
+        else:
+            shown = ("cost",) if self.formulation.classifies else self.formulation.takes
+            parts += [f"{name} {getattr(settings, name):g}" for name in shown]
         if self.scaling:
             parts.append(f"{settings.scale} scaling")
         return ", ".join(parts)
 
     def training_rows(self, data: Dataset) -> Dataset:
         """`data` as training took it, with its weights, supposing that it is the same data."""
+        data = self.formulation.view(data)
         origin, kept = self.provenance, np.ones(len(data), dtype=bool)
         kept[origin.left_out[origin.left_out < len(data)]] = False
         if not self.formulation.takes_universum:
@@ -137,9 +149,8 @@ class Model:
 
     def was_trained_on(self, rows: Dataset) -> bool:
         classes = np.unique(rows.labels[rows.labelled & (rows.row_weights > 0)])
-        alike = np.array_equal(classes, self.classes) and np.array_equal(
-            rows.features, self.features
-        )
+        alike = np.array_equal(classes, self.classes) or not self.formulation.classifies
+        alike = alike and np.array_equal(rows.features, self.features)
         origin = self.provenance
         alike = alike and len(rows) == origin.labelled_rows + origin.universum_rows
         return alike and rows.fingerprint() == origin.fingerprint

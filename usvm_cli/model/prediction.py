@@ -24,7 +24,8 @@ class Predictor:
         table, weights = model.coefficients, len(model.machines) * len(model.features)
         by_normals = model.kernel.is_linear and weights <= _MOST_WEIGHTS
         self._laid_out: tuple[Ints, Floats] | None = None
-        self._expansion = None if table is None or by_normals else Expansion(model, table)
+        expands = not by_normals and not model.kernel.is_stored
+        self._expansion = Expansion(model, table) if table is not None and expands else None
 
     def __reduce__(self) -> tuple[type, tuple[Model]]:
         """Without what use has cached."""
@@ -38,6 +39,7 @@ class Predictor:
         if self._expansion:
             self._expansion.expect(len(data))
             work = machines * _A_SCORE + self._expansion.row_work
+        if self._expansion or self.model.kernel.is_stored:
             fitting = _ENTRIES_AT_ONCE * len(data) // (data.points.size + 1)
             most = min(most, max(fitting, _LEAST_BATCH))
         # An even number of equal batches keeps two threads, or more, busy to the end.
@@ -53,12 +55,21 @@ class Predictor:
     def scores(self, data: Dataset, exact: bool = True) -> Floats:
         """One column a machine, before any threshold is taken off."""
         with np.errstate(all="ignore"):
-            scores = (
-                self._expansion.scores(data, exact) if self._expansion else self._products(data)
-            )
+            if self._expansion:
+                scores = self._expansion.scores(data, exact)
+            else:
+                scores = self._stored(data) if self.model.kernel.is_stored else self._products(data)
         if not (np.abs(scores) <= LARGEST_SCORE).all():
             raise InputError(f"the {self.model.kernel.name} kernel overflows on these rows.")
         return scores
+
+    def _stored(self, data: Dataset) -> Floats:
+        """The rows hold kernel values, for the support vectors at least."""
+        model = self.model
+        assert model.coefficients is not None
+        places = places_in(data.features, model.features[model.support_columns])
+        assert places.min(initial=0) >= 0
+        return (model.coefficients @ layout.as_dense(data.points[:, places].T)).T
 
     def _products(self, data: Dataset) -> Floats:
         """With each w. Scaling is folded into it, except for shifts that would cancel digits."""

@@ -1,13 +1,17 @@
 """One or more models over their data."""
 
+from typing import NoReturn
+
 import numpy as np
 from matplotlib.figure import Figure
 
 from usvm_cli.arrays import Ints
 from usvm_cli.data import Dataset
-from usvm_cli.model import Model
+from usvm_cli.errors import InputError
+from usvm_cli.model import Model, Predictor
 from usvm_cli.plots.plane import draw_plane
 from usvm_cli.plots.projections import draw_projections, omitted_classes, panel_grid
+from usvm_cli.plots.regression import draw_regression
 from usvm_cli.training import prepare
 
 
@@ -22,7 +26,11 @@ def draw_models(models: list[Model], data: Dataset) -> Figure:
         models, figure.subfigures(down, across, squeeze=False).flat, strict=False
     ):
         shown, support = _as_trained(model, data)
-        if flat:
+        if model.formulation.scheme == "value":
+            shown = shown.rows(shown.labelled) if shown.labelled.any() else _refuse_unlabelled()
+            truth = model.formulation.view(shown).truth
+            draw_regression(panel, model, truth, Predictor(model).decide(shown).scores)
+        elif flat:
             draw_plane(panel, model, shown, support)
         else:
             draw_projections(panel, model, shown)
@@ -32,19 +40,24 @@ def draw_models(models: list[Model], data: Dataset) -> Figure:
     return figure
 
 
+def _refuse_unlabelled() -> NoReturn:
+    raise InputError("the picture needs the true values, and these rows have no labels.")
+
+
 def omissions(model: Model, data: Dataset) -> list[str]:
     omitted = None if _is_flat(model, data) else omitted_classes(model)
     return [f"the picture has {omitted}."] if omitted else []
 
 
 def _is_flat(model: Model, data: Dataset) -> bool:
-    return len(np.union1d(model.features, data.features)) == 2
+    return len(np.union1d(model.features, data.features)) == 2 and not model.kernel.is_stored
 
 
 def _as_trained(model: Model, data: Dataset) -> tuple[Dataset, Ints | None]:
     """If it was trained on them: the rows with any generated ones, and the support vectors."""
     own = model.training_rows(data)
     if not model.was_trained_on(own):
-        return data, None
+        tells = model.formulation.needs_labels or np.isin(data.labels, model.classes).all()
+        return (data if tells else model.formulation.view(data)), None
     trained = prepare(own, model.settings.but(scale="none"), own.row_weights)[0]
     return trained, model.support_rows

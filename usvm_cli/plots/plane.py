@@ -48,6 +48,8 @@ def _draw_points(
     for place, label in enumerate(model.classes):
         marker, name = _MARKERS[place % len(_MARKERS)], style.class_name(model, place)
         own = points[data.labels == label].T
+        if not own.size and not model.formulation.classifies:
+            continue
         scatter(*own, color=style.colour(model, place), marker=marker, linewidths=0, label=name)
     others = data.labelled & ~np.isin(data.labels, model.classes)
     for rows, name, marker in ((~data.labelled, "universum", "x"), (others, "other labels", "+")):

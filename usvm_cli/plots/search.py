@@ -32,13 +32,20 @@ def draw_search(search: Search) -> Figure:
     size = np.clip([2.8 + 0.85 * scores.shape[1], 1.9 + 0.55 * scores.shape[0]], (6, 2.5), 30)
     figure = Figure(figsize=tuple(size), layout="constrained")
     axes = figure.subplots()
-    colours = "viridis_r" if search.metric.name == "mae" else "viridis"
+    colours = "viridis_r" if search.metric.is_loss else "viridis"
     image = axes.imshow(scores, cmap=colours, origin="lower", aspect="auto")
     for (row, column), score in np.ndenumerate(scores):
         if not np.isnan(score) and scores.size <= 900:
             light = np.dot(image.to_rgba(score)[:3], (0.3, 0.6, 0.1)) > 0.5
             ink = "black" if light else "white"
-            axes.text(column, row, f"{score:.3f}", ha="center", va="center", color=ink)
+            axes.text(
+                column,
+                row,
+                f"{score:#.3g}" if abs(score) < 100 else f"{score:,.0f}",
+                ha="center",
+                va="center",
+                color=ink,
+            )
     for row, column in {cell_of(one) for one in search.dropped if one in cells}:
         if np.isnan(scores[row, column]) and scores.size <= 900:
             axes.text(column, row, "ruled out", ha="center", va="center", color="0.5", size="small")

@@ -12,17 +12,19 @@ MARGIN: dict[str, Any] = {"color": "0.25", "linestyle": "dashed", "linewidth": 1
 TUBE: dict[str, Any] = {"color": "#2a8a4a", "linestyle": "dotted", "linewidth": 1.4}
 CUT: dict[str, Any] = {"color": "#8e2a8e", "linestyle": "dashdot", "linewidth": 1.4}
 LEGEND: Any = {"loc": "outside lower center", "ncols": 4, "frameon": False, "fontsize": "small"}
-_PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # colour-blind safe
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # colour-blind safe
 
 
 def colour(model: Model, place: int) -> Any:
     count = len(model.classes)
     if model.formulation.is_ordinal:
         return colormaps["viridis"](0.9 * place / (count - 1))
-    return _PALETTE[place] if count <= len(_PALETTE) else colormaps["turbo"](place / (count - 1))
+    return PALETTE[place] if count <= len(PALETTE) else colormaps["turbo"](place / (count - 1))
 
 
 def class_name(model: Model, place: int) -> str:
+    if model.formulation.scheme == "inside":
+        return ("outsiders", "rows")[place]
     name = as_text(model.labels.words[place])
     return f"{'rank' if model.formulation.is_ordinal else 'class'} {name}"
 
@@ -42,6 +44,8 @@ def levels(model: Model) -> list[tuple[str, list[float], dict[str, Any]]]:
             ("threshold", sorted(set(theta)), BOUNDARY),
             ("margin", sorted({*(theta - 1), *(theta + 1)}), MARGIN),
         ]
+    if not model.formulation.classifies:
+        return [("boundary", [0.0], BOUNDARY)]
     form = model.calibration.probabilities
     boundary = form.boundary if isinstance(form, Sigmoid) else 0.0
     lines = [("boundary", [boundary], BOUNDARY), margins]

@@ -36,9 +36,15 @@ class Certificate(NamedTuple):
         return cls(*map(np.array, fields_of(certificates)))
 
     @property
+    def size(self) -> Figure:
+        """Of the optimum, which for one class is below 0."""
+        return np.where(self.primal > 0, self.primal, -self.dual)
+
+    @property
     def gap(self) -> Figure:
         # Only rounding puts the dual above the primal, and then that is the measure of the doubt.
-        return _ratio(abs(self.primal - self.dual), self.primal)
+        gap = abs(self.primal - self.dual)
+        return _plain(np.where(gap == 0, 0.0, _ratio(gap, self.size)))
 
     @property
     def bias_intervals(self) -> list[list[float]]:
@@ -52,7 +58,7 @@ class Certificate(NamedTuple):
         It is the lesser of two bounds: on |w - w*| / |w|, and on how far the margins would
         have to move for w to be exactly optimal. The second serves where w* is 0.
         """
-        gap = abs(self.primal - self.dual) + 1e-15 * self.primal
+        gap = abs(self.primal - self.dual) + 1e-15 * self.size
         return _plain(np.minimum(self.kkt_violation, _ratio(2 * gap, self.squared_norm) ** 0.5))
 
     @property
@@ -73,6 +79,12 @@ class Certificate(NamedTuple):
         """For scores that are all greater by `offset`."""
         names = ("thresholds", "lowest", "highest")
         return self._replace(**{name: getattr(self, name) + offset for name in names})
+
+    def scaled(self, unit: float) -> Self:
+        """For margins, costs and multipliers that are all `unit` times as large."""
+        powers = dict.fromkeys(("thresholds", "lowest", "highest", "kkt_violation"), 1)
+        powers |= dict.fromkeys(("squared_norm", "primal", "dual"), 2)
+        return self._replace(**{name: getattr(self, name) * unit**k for name, k in powers.items()})
 
 
 def _ratio(part: Figure, whole: Figure) -> Figure:
@@ -102,7 +114,7 @@ def certify(problem: HingeProblem, solution: Solution) -> tuple[Certificate, Flo
     again. The ones computed so far show how large that error is.
     """
     alpha = solution.alpha
-    if solution.rough_scores is None or problem.space.kernel.is_linear:
+    if solution.rough_scores is None or problem.space.has_quick_scores:
         scores = problem.scores(alpha)
         return assess(problem, alpha, scores), scores
     rough, weights = solution.rough_scores, problem.weights(alpha)
@@ -118,7 +130,7 @@ def certify(problem: HingeProblem, solution: Solution) -> tuple[Certificate, Flo
         certificate, errors = assess(problem, alpha, scores), np.abs(scores - rough)[exact]
         shortfall = problem.shortfalls(scores, certificate.thresholds)
         drift = 3 * errors.mean() * np.linalg.norm(alpha[~exact])
-        trusts_support = drift <= _OBJECTIVE_ERROR * certificate.primal
+        trusts_support = drift <= _OBJECTIVE_ERROR * certificate.size
         clear = np.where(alpha == 0, -shortfall, shortfall * trusts_support)
         worst = (errors / (sizes[exact] + 1e-300)).max()
         doubtful = ~exact & ~(clear > ROUNDING_SAFETY * worst * sizes)
@@ -138,7 +150,7 @@ def assess(
     shortfall = problem.shortfalls(scores, theta)
     linear_part = np.vecdot(problem.margin, alpha)
     squared_norm = np.maximum(linear_part - np.vecdot(alpha, shortfall) + np.vecdot(sums, theta), 0)
-    primal, hard_shortfall = primal_objective(problem, shortfall, squared_norm)
+    primal, hard_shortfall = primal_objective(problem, shortfall, theta, squared_norm)
     primal = np.where((theta[..., 1:] >= theta[..., :-1]).all(-1), primal, np.inf)
     prefix = problem.prefix_sums(alpha)
     excesses = np.maximum(-alpha, alpha - problem.cost), prefix, -prefix[..., -1:]
@@ -152,11 +164,14 @@ def assess(
 
 
 def primal_objective(
-    problem: HingeProblem, shortfall: Floats, squared_norm: Figure
+    problem: HingeProblem, shortfall: Floats, theta: Floats, squared_norm: Figure
 ) -> tuple[Figure, float]:
     """The objective, and the largest shortfall of a term of infinite cost."""
     if np.isfinite(problem.cost.max()):
-        return _plain(squared_norm / 2 + np.vecdot(problem.cost, np.maximum(shortfall, 0))), 0.0
+        loss = np.vecdot(problem.cost, np.maximum(shortfall, 0))
+        return _plain(
+            squared_norm / 2 + loss - (problem.total and problem.total * theta[..., 0])
+        ), 0.0
     # Dividing w and theta by the least margin meets every hard constraint.
     hard = np.isinf(problem.cost)
     reached = problem.margin - shortfall

@@ -25,9 +25,10 @@ class Terms(NamedTuple):
 
     rows: Ints
     sign: int
-    margin: float
+    margin: float | Floats  # in all of a problem's parts, one number or one a row
     cost: Floats  # one a row
     threshold: int = 0
+    total: float = 0.0  # what beta must add up to, as the first part says
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,9 @@ class HingeProblem:
     Its dual has a multiplier alpha for each term. With beta = sign * alpha:
 
     maximise  sum_t margin[t] * alpha[t] - |w|^2 / 2,   w = sum_t beta[t] * phi(point[row[t]])
-    where     0 <= alpha <= cost,  sum(beta) = 0,  and sum(beta[g <= k]) <= 0 for every k.
+    where     0 <= alpha <= cost,  sum(beta) = total,  and sum(beta[g <= k]) <= 0 for every other k.
+
+    The total is 0 except for one class, whose primal gains -total * theta.
 
     A stack of small problems has one line of each vector for each, and is certified in one go.
     """
@@ -51,11 +54,13 @@ class HingeProblem:
     margin: Floats  # 1 for a label, -epsilon for each wall of a tube
     cost: Floats  # above 0; infinite for a hard margin
     threshold: Ints  # ascending, and none is without terms
+    total: float = 0.0
 
     @classmethod
     def of(cls, space: Space, parts: list[Terms]) -> Self:
         """Join the parts, which come in order of threshold. Terms of cost 0 are left out."""
-        problem = cls(space, *_joined(parts)[1:])
+        _, row, sign, margin, cost, threshold = _joined(parts)
+        problem = cls(space, row, sign, margin, cost, threshold, parts[0].total)
         return problem if problem.cost.all() else problem.only(problem.cost > 0)
 
     @classmethod
@@ -71,7 +76,7 @@ class HingeProblem:
         starts = np.vstack([0, ends[:-1]])
         places = starts + np.arange((ends - starts).max())
         row, sign, margin, cost, threshold = (one.take(places, mode="clip") for one in vectors)
-        return cls(space, row, sign, margin, cost * (places < ends), threshold)
+        return cls(space, row, sign, margin, cost * (places < ends), threshold, parts[0].total)
 
     def __len__(self) -> int:
         return self.row.shape[-1]
@@ -86,10 +91,14 @@ class HingeProblem:
             return self
         dpstrf = load("scipy.linalg.lapack").dpstrf
         gram = self.space.gram(self.points, np.float64)
-        size = np.sqrt(gram.diagonal() + 1e-300)  # so that the rank is judged point by point
+        size = np.sqrt(
+            np.abs(gram.diagonal()) + 1e-300
+        )  # so that the rank is judged point by point
         factor, order, rank, _ = dpstrf(gram / size / size[:, None], tol=1e-15, lower=True)
         features = np.tril(factor[:, : max(rank, 1)])[np.argsort(order)] * size[:, None]
-        space = Space(features, Linear(), self.space.compiled)
+        space = Space(
+            features, Linear().anchored() if self.total else Linear(), self.space.compiled
+        )
         return replace(self, space=space, row=np.searchsorted(self.points, self.row))
 
     @property
@@ -123,6 +132,26 @@ class HingeProblem:
         positive = self.sign > 0
         return np.where(positive, 0.0, -self.cost), np.where(positive, self.cost, 0.0)
 
+    @cached_property
+    def walls(self) -> Mask:
+        """The terms that are one side of a tube, whose other side the same row has."""
+        return ((np.bincount(self.row) == 2) & (np.bincount(self.row, self.margin) <= 0))[self.row]
+
+    def filled(self, order: Ints | slice = slice(None)) -> Floats:
+        """Feasible multipliers: terms at their cost, in that order, until they make the total."""
+        alpha, cost = np.zeros(self.cost.shape), self.cost[..., order]
+        if self.total:
+            alpha[..., order] = np.clip(self.total - (cost.cumsum(-1) - cost), 0, cost)
+        return alpha
+
+    @property
+    def is_trivial(self) -> bool:
+        """Whether `filled` is optimal: nothing else is feasible, or all rows fit one tube."""
+        if self.total:
+            return bool(self.total >= (1 - ZERO / 2) * self.cost.sum())
+        lower, upper = (self.target[side * self.sign > 0] for side in (1, -1))
+        return bool(lower.max(initial=-np.inf) <= upper.min(initial=np.inf))
+
     def weights(self, alpha: Floats) -> Floats:
         """Each point's coefficient in w."""
         return np.bincount(self.row, self.sign * alpha, self.space.count)
@@ -138,8 +167,8 @@ class HingeProblem:
         )
 
     def prefix_sums(self, alpha: Floats) -> Floats:
-        """sum(beta[threshold <= k]) for each k, with rounding errors taken for 0."""
-        sums = np.add.reduceat(self.sign * alpha, self.edges[:-1], -1).cumsum(-1)
+        """sum(beta[threshold <= k]) - total for each k, with rounding errors taken for 0."""
+        sums = np.add.reduceat(self.sign * alpha, self.edges[:-1], -1).cumsum(-1) - self.total
         return np.where(np.abs(sums) <= ZERO * np.abs(alpha).sum(-1, keepdims=True), 0.0, sums)
 
     def slack(self, alpha: Floats) -> Floats:
@@ -149,10 +178,11 @@ class HingeProblem:
 
 def _joined(parts: list[Terms]) -> list[np.ndarray]:
     """How many terms each part has; then each field, with one entry a term."""
-    rows, signs, margins, costs, thresholds = fields_of(parts)
+    rows, signs, margins, costs, thresholds, _ = fields_of(parts)
     counts = np.fromiter(map(len, rows), np.int64)
-    sign, margin = np.array([signs, margins], float).repeat(counts, axis=1)
-    threshold = np.array(thresholds).repeat(counts)
+    sign, threshold = np.array(signs, float).repeat(counts), np.array(thresholds).repeat(counts)
+    each = isinstance(margins[0], np.ndarray)
+    margin = np.concatenate(margins) if each else np.array(margins, float).repeat(counts)
     return [counts, np.concatenate(rows), sign, margin, np.concatenate(costs), threshold]
 
 

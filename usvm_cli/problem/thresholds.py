@@ -20,7 +20,8 @@ def optimal_intervals(problem: HingeProblem, scores: Floats) -> tuple[Floats, Fl
     def interval(first: int, stop: int) -> Floats:
         if (first, stop) not in known:
             terms = ..., slice(problem.edges[first], problem.edges[stop])
-            known[first, stop] = _minimisers(kinks[terms], problem.sign[terms], cost[terms])
+            own = kinks[terms], problem.sign[terms], cost[terms]
+            known[first, stop] = _minimisers(*own, problem.total)
         return known[first, stop]
 
     ends = []
@@ -32,11 +33,13 @@ def optimal_intervals(problem: HingeProblem, scores: Floats) -> tuple[Floats, Fl
                 first = pools.pop()[0]
             pools.append((first, g + 1))
         ends.append(np.array([interval(*pool)[end] for pool in pools for _ in range(*pool)]).T)
+    if problem.total:  # with every row outside, any greater threshold would do too
+        ends[1] = np.where(np.isinf(ends[1]), ends[0], ends[1])
     return ends[0], ends[1]
 
 
-def _minimisers(kinks: Floats, sign: Floats, cost: Floats) -> Floats:
-    """The ends of the set of theta that minimise sum(cost * max(0, sign * (theta - kinks)))."""
+def _minimisers(kinks: Floats, sign: Floats, cost: Floats, total: float) -> Floats:
+    """The ends of the set of theta that minimise the hinges' sum, less total * theta."""
     *lines, count = kinks.shape
     order = kinks.argsort() + np.arange(0, kinks.size, count).reshape(*lines, 1)
     signed = (sign * cost).take(order)
@@ -44,10 +47,11 @@ def _minimisers(kinks: Floats, sign: Floats, cost: Floats) -> Floats:
     rising, falling = np.zeros((2, *lines, count + 1))
     np.maximum(signed, 0).cumsum(-1, out=rising[..., 1:])
     np.maximum(-signed, 0)[..., ::-1].cumsum(-1, out=falling[..., -2::-1])
+    falling += total
     level = 2 * ZERO * np.minimum(rising, falling)
-    total = rising[..., -1:] + falling[..., :1]
+    whole = rising[..., -1:] + falling[..., :1]
     # A few huge costs must not hide the rest.
-    if (uneven := ((cost < 1e-6 * total) & (cost > 0)).any(-1, keepdims=True)).any():
+    if (uneven := ((cost < 1e-6 * whole) & (cost > 0)).any(-1, keepdims=True)).any():
         usual = np.nanmedian(np.where(cost > 0, cost, np.nan), -1, keepdims=True)
         level = np.minimum(level, np.where(uneven, 0.01 * usual, np.inf))
     pieces = np.array([rising + level < falling, rising <= falling + level]).sum(-1)

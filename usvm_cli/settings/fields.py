@@ -15,8 +15,8 @@ def _about(meaning: str, metavar: str = "", expects: str = "", **more: str) -> M
 
 
 # Each is the name of a module in formulations/ or kernels/.
-_Model = Literal["usvm", "ksvcr", "svorm", "svm"]
-_Kernel = Literal["linear", "poly", "rbf"]
+_Model = Literal["usvm", "ksvcr", "svorm", "svm", "svr", "one-class"]
+_Kernel = Literal["linear", "poly", "rbf", "precomputed"]
 PLAIN: Final = "svm"  # what every other model is compared with
 MODELS: tuple[str, ...] = get_args(_Model)
 
@@ -54,7 +54,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             default="as many as are labelled; for K-SVCR, all or a sample",
         ),
     ] = None
-    cost: Annotated[_Positive, _about("The cost of a labelled row's error.", "C", short="-c")] = 1.0
+    cost: Annotated[
+        _Positive,
+        _about(
+            "The cost of a labelled row's error.",
+            "C",
+            short="-c",
+            default="1; for SVR, the targets' standard deviation",
+        ),
+    ] = 1.0
     universum_cost: Annotated[
         _NotNegative | Literal["auto"],
         _about(
@@ -64,8 +72,22 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         ),
     ] = "auto"
     epsilon: Annotated[
-        _NotNegative, _about("Half the width of the universum's tube.", "E", alias="delta")
+        _NotNegative,
+        _about(
+            "Half the width of the universum's tube, or of SVR's.",
+            "E",
+            alias="delta",
+            default="0.1; for SVR, times the targets' standard deviation",
+        ),
     ] = 0.1
+    nu: Annotated[
+        Annotated[float, Meta(ge=1e-30, le=1)],
+        _about(
+            "One class: about the share of the training rows to leave outside.",
+            "SHARE",
+            "a number above 0, up to 1",
+        ),
+    ] = 0.05
     three_way: Annotated[
         bool,
         _about(
@@ -96,9 +118,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         Literal["sign", "tube"],
         _about("K-SVCR: with tube, a score inside the tube counts against both classes."),
     ] = "sign"
-    kernel: Annotated[_Kernel, _about("The kernel; LIBSVM's 0, 1 and 2 work too.", short="-t")] = (
-        "linear"
-    )
+    kernel: Annotated[
+        _Kernel,
+        _about(
+            "The kernel; LIBSVM's 0, 1, 2 and 4 work too.",
+            short="-t",
+            default="linear; for one class, rbf",
+        ),
+    ] = "linear"
     gamma: Annotated[
         _Positive | None,
         _about(
@@ -164,6 +191,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def calibrates(self) -> bool:
         """Whether held-out rows have a say in the answers."""
         return self.probability or self.reject is not None
+
+    @property
+    def measures_from_the_origin(self) -> bool:
+        """Whether moving every point alike changes a linear model, as b cannot make up for it."""
+        return self.model == "one-class"
 
     def but(self, **changes: Any) -> "Settings":
         return msgspec.structs.replace(self, **changes)

@@ -14,7 +14,8 @@ from usvm_cli.settings.fields import DECLARED, Resources, Settings
 
 _ALIASES = {item.notes["alias"]: name for name, item in DECLARED.items() if "alias" in item.notes}
 _SYNONYMS: dict[str, dict[Any, Any]] = {  # what users of LIBSVM and scikit-learn write
-    "kernel": {0: "linear", 1: "poly", 2: "rbf"},
+    "kernel": {0: "linear", 1: "poly", 2: "rbf", 4: "precomputed"},
+    "model": {"one_class": "one-class"},
     "gamma": {"scale": None},
     "seed": {None: 0},
     "threads": {-1: None},

@@ -34,14 +34,14 @@ def solve_hard(problem: HingeProblem, solver: Solver, tolerance: float) -> Resul
 
 
 def _refuse_equal_rows(problem: HingeProblem) -> None:
-    points = problem.space.points[problem.row]
-    digests = layout.row_digests(points, np.arange(points.shape[1]))
+    points = problem.space.points
+    digests = layout.row_digests(points, np.arange(points.shape[1]))[problem.row]
     for group in problem.groups:
         terms = np.arange(len(problem))[group]
         sides = terms[problem.sign[group] < 0], terms[problem.sign[group] > 0]
         _, below, above = np.intersect1d(digests[sides[0]], digests[sides[1]], return_indices=True)
         for pair in zip(sides[0][below], sides[1][above], strict=True):
-            if np.array_equal(*layout.as_dense(points[list(pair)])):
+            if np.array_equal(*layout.as_dense(points[problem.row[list(pair)]])):
                 first, second = np.sort(problem.row[list(pair)]) + 1
                 raise NotCertifiedError(
                     f"the data are not separable: rows {first} and {second} are the same point "

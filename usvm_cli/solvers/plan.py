@@ -17,8 +17,11 @@ _MILD, _STIFF = 30, 10_000  # cost * |x|^2, to which coordinate descent's sweeps
 _WIDE, _NOT_NARROW = 3000, 200  # features; the interior point takes their square for each row
 _NARROW = 50  # features, up to which it is always the quickest
 _STACK_MOST, _STACK_LEAST = 2000, 1000  # terms
-_STEPS, _A_STEP = 25, 250_000  # of the interior point; nanoseconds of Python in each
-_TRIAL, _SLOW = 0.3, 1e8  # that share of so long a time goes first to an engine that may need less
+_STEPS, _A_STEP = 30, 250_000  # of the interior point; nanoseconds of Python in each
+_TRIAL, _SLOW = (
+    0.5,
+    1.2e8,
+)  # that share of so long a time goes first to an engine that may need less
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from usvm_cli.arrays import Floats
+from usvm_cli.data import points as layout
 from usvm_cli.errors import EngineError, NotCertifiedError
 from usvm_cli.kernels import KernelCache
 from usvm_cli.problem import Certificate, Goal, HingeProblem, Solution, assess, certify
@@ -13,6 +14,10 @@ from usvm_cli.solvers import engines
 from usvm_cli.solvers.plan import Plan
 
 _TRIES_AFTER_CERTIFIED = 6  # at an engine's goal, which is tighter than the tolerance
+_SAMPLE, _LEAST_NORM = 100, 1e-5  # rows; and a share of the greatest |w| that one class could have
+_NO_BOUNDARY = (
+    "the origin lies among the rows, so no plane parts them from it and w is 0. Use [[kernel=rbf]]."
+)
 _HELPED = 0.7  # the share of the distance that may remain after a round worth repeating
 
 
@@ -47,9 +52,12 @@ class Solver:
 
     def best_effort(self, problem: HingeProblem, tolerance: float, start: Floats | None) -> Result:
         """Move on to the next engine rather than give up, and go round again while that helps."""
-        zeros, fault = np.zeros(len(problem)), None
-        start = zeros if start is None else start
-        queue, best = self.plan.engines(problem, self.name), None
+        queue, best, fault = self.plan.engines(problem, self.name), None, None
+        if problem.is_trivial:
+            return _bounded(
+                problem, self._judge(problem, Solution(problem.filled()), queue[0].name)
+            )
+        start = self._first_guess(problem) if start is None else start
         while queue and not self.monitor.expired:
             before = _distance(best)
             for engine in queue:
@@ -65,13 +73,26 @@ class Solver:
                 near = _distance(best) <= max(goal.gap, tolerance / 10)
                 if best and (near or self.monitor.expired):
                     return best
-                if best and best.certificate.gap < 1 and best.certificate.dual > 0:
+                if (
+                    best
+                    and (problem.total or best.certificate.dual > 0)
+                    and best.certificate.gap < 1
+                ):
                     start = best.alpha
             helped = tolerance < _distance(best) < _HELPED * before
             queue = [engine for engine in queue if engine.resumes and helped][-1:]
         if best is None and fault and not self.monitor.expired:
             raise NotCertifiedError(f"{fault}. Try [[solver=auto]].")
+        zeros = np.zeros(len(problem))
         return best or Result(zeros, zeros, assess(problem, zeros, zeros), self.name)
+
+    def _first_guess(self, problem: HingeProblem) -> Floats:
+        """For one class, the rows that are least like a sample of them all."""
+        if not problem.total:
+            return problem.filled()
+        sample = np.unique(layout.sample_of(problem.row, problem.row, _SAMPLE))
+        likeness = self.cache.scores(sample, np.ones(len(sample)), problem.row, np.float64)
+        return problem.filled(likeness.argsort())
 
     def _run(self, engine: engines.Engine, task: engines.Task, tolerance: float) -> Result | None:
         problem, best, tries = task.problem, None, _TRIES_AFTER_CERTIFIED
@@ -85,7 +106,7 @@ class Solver:
                     if not (rough := assess(problem, alpha, scores)).holds(tolerance):
                         raise self.failure(rough, tolerance)
                     solution = Solution(alpha)
-                result = self._judge(problem, solution, engine.name)
+                result = _bounded(problem, self._judge(problem, solution, engine.name))
                 if result.certificate.meets(task.goal):
                     return result
                 best = min(best, result, key=_distance)
@@ -117,6 +138,15 @@ class Solver:
         return NotCertifiedError(
             f"the solver stalled at {reached}, {fault}. Try {other}{remedies}."
         )
+
+
+def _bounded(problem: HingeProblem, result: Result) -> Result:
+    """Refuse one class that has no boundary. Any feasible multipliers bound its |w| from above."""
+    if problem.total and result.certificate.infeasibility == 0:
+        greatest = problem.total * problem.space.kernel.radius(problem.space.squared_norms)
+        if result.certificate.squared_norm <= (_LEAST_NORM * greatest) ** 2:
+            raise NotCertifiedError(_NO_BOUNDARY)
+    return result
 
 
 def _distance(result: Result | None) -> float:

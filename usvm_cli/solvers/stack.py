@@ -58,8 +58,8 @@ class Stacker:
 
     def _start(self, stack: HingeProblem) -> Floats:
         """The last multipliers, where they are still feasible."""
-        if self._last is not None:
+        if self._last is not None and not stack.total:
             last, alpha = self._last
             if np.array_equal(last.row, stack.row) and np.array_equal(last.sign, stack.sign):
                 return alpha * (alpha <= stack.cost).all(axis=1, keepdims=True)
-        return np.zeros(stack.row.shape)
+        return stack.filled()

@@ -11,7 +11,7 @@ from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.errors import UsvmError
 from usvm_cli.formulations import Rows, idle_settings
-from usvm_cli.kernels import Space
+from usvm_cli.kernels import Space, space_of
 from usvm_cli.model import Machine, Model, checksum, predicting_weights, score_offsets
 from usvm_cli.problem import ZERO, HingeProblem, w_doubt_limit
 from usvm_cli.runtime import Job
@@ -19,7 +19,15 @@ from usvm_cli.settings import Settings, spell
 from usvm_cli.solvers import Plan
 from usvm_cli.studies.machine_audit import MachineAudit, audit_machine
 from usvm_cli.studies.primal_check import is_small
-from usvm_cli.training import Workspace, calibration, fitted_scaling, prepare, resolve, with_scheme
+from usvm_cli.training import (
+    Workspace,
+    calibration,
+    fitted_scaling,
+    prepare,
+    resolve,
+    viewed,
+    with_scheme,
+)
 
 _WEIGHT_LIMIT = 1e-9
 _FIGURE_LIMIT = 1e-6  # for what training derives from scores that were summed in another order
@@ -65,22 +73,28 @@ def audit(
         checks.append(Check.at_most("scaling", _scaling_error(model, given), _FIGURE_LIMIT))
         if not checks[-1].passed:  # it may hold anything, so the rest is judged without it
             model = replace(model, scaling=None)
+    viewed(given, settings)
     data = prepare(given, settings, given.row_weights, model.scaling)[0]
     work = len(data) * sum(len(machine.multipliers.row) for machine in model.machines)
-    space = Space(data.points, model.kernel, Plan.for_scores(work, len(data.features)).compiled)
+    space = space_of(data, model.kernel, Plan.for_scores(work, len(data.features)).compiled)
     space.check_range()
     rows = Rows(data, data.row_weights, settings)
 
     machines, strays, offsets = [], False, score_offsets(space, model.coefficient_table)
-    for done, machine in enumerate(model.machines):
+    offsets = (offsets - rows.origin) / rows.unit
+    for done, machine in enumerate(model.machines.scaled(1 / rows.unit)):
         terms = model.formulation.terms(rows, machine.classes, machine.universum_cost)
         problem = HingeProblem.of(space, terms)
         alpha, all_placed = machine.multipliers.over(problem)
+        # A change of unit, there and back, may leave a multiplier just off its bound.
+        alpha = np.where(np.abs(alpha / problem.cost - 1) < 1e-15, problem.cost, alpha)
         strays |= not all_placed
         own = machine.certificate, float(offsets[done])
         small = second_opinion and is_small(problem, len(model.machines))
         with np.errstate(all="ignore"):  # an edited model may hold anything
-            machines.append(audit_machine(problem, own, alpha, small, tolerance, job))
+            machines.append(
+                audit_machine(problem, own, alpha, small, tolerance, job).scaled(rows.unit)
+            )
         job.monitor.report((done + 1) / len(model.machines))
     certificates = [machine.certificate for machine in machines]
     infeasibility = np.inf if strays else max(c.infeasibility for c in certificates)

@@ -8,7 +8,7 @@ from typing import Any
 from usvm_cli import training
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, UsvmError
-from usvm_cli.formulations import formulation_for, idle_settings
+from usvm_cli.formulations import formulation_for, formulation_of, idle_settings
 from usvm_cli.settings import Settings
 from usvm_cli.settings.fields import DECLARED, PLAIN
 from usvm_cli.studies import grids
@@ -70,7 +70,7 @@ def candidates_at(
         name, settings = point.get("universum"), grids.settings_at(point, base)
         candidates = at(point, name, settings)
         requested |= {repr((name, candidate.trial)): candidate for candidate in candidates}
-        if not any(candidate.is_plain for candidate in candidates):
+        if formulation_of(settings).classifies and not any(one.is_plain for one in candidates):
             plain = settings.but(model=PLAIN, three_way=False)
             (baseline,) = at({key: point[key] for key in point if key != "model"}, name, plain)
             baseline.requested = False

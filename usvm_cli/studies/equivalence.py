@@ -75,8 +75,9 @@ def check_equivalence(data: Dataset, settings: Settings, job: Job) -> Equivalenc
     problem = HingeProblem.of(
         space, workspace.formulation(matching).terms(rows, (0, 1), middle_cost / s)
     )
-    shortfall = problem.shortfalls(mapped_scores[problem.row], np.array([mapped_theta]))
-    excess = primal_objective(problem, shortfall, norm(mapped) ** 2)[0] - tube.certificate.dual
+    at = np.array([mapped_theta])
+    shortfall = problem.shortfalls(mapped_scores[problem.row], at)
+    excess = primal_objective(problem, shortfall, at, norm(mapped) ** 2)[0] - tube.certificate.dual
     excess_allowed = sum(gaps) + rounding
 
     angle, norms = None, (norm(mapped), norm(weights))

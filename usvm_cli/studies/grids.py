@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from usvm_cli.data import Dataset, default_gamma, scales_differ
+from usvm_cli.data import Dataset, default_gamma, sample_of, scales_differ
 from usvm_cli.errors import InputError
 from usvm_cli.formulations import formulation_for, idle_settings
 from usvm_cli.kernels import kernel_of
@@ -35,20 +35,32 @@ def settings_at(point: Point, settings: Settings) -> Settings:
 
 def default_points(data: Dataset, settings: Settings, fixed: Mapping[str, Any]) -> list[Point]:
     """Around the scale of the data, and through `settings`. What is `fixed` is not searched."""
-    points = data.points[data.labelled]
+    is_stored = data.serials is not None
+    points = data.points[:0] if is_stored else data.points[data.labelled]
     scales: list[str] = [settings.scale]
-    if "scale" not in fixed and scales_differ(points):
+    if "scale" not in fixed and not is_stored and scales_differ(points):
         # Standardising makes much of the rare features of sparse rows.
         scales += ["standard"] if isinstance(points, np.ndarray) else ["standard", "maxabs"]
     found, spared = [], {*fixed, *idle_settings(formulation_for(data, settings))}
     for scale in scales:
         grid = {"scale": [scale]} if len(scales) > 1 else {}
-        axes = kernel_of(settings).grid(default_gamma(points, data.features, scale))
+        gamma = _gamma_of_matrix(data) if is_stored else default_gamma(points, data.features, scale)
+        axes = kernel_of(settings).grid(gamma)
+        if data.targets is not None:  # the default cost has their unit
+            axes["cost"] = [cost * settings.cost for cost in axes["cost"]]
         if schemes := _schemes(data, settings):
             axes = {"multiclass": schemes} | axes
         grid |= {name: values for name, values in axes.items() if name not in spared}
         found += points_of(grid)
     return found
+
+
+def _gamma_of_matrix(data: Dataset) -> float:
+    """One over the variance of the points behind it."""
+    assert data.serials is not None
+    rows = sample_of(data.points, np.arange(len(data)))
+    square = data.points[np.ix_(rows, data.serials[rows])]
+    return 1 / float(np.clip(square.diagonal().mean() - square.mean(), 1e-30, 1e30))
 
 
 def _schemes(data: Dataset, settings: Settings) -> list[str]:
@@ -72,7 +84,8 @@ def beyond(points: list[Point], losses: list[float]) -> list[Point]:
         ):
             continue
         # A gap in an axis, as on the way to cost 1, is an edge too.
-        for value in (rounded(best[name] * step), rounded(best[name] / step)):
+        for value in (best[name] * step, best[name] / step):
+            value = rounded(value) if rounded(best[name]) == best[name] else value
             if not np.isclose(values, value, rtol=0.1, atol=0).any() and 1e-30 <= value <= 1e30:
                 edge = {repr(point): point for point, _ in alike if point[name] == best[name]}
                 return [point | {name: value} for point in edge.values()]

@@ -1,6 +1,6 @@
 """One machine's certificate, computed again from its multipliers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,19 @@ class MachineAudit:
     figure_error: float  # of the stored thresholds and |w|^2
     recoveries: list[Recovery]
     primal: PrimalCheck | None  # None when the problem is too large
+
+    def scaled(self, unit: float) -> "MachineAudit":
+        """For margins and costs that are `unit` times as large."""
+        recoveries = [
+            one._replace(range=(one.range[0] * unit, one.range[1] * unit))
+            for one in self.recoveries
+        ]
+        primal = self.primal and PrimalCheck(
+            self.primal.solver, self.primal.objective * unit**2, self.primal.distance * unit
+        )
+        return replace(
+            self, certificate=self.certificate.scaled(unit), recoveries=recoveries, primal=primal
+        )
 
 
 def audit_machine(
@@ -85,7 +98,7 @@ def _figure_error(
 
 def _recoveries(problem: HingeProblem, alpha: Floats, scores: Floats) -> list[Recovery]:
     free, implied = (alpha > 0) & (alpha < problem.cost), scores - problem.target
-    labelled, positive = problem.margin > 0, problem.sign > 0
+    labelled, positive = ~problem.walls, problem.sign > 0
     kinds = {"alpha": labelled, "mu": ~labelled & positive, "nu": ~labelled & ~positive}
     return [
         Recovery(threshold, kind, len(values), (float(values.min()), float(values.max())))

@@ -36,7 +36,9 @@ def solve_primal(problem: HingeProblem, alpha: Floats, monitor: Monitor) -> Prim
         return PrimalCheck(name, np.inf, np.inf)
     width = features.shape[1]
     w, theta = answer[0][:width], np.sort(answer[0][width : width + problem.threshold_count])
-    objective, _ = primal_objective(problem, problem.shortfalls(features @ w, theta), float(w @ w))
+    objective, _ = primal_objective(
+        problem, problem.shortfalls(features @ w, theta), theta, float(w @ w)
+    )
     return PrimalCheck(
         name, objective, float(np.linalg.norm(w - (problem.sign * alpha) @ features))
     )

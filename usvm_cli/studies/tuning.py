@@ -32,7 +32,7 @@ class Search:
         datasets: Mapping[str | None, Dataset],
         settings: Settings,
         fold_count: int,
-        metric: str,
+        metric: str | None,
         job: Job,
         run: Runner | None = None,
         screens: bool = True,
@@ -45,9 +45,9 @@ class Search:
             run or Here(),
         )
         self.candidates: list[Candidate] = []
-        self.metric = Metric.of(
-            metric, validation.class_sizes(next(iter(datasets.values()))), settings
-        )
+        data = next(iter(datasets.values()))
+        formulation = formulation_for(data, settings)
+        self.metric = Metric.of(metric, formulation, validation.class_sizes(data))
         self._folds = {
             name: validation.stratified_folds(data, fold_count, settings)
             for name, data in datasets.items()
@@ -62,7 +62,8 @@ class Search:
 
     @property
     def best_plain(self) -> Candidate | None:
-        return next((candidate for candidate in self._ranked if candidate.is_plain), None)
+        plain = (one for one in self._ranked if one.is_plain and self.metric.class_count)
+        return next(plain, None)
 
     @property
     def failed(self) -> list[Candidate]:
@@ -105,12 +106,14 @@ class Search:
     def _screen(self, found: _Readings) -> None:
         """The best plain SVM goes on whatever its score, since it is the baseline."""
         name, data = next(iter(self._datasets.items()))
-        truth = data.class_of[self._folds[name][0]]
+        truth, weights = (part[self._folds[name][0]] for part in (data.truth, data.row_weights))
         for one, (reading,) in found.items():
-            one.score, one.dropped = self.metric.measure(truth, reading.decision), True
+            one.score, one.dropped = self.metric.measure(truth, reading.decision, weights), True
         for race in ([c for c in found if c.requested], [c for c in found if c.is_plain]):
             decisions = [found[one][0].decision for one in race]
-            verdicts = screening.are_hopeless(self.metric, truth, decisions) if race else []
+            verdicts = (
+                screening.are_hopeless(self.metric, truth, weights, decisions) if race else []
+            )
             for one, hopeless in zip(race, verdicts, strict=True):
                 one.dropped &= hopeless
 
@@ -149,8 +152,10 @@ class Search:
         data, folds = self._datasets[candidate.universum], self._folds[candidate.universum]
         held_out = list(map(calibration.Scored, folds, readings))
         decisions = calibration.decide_across_folds(data, candidate.trial.settings, held_out)
-        truths = (data.class_of[held_out] for held_out in folds)
-        scores = np.array(list(map(self.metric.measure, truths, decisions)))
+        truths, weights = (
+            [part[rows] for rows in folds] for part in (data.truth, data.row_weights)
+        )
+        scores = np.array(list(map(self.metric.measure, truths, decisions, weights)))
         scores = scores[~np.isnan(scores)]
         if not len(scores):
             raise InputError("no fold has the rows that this metric needs; lower --folds.")

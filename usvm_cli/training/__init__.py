@@ -2,7 +2,14 @@
 
 from usvm_cli.training.fitting import fit
 from usvm_cli.training.path import Trial
-from usvm_cli.training.preparation import fitted_scaling, geometry, prepare, resolve, with_scheme
-from usvm_cli.training.steps import Trained, check, train
+from usvm_cli.training.preparation import (
+    fitted_scaling,
+    geometry,
+    prepare,
+    resolve,
+    viewed,
+    with_scheme,
+)
+from usvm_cli.training.steps import Trained, check, schema_of, train
 from usvm_cli.training.validation import Fold, Outcome, stratified_folds
 from usvm_cli.training.workspace import Workspace

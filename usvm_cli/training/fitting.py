@@ -80,10 +80,12 @@ def _follow(
     groups = groups_of(machines, formulations, rows[0], limit)
     paths = each_group(follow, groups, workspace)
     order = np.concatenate([group.machines for group in groups]).argsort()
-    return [
-        failures.get(place) or Machines.gathered([path[place] for path in paths], order)
-        for place in range(len(trials))
-    ]
+
+    def gathered(place: int) -> Machines:
+        found = Machines.gathered([path[place] for path in paths], order)
+        return found.scaled(rows[place].unit).shifted(np.array([-rows[place].origin]))
+
+    return [failures.get(place) or gathered(place) for place in range(len(trials))]
 
 
 def _blaming(

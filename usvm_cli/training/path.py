@@ -64,7 +64,9 @@ class Path:
             stack = HingeProblem.stacked(space, map(terms, self._machines, costs))
             goal = self._solver.goal(stack, settings.tolerance, _SMO)
             found = self._stacker.solve(stack, goal, self._solver.monitor)
-            last = Machines.solved(np.array(self._machines), np.array(costs), stack, found, _SMO)
+            last = Machines.solved(
+                np.array(self._machines, int), np.array(costs), stack, found, _SMO
+            )
             late = self._solver.monitor.expired
             done = found[1].holds(settings.tolerance) if late else found[1].meets(goal)
             parts, pending = [last], np.flatnonzero(~done)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints
+from usvm_cli.arrays import Floats, Ints, taken
 from usvm_cli.data import Dataset, Scaling, default_gamma, fit_scaling, universum
 from usvm_cli.data import points as layout
 from usvm_cli.formulations import formulation_for, formulation_of
-from usvm_cli.kernels import kernel_of
+from usvm_cli.kernels import check_kernel_matrix, kernel_of
 from usvm_cli.settings import Settings
 
 _POINT_SETTINGS = ("scale", "make_universum", "universum_size", "seed")
@@ -17,6 +17,13 @@ _POINT_SETTINGS = ("scale", "make_universum", "universum_size", "seed")
 def geometry(settings: Settings) -> tuple[object, ...]:
     """Settings that are alike in this give the same points and the same kernel."""
     return kernel_of(settings), *(getattr(settings, name) for name in _POINT_SETTINGS)
+
+
+def viewed(data: Dataset, settings: Settings) -> Dataset:
+    """The user's rows as the model takes them, unless they cannot be trained on."""
+    if data.serials is not None:
+        check_kernel_matrix(data.points, data.serials)
+    return formulation_of(settings).view(data)
 
 
 def usable(data: Dataset, settings: Settings) -> tuple[Dataset, Ints]:
@@ -35,7 +42,10 @@ def resolve(data: Dataset, settings: Settings) -> Settings:
         return settings.but(gamma=None)
     if settings.gamma is None:
         points = _labelled_points(data, data.row_weights)
-        return settings.but(gamma=default_gamma(points, data.features, settings.scale))
+        # A classifier's weights are costs, which say nothing of the rows' spread.
+        counts = None if formulation_of(settings).classifies else data.weights
+        counts = taken(counts, data.labelled & (data.row_weights > 0))
+        return settings.but(gamma=default_gamma(points, data.features, settings.scale, counts))
     return settings
 
 
@@ -73,7 +83,7 @@ def prepare(
         labels = np.append(labels, np.full(size, np.nan))
         weights = np.append(weights, np.ones(size))
     points = scaling.apply(points) if scaling else points
-    return Dataset(points, data.features, labels, weights), scaling
+    return Dataset(points, data.features, labels, weights, targets=data.targets), scaling
 
 
 def fitted_scaling(data: Dataset, settings: Settings, weights: Floats) -> Scaling | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from usvm_cli.data import Dataset, Labels, Schema, spell_label
+from usvm_cli.data import Columns, Dataset, Schema, spell_label
 from usvm_cli.errors import InputError
 from usvm_cli.formulations import NEITHER, formulation_for, refuse_impossible
 from usvm_cli.model import (
@@ -29,6 +29,7 @@ class Trained:
     """A model, and what was learnt on the way to it."""
 
     model: Model
+    data: Dataset
     universum_rows: int  # given or generated
     choice: selection.Choice | None
     share_in_tube: float | None  # of the universum, for a three-way model
@@ -37,14 +38,20 @@ class Trained:
 
 def check(data: Dataset, settings: Settings) -> None:
     """Refuse, before any work, settings that cannot be trained on this data."""
-    data.check_classes()
-    refuse_impossible(formulation_for(data, settings))
-    labels = Labels.of(data, settings)
+    formulation = formulation_for(data, settings)
+    if formulation.classifies:
+        data.check_classes()
+    refuse_impossible(formulation)
+    labels = formulation.labels(data)
     if len(np.unique(labels.answers)) < len(labels.answers):
         raise InputError(
             f"[[{'reject' if settings.reject else 'three_way'}]] needs a label for its answer, and "
             f"{spell_label(labels.neutral)} is a class; name another with [[universum_label]]."
         )
+
+
+def schema_of(data: Dataset, settings: Settings) -> Schema:
+    return Schema(formulation_for(data, settings).labels(data), Columns.of(data))
 
 
 def train(given: Dataset, settings: Settings, job: Job, share: float | None = None) -> Trained:
@@ -83,11 +90,11 @@ def train(given: Dataset, settings: Settings, job: Job, share: float | None = No
     table = machines.coefficient_table(len(workspace.data))
     support_classes = workspace.data.class_of[machines.support_rows(table)]
     provenance = Provenance.of(data, len(given) - given.appended, left_out, support_classes)
-    schema = Schema.of(data, settings)
+    schema = schema_of(data, settings)
     weights = predicting_weights(workspace.data, workspace.space, table)
     machines = machines.shifted(score_offsets(workspace.space, table))
     model = Model(settings, schema, workspace.scaling, *weights, machines, provenance, calibrated)
-    return Trained(model, len(universum), choice, in_tube, turned_away)
+    return Trained(model, data, len(universum), choice, in_tube, turned_away)
 
 
 def _without_absent_classes(settings: Settings, absent: np.ndarray) -> Settings:

@@ -31,7 +31,7 @@ def class_sizes(data: Dataset) -> Ints:
 def stratified_folds(data: Dataset, count: int, settings: Settings) -> list[Ints]:
     """The rows that each fold holds out. The universum stays in, unless it is an answer."""
     sizes = class_sizes(data)
-    if (sizes == 1).any():
+    if (sizes == 1).any() and len(sizes) > 1:
         raise InputError(
             f"class {spell_label(data.classes[(sizes == 1).argmax()])} has too few rows to be both "
             "trained on and held out in every fold; add rows of it, or leave it out."

@@ -8,7 +8,7 @@ from scipy import sparse
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import Dataset
 from usvm_cli.formulations import Formulation, formulation_for
-from usvm_cli.kernels import SMALL, KernelCache, Space, WeightedSums, kernel_of
+from usvm_cli.kernels import SMALL, KernelCache, WeightedSums, kernel_of, space_of
 from usvm_cli.model import Machines, Reading, used_by_class
 from usvm_cli.runtime import Job, memory
 from usvm_cli.settings import Settings
@@ -35,7 +35,7 @@ class Workspace:
         self.plan = Plan.for_fits(
             settings.solver, terms, fits * len(formulation.machines), job.lasting
         )
-        self.space = Space(self.data.points, kernel_of(settings), self.plan.compiled)
+        self.space = space_of(self.data, kernel_of(settings), self.plan.compiled)
         self.space.check_range()
         # A pair of classes uses few of the rows, and gains only from a small, costly matrix.
         reused = (formulation.machines_share_rows and terms >= self.space.count / 2) or (
@@ -56,7 +56,7 @@ class Workspace:
 
     def _scores(self, table: sparse.csr_array, rows: Ints) -> Floats:
         space = self.space
-        if table.shape[0] > _FEW_MACHINES:  # they share most of their support vectors
+        if table.shape[0] > _FEW_MACHINES and not space.kernel.is_stored:  # they share most vectors
             support = used_by_class(self.data, table)
             return WeightedSums(space, support, table[:, support]).at(space, rows, space.precision)
         lines = (slice(*ends) for ends in pairwise(table.indptr))

@@ -35,7 +35,8 @@ class Engine(NamedTuple):
         if self.name not in _OWN:  # one polishing step reaches it
             return Goal(tolerance / 1000, tolerance)
         if problem.space.kernel.is_linear:
-            return Goal(tolerance / 10, math.inf)
+            # One class's f is a small difference of two large numbers.
+            return Goal(tolerance / (10_000 if problem.total else 10), math.inf)
         # LIBSVM's rule. It is enough for a fold, unless a large cost leaves a wide gap.
         return Goal(min(_FOLD_GAP * tolerance, 0.5) if fold else tolerance, tolerance)
 

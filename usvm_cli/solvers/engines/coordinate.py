@@ -6,7 +6,7 @@ import numpy as np
 
 from usvm_cli.compiled import sweeps
 from usvm_cli.compiled.sweeps import ACTIVE, BETA, GAP, WORK
-from usvm_cli.problem import Solution
+from usvm_cli.problem import Solution, optimal_intervals
 from usvm_cli.solvers.engines import Task
 from usvm_cli.solvers.engines.finishing import balanced, polished
 
@@ -34,6 +34,8 @@ def solve(task: Task) -> Iterator[Solution]:
     order = np.arange(count, dtype=np.uint32)
     w, slack = space.normal(problem.weights(start)), problem.slack(start)
     theta, imbalance = np.zeros((2, problem.threshold_count))
+    if problem.total:
+        theta[:] = np.mean(optimal_intervals(problem, space.projections(w, problem.row)))
     state = np.zeros(5)
     full_sweep = float(space.row_lengths[problem.row].sum() + 10 * count)
     patience = max(_PATIENCE * full_sweep, _LEAST_PATIENCE)
@@ -52,7 +54,7 @@ def solve(task: Task) -> Iterator[Solution]:
         # One sweep of every term measures the gap; then the active ones cut it down.
         state[ACTIVE] = count
         sweep(np.inf, 0)
-        dual = max(problem.target @ terms[:, BETA] - w @ w / 2, 1e-300)
+        dual = abs(problem.target @ terms[:, BETA] - w @ w / 2) + 1e-300
         gap = state[GAP] / (dual + state[GAP])
         monitor.report_descent(1, gap, aim)
         if state[GAP] < best / 2:

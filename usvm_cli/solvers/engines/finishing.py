@@ -19,7 +19,7 @@ def balanced(problem: HingeProblem, alpha: Floats, apart: Mask | None = None) ->
     lower, upper = problem.bounds
     beta = np.clip(problem.sign * _netted(problem, alpha), lower, upper)
     prefix = np.minimum(np.cumsum(np.add.reduceat(beta, problem.edges[:-1])), 0)
-    prefix[-1] = 0
+    prefix[-1] = problem.total
     if apart is not None:
         prefix[:-1][apart] = 0
     for group, wanted in zip(problem.groups, np.diff(prefix, prepend=0), strict=True):
@@ -41,7 +41,7 @@ def balanced(problem: HingeProblem, alpha: Floats, apart: Mask | None = None) ->
 
 def _netted(problem: HingeProblem, alpha: Floats) -> Floats:
     """What a row's two walls of a tube have in common cancels in w, and only lowers the dual."""
-    walls, positive = problem.margin <= 0, problem.sign > 0
+    walls, positive = problem.walls, problem.sign > 0
     if not walls.any():
         return alpha
     sides = [np.bincount(problem.row, alpha * (walls & side)) for side in (positive, ~positive)]

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from usvm_cli.arrays import Floats, Ints, Mask
 from usvm_cli.data import points as layout
-from usvm_cli.problem import HingeProblem, Solution, w_doubt_limit
+from usvm_cli.problem import ZERO, HingeProblem, Solution, w_doubt_limit
 from usvm_cli.runtime import Monitor, memory, parallel_map
 from usvm_cli.solvers.engines import Task
 from usvm_cli.solvers.engines.finishing import balanced, polished
@@ -66,7 +66,8 @@ def _solve(
         excess = (loss - alpha * found) * ~near
         gap = excess.sum() / (w @ w / 2 + loss.sum())
         w_doubt = min(np.sqrt(2 * excess.sum() / (w @ w)), np.abs(found[excess > 0]).max(initial=0))
-        if gap <= gap_goal / 2 and (w_doubt <= w_doubt_limit(gap_goal) / 4 or not final):
+        exact = not np.abs(found[excess > 0]).max(initial=0) > ZERO  # even where the optimum is 0
+        if exact or (gap <= gap_goal / 2 and (w_doubt <= w_doubt_limit(gap_goal) / 4 or not final)):
             return alpha, theta, w
         monitor.report_descent(1, gap, gap_goal)
         if gap < _CLOSE and not narrowed:  # a guide this good leaves few terms in doubt
@@ -77,7 +78,8 @@ def _solve(
             shortfall = found
         else:  # too far off to be a better guide than the last
             near[np.argpartition(-excess, near_count // 2)[: near_count // 2]] = True
-            near_count = min(2 * near_count, count - 1)
+            near_count *= 2
+            near |= near_count >= count
 
 
 def _sample(problem: HingeProblem) -> HingeProblem:
@@ -87,7 +89,8 @@ def _sample(problem: HingeProblem) -> HingeProblem:
     chance = np.repeat(np.clip(30 / lengths, 1 / _SAMPLE_STEP, 1), lengths)
     chosen = np.random.default_rng(0).random(len(problem)) < chance
     sample = problem.only(chosen)
-    return replace(sample, cost=sample.cost / chance[chosen])
+    cost = sample.cost / chance[chosen]
+    return replace(sample, cost=cost, total=problem.total * cost.sum() / problem.cost.sum())
 
 
 def _shortfalls(problem: HingeProblem, w: Floats, theta: Floats) -> Floats:
@@ -110,9 +113,11 @@ def _solve_pooled(
     # The order is a hinge too, at a cost that no multiplier can reach.
     rows[count:, width:] = np.diff(np.eye(groups), axis=0)
     cost = np.concatenate([problem.cost[single], pool_cost])
+    pool_margin = np.bincount(pool_of, (problem.cost * problem.margin)[far]) / pool_cost
+    margin = np.concatenate([problem.margin[single], pool_margin])
     order_terms = np.repeat([[0], [2 * cost.sum()], [cost.mean()]], groups - 1, axis=1)
-    margin, bound, weight = np.hstack([[problem.margin[terms], cost, cost], order_terms])
-    u, multipliers = minimise(rows, margin, bound, weight, width, accuracy, monitor)
+    margin, bound, weight = np.hstack([[margin, cost, cost], order_terms])
+    u, multipliers = minimise(rows, margin, bound, weight, width, problem.total, accuracy, monitor)
     alpha = np.empty(len(problem))
     alpha[single] = multipliers[: len(single)]
     alpha[far] = problem.cost[far] * (multipliers[len(single) : count] / pool_cost)[pool_of]

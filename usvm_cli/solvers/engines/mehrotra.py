@@ -41,10 +41,11 @@ def minimise(
     cost: Floats,
     weight: Floats,
     penalised: int,
+    total: float,
     accuracy: float,
     monitor: Monitor,
 ) -> tuple[Floats, Floats]:
-    """minimise |u[:penalised]|^2 / 2 + cost @ max(0, margin - rows @ u)
+    """minimise |u[:penalised]|^2 / 2 + cost @ max(0, margin - rows @ u) - total * u[-1]
 
     Returns u, and the multipliers snapped to their bounds. `weight`, at most the cost, is the
     size that each multiplier is expected to have.
@@ -65,7 +66,7 @@ def minimise(
         if (point.gap <= accuracy * scale and infeasible < 1e-6) or monitor.expired:
             break
         try:
-            direction = _direction(rows, margin, curvature, weight, point)
+            direction = _direction(rows, margin, curvature, total, weight, point)
         except np.linalg.LinAlgError:  # as near as float64 can get
             break
         length = min(1.0, _TO_BOUNDARY * point.longest_step(direction))
@@ -83,7 +84,7 @@ def minimise(
 
 
 def _direction(
-    rows: Floats, margin: Floats, curvature: Floats, weight: Floats, point: _Point
+    rows: Floats, margin: Floats, curvature: Floats, total: float, weight: Floats, point: _Point
 ) -> _Point:
     u, alpha, surplus, spare, loss = point
     surplus_rate, loss_rate = surplus / alpha, loss / spare
@@ -97,6 +98,7 @@ def _direction(
         """Newton's step to surplus = first and loss = second, were alpha to stay."""
         residual = shortfall + first - second
         gradient = (alpha + stiffness * residual) @ rows - curvature * u
+        gradient[-1] += total
         du = cho_solve((factor.T, False), gradient, check_finite=False)
         change = stiffness * (residual - rows @ du)
         surplus_change = first - surplus - surplus_rate * change

@@ -78,6 +78,7 @@ class _Lagrangian:
         self._unclipped = self._centre + self._steps * self._residual
         self.beta = np.clip(self._unclipped, self._lower, self._upper)
         self._gradient = self._penalised * self._u - self.beta @ self._rows
+        self._gradient[-1] -= self._problem.total
 
     @property
     def move(self) -> float:
@@ -91,7 +92,7 @@ class _Lagrangian:
         u = self._u - self._penalised * self._gradient
         residual, beta = (self._target - self._rows @ u)[terms], self.beta[terms]
         gap = (np.where(residual > 0, self._upper[terms], self._lower[terms]) - beta) @ residual
-        return gap / (gap + max(self._problem.target @ beta - self._penalised @ u**2 / 2, 1e-300))
+        return gap / (gap + abs(self._problem.target @ beta - self._penalised @ u**2 / 2) + 1e-300)
 
     def solution(self) -> Solution:
         beta, slack = np.split(self.beta, [len(self._problem)])
@@ -117,7 +118,7 @@ class _Lagrangian:
         iterations = min(_MOST_ITERATIONS, 1 + _MOST_WORK // (rows.nnz + 1))
         system = *layout.sparse_arrays(rows), self._steps[free], ridge
         iterations = conjugate_gradients(*system, vectors, _FORCING, iterations)
-        self.work += iterations * (2 * rows.nnz + len(self._u)) + 2 * self._rows.nnz + _A_STEP
+        self.work += iterations * (rows.nnz + len(self._u)) + 2 * self._rows.nnz + _A_STEP
         return vectors[0]
 
     def _length(self, direction: Floats, change: Floats, slope: float) -> float:

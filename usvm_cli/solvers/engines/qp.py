@@ -59,13 +59,16 @@ def _check_size(name: str, count: int, entries: float, use_primal: bool) -> None
 def _dual_matrices(problem: HingeProblem) -> tuple[dict[str, Any], Floats]:
     """The dual in alpha / unit, so that a back end's absolute tolerances suit any cost."""
     gram = problem.space.gram(problem.row, np.float64)
+    if problem.space.kernel.is_stored:  # rounding may have left it not quite convex
+        gram[np.diag_indices_from(gram)] -= 2 * min(np.linalg.eigvalsh(gram)[0], 0)
     typical = 30 / max(float(np.diag(gram).mean()), 1e-100)
     unit = np.minimum(problem.cost, max(typical, np.sqrt(typical * problem.cost.max())))
     signed = problem.sign * unit / unit.max()
     gram *= signed[:, None] * unit.max()
     gram *= signed
     prefixes = signed * (problem.threshold <= np.arange(problem.threshold_count)[:, None])
-    matrices = {"P": gram, "q": -problem.target * signed, "A": prefixes[-1:], "b": np.zeros(1)}
+    matrices = {"P": gram, "q": -problem.target * signed, "A": prefixes[-1:]}
+    matrices["b"] = np.array([problem.total / unit.max()])
     matrices |= {"lb": np.zeros(len(problem)), "ub": problem.cost / unit}
     if len(prefixes) > 1:
         matrices |= {"G": prefixes[:-1], "h": np.zeros(len(prefixes) - 1)}
@@ -92,7 +95,7 @@ def primal_matrices(problem: HingeProblem, features: Points) -> dict[str, Any]:
     )
     return {
         "P": sparse.diags_array(np.repeat([1.0, 0.0], [width, groups + len(soft)])),
-        "q": np.concatenate([np.zeros(width + groups), problem.cost[soft]]),
+        "q": np.concatenate([np.zeros(width), np.full(groups, -problem.total), problem.cost[soft]]),
         "G": inequalities,
         "h": np.concatenate([-problem.margin, np.zeros(len(soft) + groups - 1)]),
     }

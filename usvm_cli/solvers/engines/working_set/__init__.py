@@ -20,6 +20,7 @@ _MOST_UNSOLVED_BLOCKS = 3  # then another engine is likely to be quicker
 _IDLE_ROUNDS, _IDLE_PASSES = 40, 10  # rounds, and passes over the terms, that make a stall
 _FALL, _GAIN = 0.7, 1e-3  # of the violation, or of the dual: either is progress
 _PRODUCTS = 50  # in a nanosecond
+_MOST_REFINEMENTS = 2  # of the gradient; then float32 is given up
 _GAP_CHECKS = 4  # of the active terms' gap, which cost far less than a certificate
 _DEPTH, _LAST_DEPTH = 0.07, 1e-4  # of the violation, to which a block is solved; the only one
 
@@ -61,7 +62,11 @@ class _Descent:
             if self.first_violation == np.inf:
                 self.first_violation = self.violation
             struggles = self.unsolved_blocks or idle_rounds > patience / 2
-            if noise > max(goal, self.violation / 10) or (noise and struggles):
+            blurred = noise > max(goal, self.violation / 10)
+            if blurred and self.gradient.refinements < _MOST_REFINEMENTS and not struggles:
+                self.gradient.refine(self.beta)
+                self.active = self.everything
+            elif blurred or (noise and struggles):
                 self.gradient.move_to_float64(self.active, self.beta)
             elif self.violation > goal - noise / 2:
                 self.monitor.report_descent(self.first_violation, self.violation, goal)
@@ -71,9 +76,7 @@ class _Descent:
                 self.active = self.active.shrink(np.maximum(rise, fall), self.beta)
                 self.gradient.follow(self.active)
                 idle_rounds += 1
-                if self.violation < _FALL * best or gained > _GAIN * (
-                    self.problem.target @ self.beta
-                ):
+                if self.violation < _FALL * best or gained > _GAIN * self._dual:
                     best, gained, idle_rounds = self.violation, 0.0, 0
                 stalled = idle_rounds > patience or self.unsolved_blocks >= _MOST_UNSOLVED_BLOCKS
                 if stalled or self.allowance < 0:
@@ -94,8 +97,12 @@ class _Descent:
         active, half = self.active, self.violation / 2
         gap = (active.upper - self.beta[active.terms]) @ np.maximum(rise - half, 0)
         gap += (self.beta[active.terms] - active.lower) @ np.maximum(fall - half, 0)
-        dual = abs(self.beta @ (self.problem.target + self.gradient.values)) / 2
-        return float(gap / (gap + dual + 1e-300))
+        return float(gap / (gap + self._dual + 1e-300))
+
+    @property
+    def _dual(self) -> float:
+        """About its magnitude."""
+        return abs(self.beta @ (self.problem.target + self.gradient.values)) / 2
 
     def _improve(self, terms: Ints, goal: float) -> float:
         """Solve for `terms`, and return the dual's gain."""
@@ -114,7 +121,8 @@ class _Descent:
             self.unsolved_blocks += 1
         self.chooser.learn(terms[block.free], attempts > 0)
         self.beta[terms], moved = block.beta, block.beta - before
-        self.gradient.update(self.active, terms, moved, block.gradient if whole else None)
+        known = is_only and not self.problem.space.has_quick_scores
+        self.gradient.update(self.active, terms, moved, block.gradient if known else None)
         return float(moved @ (gradient + block.gradient)) / 2
 
     def _unshrink(self) -> None:

@@ -23,12 +23,17 @@ class Gradient:
         self._block_terms, self._gram = self._all.terms[:0], np.empty((0, 0))
         self.precision: Precision = problem.space.precision
         self.values = problem.target.copy()
+        self._anchor = np.zeros(len(problem)), problem.target  # a beta, and its exact values
+        self.refinements = 0
 
     def noise(self, beta: Floats) -> float:
         """The likely error of a value."""
         if self.precision is np.float64:
             return 0.0
-        return _FLOAT32_STEP * (float(np.linalg.norm(beta * self._sizes**2)) + _SMO_STEPS)
+        if self._problem.space.has_quick_scores:  # only the blocks are rounded
+            return 1e-300
+        moved = float(np.linalg.norm((beta - self._anchor[0]) * self._sizes**2))
+        return _FLOAT32_STEP * (moved + _SMO_STEPS)
 
     def gram(self, terms: Ints) -> Floats:
         if self._gram.dtype != self.precision or not np.array_equal(terms, self._block_terms):
@@ -60,6 +65,12 @@ class Gradient:
             change[support] -= beta_then
             self.values[terms] -= self._scores(change, Selection(self._problem, terms), self._cache)
 
+    def refine(self, beta: Floats) -> None:
+        """Make every value exact, so that float32 need only add what later changes do."""
+        self.values = self._problem.target - self._problem.scores(np.abs(beta))
+        self._anchor, self._active_cache = (beta.copy(), self.values.copy()), self._cache
+        self.refinements += 1
+
     def move_to_float64(self, active: ActiveSet, beta: Floats) -> None:
         self.precision = np.float64
         self.values = self._problem.target.copy()
@@ -69,10 +80,11 @@ class Gradient:
 
     def _renew(self, beta: Floats) -> bool:
         """Where every row is kept, one pass renews every value and sheds the errors of the way."""
-        support = distinct(self._problem.row[beta != 0])
-        renews = self.precision is np.float32 and self._cache.keep(support)
+        change, values = beta - self._anchor[0], self._anchor[1]
+        moved = distinct(self._problem.row[change != 0])
+        renews = self.precision is np.float32 and self._cache.keep(moved)
         if renews:
-            self.values = self._problem.target - self._scores(beta, self._all, self._cache)
+            self.values = values - self._scores(change, self._all, self._cache)
         return renews
 
     def _scores(self, beta: Floats, selection: Selection, cache: KernelCache) -> Floats:

@@ -1,0 +1,20 @@
+"""What the models without classes share: one machine over all the rows, and no universum."""
+
+from collections.abc import Collection
+
+from usvm_cli.data import Dataset
+from usvm_cli.formulations.formulation import FOR_CLASSES, Classes, Formulation
+from usvm_cli.settings import DECLARED, Settings
+
+
+class Classless(Formulation):
+    classifies = False
+
+    @property
+    def machines(self) -> list[Classes]:
+        return [()]
+
+    def with_defaults(self, given: Collection[str], data: Dataset | None = None) -> Settings:
+        """A settings file that serves classifiers too must not change what the labels mean."""
+        idle = {*FOR_CLASSES, "universum_label", "make_universum"}.difference(self.takes)
+        return self.settings.but(**{name: DECLARED[name].default for name in idle})
