@@ -22,7 +22,9 @@ _EQUAL = 1.005  # times our test error
 def run(library):
     problems = list(map(draw, library.seeds[: len(library.seeds) // 2]))
     for title, race in _RACES.items():
-        found = sorted(one for problem in problems if (one := race(problem)) and one[2] > _SMALL)
+        found = sorted(
+            one for problem in problems if (one := race(problem)) and max(one[1:3]) > _SMALL
+        )
         m.header(f"{title} ({len(found)})", "usvm, s", "Peer, s", "Ratio")
         for ratio, *times, description in found[:_SHOWN]:
             m.row(description, *times, m.times(ratio))
@@ -33,7 +35,7 @@ def _race(problem, fit, peer, accept=lambda *_: True, most=10):
     """`peer` gives fits to try in turn. One that takes `most` times our time counts as that."""
     try:
         ours, model = m.timed(fit, runs=1)
-        ours = m.timed(fit, runs=5, enough=0.5)[0] if ours < 2 else ours
+        ours = m.timed(fit, runs=5, enough=0.5)[0] if ours < 4 else ours
     except NotCertifiedError:
         return 1e-3, np.inf, np.inf, problem.description
     patience = float(np.clip(most * ours, 1, 3 * _TIME_LIMIT))

@@ -57,6 +57,7 @@ def main():
     iris = load_iris()
     species, petals = iris.target + 1, iris.data[:, 2:]
     write("iris.txt", iris.data, species)
+    write("widths.txt", iris.data[:, :3], iris.data[:, 3])
     write("petals.txt", petals[species != 2], species[species != 2])
     write("petals-between.txt", petals[species == 2])
 

@@ -146,7 +146,9 @@ class Dataset:
 
     def fingerprint(self) -> str:
         """Depends on the numbers and the order of the rows, not on how a file spells them."""
-        digest = hashlib.sha256(layout.row_digests(self.points, self.features).astype("<u8").data)
+        # A pass over a whole kernel matrix would take as long as the fit.
+        points = self.points if self.serials is None else self.points[:: 1 + len(self) // 200]
+        digest = hashlib.sha256(layout.row_digests(points, self.features).astype("<u8").data)
         labels = self.labels if self.targets is None else self.targets
         digest.update(np.where(self.labelled, labels + 0.0, np.inf).astype("<f8").data)
         digest.update(b"" if self.serials is None else self.serials.astype("<i8").data)

@@ -11,7 +11,7 @@ from usvm_cli.kernels.space import Space
 from usvm_cli.runtime import core_count, parallel_map
 
 SMALL = 8192  # points; a larger matrix of cheap entries needs more fits to repay it
-_MANY_FITS = 8  # from here, a whole matrix of cheap entries repays itself
+MANY_FITS = 8  # from here, a whole matrix of cheap entries repays itself
 _ROWS_A_TASK, _LEAST_SUMS = 256, 2048  # enough work to hand to another thread
 _ANY_SHARE = 1e-3  # of the budget; every thread may take so little
 _NARROW = 0.3  # the share of a row's length below which a shorter copy repays itself
@@ -41,7 +41,7 @@ class KernelCache:
     def _worthwhile(self) -> bool:
         space = self.space
         whole = 4 * len(self._points) ** 2 <= self._budget
-        reused = whole and self._fits >= _MANY_FITS * (1 if space.count <= SMALL else 3)
+        reused = whole and self._fits >= MANY_FITS * (1 if space.count <= SMALL else 3)
         computed = space.compiled and not space.has_quick_scores
         return computed and space.suits_float32 and (space.is_costly or reused)
 
@@ -60,7 +60,7 @@ class KernelCache:
     def freeze(self) -> bool:
         """Fill the cache now if its fits would anyway; say whether it will change no more."""
         count = len(self._points)
-        if self._used == 0 and len(self._table) == count and self._fits >= _MANY_FITS:
+        if self._used == 0 and len(self._table) == count and self._fits >= MANY_FITS:
             self.space.gram(self._points, np.float32, out=self._table)
             self._row_of, self._used = self._column_of, count
         return self._used == len(self._table)

@@ -14,6 +14,7 @@ from usvm_cli.runtime import load, parallel_map
 
 _PROBES, _SEARCH_PASSES = 8, 10
 _LEAST_SAMPLE, _SAMPLE_STEP = 400, 16  # rows; and one more in so many
+_PARTS_A_TASK = 32
 _EXACT_ROWS = 1500  # up to here, the least eigenvalue comes within a second
 _ROUNDING = 2e-5  # of a large entry: float32's after a cancellation, or five printed digits
 _DECIMALS = range(2, 5)
@@ -25,13 +26,16 @@ def check_kernel_matrix(values: Floats, serials: Ints) -> None:
     """Row i of `values` has its own entry at serials[i]."""
     count, is_square = len(values), np.array_equal(serials, np.arange(values.shape[1]))
     diagonal = values[np.arange(count), serials].astype(float)
-    parts = spans(count, max(2**16 // count, 16))
+    parts = spans(count, max(2**16 // count, 4))  # they stay in the CPU's cache
 
     def block(rows: slice) -> Floats:
         return np.asarray(values[rows] if is_square else values[rows, serials], float)
 
     def times(vectors: Floats) -> Floats:
-        return np.vstack(parallel_map(lambda rows: block(rows) @ vectors, parts))
+        def run(some: slice) -> Floats:
+            return np.vstack([block(rows) @ vectors for rows in parts[some]])
+
+        return np.vstack(parallel_map(run, spans(len(parts), _PARTS_A_TASK)))
 
     random = np.random.default_rng(0)
     probes = random.choice([-1.0, 1.0], (count, _PROBES))
@@ -80,7 +84,9 @@ def _survey(block: Callable[[slice], Floats], parts: list[slice], probes: Floats
             mirrored += probes[rows, 0] @ own
         return [np.vstack(images), mirrored, np.concatenate(largest)]
 
-    images, mirrored, largest = zip(*parallel_map(survey, spans(len(parts), 16)), strict=True)
+    images, mirrored, largest = zip(
+        *parallel_map(survey, spans(len(parts), _PARTS_A_TASK)), strict=True
+    )
     return [np.vstack(images), np.sum(mirrored, axis=0), np.concatenate(largest)]
 
 

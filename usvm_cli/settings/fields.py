@@ -166,7 +166,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     solver: Annotated[
         str,
         _about(
-            "auto, working-set, interior-point, coordinate, or a qpsolvers back end such as osqp.",
+            "auto, working-set, interior-point, coordinate, newton, or a qpsolvers back end.",
             "NAME",
             "the name of a solver",
         ),

@@ -8,7 +8,7 @@ from scipy import sparse
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import Dataset
 from usvm_cli.formulations import Formulation, formulation_for
-from usvm_cli.kernels import SMALL, KernelCache, WeightedSums, kernel_of, space_of
+from usvm_cli.kernels import MANY_FITS, SMALL, KernelCache, WeightedSums, kernel_of, space_of
 from usvm_cli.model import Machines, Reading, used_by_class
 from usvm_cli.runtime import Job, memory
 from usvm_cli.settings import Settings
@@ -41,9 +41,10 @@ class Workspace:
         reused = (formulation.machines_share_rows and terms >= self.space.count / 2) or (
             self.space.is_costly and self.space.count <= SMALL
         )
-        self.cache = KernelCache(
-            self.space, job.cache_bytes, self.plan.problems if reused else fits
-        )
+        fits = self.plan.problems if reused else fits
+        # Most rows of a regression are support vectors, so half the matrix is less than their rows.
+        whole = data.targets is not None and self.space.is_costly
+        self.cache = KernelCache(self.space, job.cache_bytes, max(fits, MANY_FITS * whole))
 
     def formulation(self, settings: Settings) -> Formulation:
         return formulation_for(self.data, settings)

@@ -20,6 +20,8 @@ _CHANCE, _CHANCE_IF_COSTLY = 0.3, 0.03
 class Chooser:
     def __init__(self, term_count: int, cache: KernelCache) -> None:
         self.size, self._term_count = int(np.clip(term_count // 8, *_FIRST_SIZES)), term_count
+        if cache.space.kernel.is_stored:  # a block is then scattered over the user's matrix
+            self.size = _FIRST_SIZES[0]
         self._whole_up_to = _WHOLE if cache.is_cheap else 0
         self._chance = _CHANCE_IF_COSTLY if cache.space.is_costly else _CHANCE
         self._free = np.empty(0, dtype=np.int64)  # of the last block, in the order that they joined
