@@ -9,7 +9,7 @@ from usvm_cli.data.dataset import Dataset
 from usvm_cli.runtime.job import Job
 from usvm_cli.settings import Resources, Settings
 from usvm_cli.studies import grids, tuning
-from usvm_cli.training.validation import stratified_folds
+from usvm_cli.training.folds import stratified_folds
 
 _COSTS = [0.1, 1.0, 10.0, 100.0]
 _USUAL = (2.0 ** np.arange(-15, 4, 2)).tolist(), (2.0 ** np.arange(-5, 16, 2)).tolist()  # LIBSVM's

@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 
 from usvm_cli.data.dataset import Dataset
 from usvm_cli.settings import Settings
-from usvm_cli.training.validation import stratified_folds
+from usvm_cli.training.folds import stratified_folds
 
 ROOT = Path(__file__).parent.parent
 KERNELS = {

@@ -24,6 +24,16 @@ def spelt(message: str, spelling: Spelling) -> str:
     return _SETTING.sub(lambda found: spelling(found[1], found[2]), message)
 
 
+def printable(word: str) -> str:
+    """A user's word, short and with nothing in it that a terminal would obey."""
+    shown = f"{word[:40]}..." if len(word) > 40 else word
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in shown)
+
+
+def quote(word: str) -> str:
+    return f'"{printable(word)}"'
+
+
 class UsvmError(Exception):
     """A failure whose message is written for the user."""
 

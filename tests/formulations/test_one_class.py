@@ -68,3 +68,11 @@ def test_labels_are_ignored_and_the_summary_gives_the_share_outside(usvm):
 def test_rows_around_the_origin_have_no_linear_boundary(usvm, rows):
     usvm.write("x", amounts(0, rows)[0])
     usvm.refuses("train x --model one-class -t linear", "--kernel rbf", status=3)
+
+
+@pytest.mark.parametrize(("solver", "rows"), [("osqp", 200), ("auto", 300), ("auto", 3000)])
+def test_rows_on_the_boundary_are_inside_alone_or_together(solver, rows):
+    X = np.random.default_rng(0).integers(2, size=(rows, 3))
+    model = OneClassSVM(solver=solver).fit(X)
+    assert (model.predict(X) == 1).all()
+    assert all(model.predict([row]) == 1 for row in np.unique(X, axis=0))

@@ -127,3 +127,13 @@ def test_a_classifiers_settings_file_takes_no_row_away(usvm):
     usvm.put("usvm.yaml", "universum_label: 0 / probability: true / hard_margin: true")
     assert usvm.json("train x --model svr")["rows"] == 3
     usvm("dual-check x --model-file model.json")
+
+
+@pytest.mark.parametrize(("kernel", "solver"), [("rbf", "auto"), *ENGINES[-4:-1]])
+@pytest.mark.parametrize("given", [{}, {"cost": 1, "epsilon": 0.1}])
+def test_a_code_for_unknown_among_the_targets_does_no_harm(kernel, solver, given):
+    X, y = amounts(0, rows=1200)
+    model = SVR(kernel=kernel, solver=solver, **given).fit(X, np.append(1e7, y[1:]))
+    peer = svm.SVR(kernel=kernel, C=model.cost_, epsilon=model.epsilon_).fit(X[1:], y[1:])
+    assert model.score(X, y) == pytest.approx(peer.score(X, y), abs=0.01)
+    assert model.score(X, y) > 0.7

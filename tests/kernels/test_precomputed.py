@@ -109,7 +109,7 @@ def test_only_a_kernels_matrix_is_taken(rows):
     X, y, _ = two_classes(0, rows)
     K, fit = rbf_kernel(X, gamma=0.1), USVM(kernel="precomputed").fit
     expected = SVC(kernel="precomputed").fit(K, y).decision_function(K)
-    for rounded in (K.astype(np.float32), K.round(3), np.asfortranarray(K)):
+    for rounded in (K.astype(np.float32), K.astype(np.float16), K.round(3), np.asfortranarray(K)):
         assert fit(rounded, y).decision_function(K) == pytest.approx(expected, abs=0.1)
 
     skewed, spiked, wave = K.copy(), K.copy(), np.cos(np.arange(rows))

@@ -81,7 +81,7 @@ def compare(
         raise InputError("svr and one-class answer other questions than the rest; name one alone.")
     request = request.for_model(names[0])
     pictures.check(picture)
-    source = Source(test, test_label, index_shift) if test else None
+    source = Source(test, test_label, index_shift=index_shift) if test else None
     options.check_outputs([picture], [*request.inputs, *(source.paths if source else [])], report)
     with Job.running(request.resources, report.progress) as job:
         data = request.read(report, list(comparison.variants(request.settings, names).values()))
@@ -92,13 +92,15 @@ def compare(
             raise InputError(
                 "--check would have no effect: the equivalence needs two classes and a universum."
             )
-        schema = training.schema_of(data, request.settings)
-        scored = sources.read_for_answers(schema, source) if source else folds or 5
+        schema = training.schema_of(data, request.settings_for(data))
+        scored = sources.read_for_answers(schema, source, report.notice) if source else folds or 5
         entries, warnings = comparison.compare(data, variants, scored, job)
         report.warn(warnings)
         equivalence = None
         if testable:
-            equivalence = check_equivalence(data, request.settings, job.named("equivalence"))
+            equivalence = check_equivalence(
+                data, request.settings_for(data), job.named("equivalence")
+            )
         if picture:
             from usvm_cli.plots.models import draw_models, omissions
 

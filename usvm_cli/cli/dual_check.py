@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import asdict
 
 from usvm_cli.cli import options
 from usvm_cli.cli.report import Report, table
@@ -33,6 +34,7 @@ def dual_check(request: Request, model_file: str | None, report: Report) -> None
       usvm dual-check digits.txt -U blanks.txt --model-file model.json
     """
     from usvm_cli import training
+    from usvm_cli.data import with_numbers
     from usvm_cli.files import model_reader, sources
     from usvm_cli.runtime import Job
     from usvm_cli.studies.audit import audit, unmet_settings
@@ -45,7 +47,9 @@ def dual_check(request: Request, model_file: str | None, report: Report) -> None
         else:
             model = model_reader.read(model_file)
             data = sources.read_as_trained(model, request.source, request.universum, report.notice)
-        unmet = unmet_settings(model, data, request.given) if model_file else {}
+        asked = asdict(with_numbers(request.settings, data.names))
+        asked = {name: asked[name] for name in request.given if name in asked}
+        unmet = unmet_settings(model, data, asked) if model_file else {}
         for name in sorted(request.typed.intersection(unmet)):
             raise InputError(
                 f"[[{name}]] would have no effect: a stored model brings its own settings."
@@ -119,7 +123,7 @@ def _lines(found: Audit, figures: dict[str, Any], model: Model) -> Iterator[str]
             ("not checked", f"{', '.join(figures['unchecked'])}: format 1 has no checksum")
         )
     if model.provenance.row_weights is not None:
-        facts.append(("row weights", "those that the model was given in Python"))
+        facts.append(("row weights", "those that the model was trained with"))
     if len(model.provenance.left_out):
         facts.append(("rows left out", f"{len(model.provenance.left_out):,}, as in training"))
     yield from table(facts, left=2)

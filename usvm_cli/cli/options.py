@@ -12,6 +12,7 @@ from usvm_cli.cli.report import Report
 from usvm_cli.cli.request import DEFAULT_CONFIG, Request
 from usvm_cli.errors import InputError
 from usvm_cli.files import outputs, streams
+from usvm_cli.files.source import SAID
 from usvm_cli.settings.fields import DECLARED
 
 Command = Callable[..., Any]
@@ -110,7 +111,42 @@ _UNIVERSUM = "Universum rows; their labels are ignored and may be absent. Repeat
 _MODEL = "Where to write the model.  [default: model.json]"
 _FOLDS = "The number of stratified folds.  [default: 5]"
 universum = file("-U", "--universum", multiple=True, meaning=_UNIVERSUM)
-label = file("--label", meaning="The labels of a .npy matrix, one a line.")
+label = click.option(
+    "--label",
+    metavar="COLUMN",
+    help="A table's column to predict; or, for a .npy matrix, a file of one label a line.",
+)
+row_id = click.option("--id", metavar="COLUMN", help="No feature; it is copied to the predictions.")
+_OF_ROWS = [
+    label,
+    row_id,
+    click.option("--ignore", metavar="COLUMN", multiple=True, help="No feature. Repeatable."),
+    click.option(
+        "--categorical",
+        metavar="COLUMN",
+        multiple=True,
+        help="Codes that look like numbers, or categories that look like an id. Repeatable.",
+    ),
+    click.option(
+        "--numeric",
+        metavar="COLUMN",
+        multiple=True,
+        help="Numbers that look like an id. Repeatable.",
+    ),
+    click.option(
+        "--ranks", metavar="A,B,C", help="The order of labels that are words, from the lowest."
+    ),
+    click.option(
+        "--weights",
+        metavar="SOURCE",
+        help="Multiply the rows' costs: a column, or a file of one value a row.",
+    ),
+    click.option(
+        "--groups",
+        metavar="SOURCE",
+        help="No fold splits a group: a column, a file of one value a row, or qid.",
+    ),
+]
 model_input = click.argument("model_path", metavar="MODEL", type=FILE)
 model_output = file("-o", "--output", metavar="MODEL", default="model.json", meaning=_MODEL)
 folds = click.option("--folds", type=click.IntRange(min=2), metavar="K", help=_FOLDS)
@@ -122,7 +158,7 @@ def training_inputs(*without: str) -> Decorator:
     options = [
         click.argument("data", type=FILE, required=False),
         universum,
-        label,
+        *_OF_ROWS,
         *map(setting, names),
         file("--config", meaning=f"Settings in YAML.  [default: {DEFAULT_CONFIG}, if present]"),
         switch("--no-config", meaning=f"Do not read {DEFAULT_CONFIG}."),
@@ -135,14 +171,17 @@ def training_inputs(*without: str) -> Decorator:
             given = {
                 name: value for name in names if (value := arguments.pop(name)) not in (None, ())
             }
-            typed = {name: settings.parse(name, value) for name, value in given.items()}
+            typed = {name: settings.parse_with_words(name, value) for name, value in given.items()}
             if config and no_config:
                 raise InputError("--config and --no-config contradict each other.")
             if not config and not no_config and os.path.isfile(DEFAULT_CONFIG):
                 config = DEFAULT_CONFIG
                 arguments["report"].notice(f"Reading settings from {DEFAULT_CONFIG}.")
-            data, label, universum = map(arguments.pop, ("data", "label", "universum"))
-            request = Request.of(typed, data, label, universum, config)
+            said = {name: value for name in SAID if (value := arguments.pop(name))}
+            said |= {"ranks": tuple(said["ranks"].split(","))} if "ranks" in said else {}
+            request = Request.of(
+                typed, said, arguments.pop("data"), arguments.pop("universum"), config
+            )
             command(request=request, **arguments)
 
         decorated: Command = wrapper

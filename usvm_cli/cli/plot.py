@@ -39,13 +39,13 @@ def plot(
     from usvm_cli.runtime import parallel
 
     pictures.check(output)
-    source = Source(data, label, index_shift)
+    source = Source(data, label, index_shift=index_shift)
     options.check_outputs([output], [model_path, *source.paths, *universum], report)
     from usvm_cli.plots.models import draw_models, omissions
 
     with parallel.threads(None):
         model = model_reader.read(model_path)
-        rows = sources.read_for_answers(model.schema, source)
+        rows = sources.read_for_answers(model.schema, source, report.notice)
         rows = sources.add_universum(
             rows.unlabelled(model.labels.universum), universum, report.notice
         )

@@ -16,7 +16,11 @@ from usvm_cli.files.source import Source
 @options.reporting
 @options.model_input
 @click.argument("data", type=options.FILE)
-@options.file("-o", "--output", meaning="Write the labels here, not to stdout.")
+@options.file(
+    "-o",
+    "--output",
+    meaning="Write the answers here, not to stdout; as a table if it ends in .csv or .tsv.",
+)
 @options.switch(
     "--scores", meaning="Add f(x) for two classes, the score for ranks, or else one value a class."
 )
@@ -30,6 +34,7 @@ from usvm_cli.files.source import Source
     help="Exit with 1 if the accuracy is below X (0 to 1).",
 )
 @options.label
+@options.row_id
 @options.index_shift("DATA")
 @options.setting("threads")
 @options.foreign_flags
@@ -40,6 +45,7 @@ def predict(
     header: bool,
     min_accuracy: float | None,
     label: str | None,
+    id: str | None,
     index_shift: int | None,
     threads: str | None,
     report: Report,
@@ -63,7 +69,7 @@ def predict(
     if (wanted or header) and report.as_json and output is None:
         name = wanted[0] if wanted else "header"
         raise InputError(f"--{name} would have no effect: with --json, labels go only to -o FILE.")
-    source = Source(data, label, index_shift)
+    source = Source(data, label, id, index_shift=index_shift)
     options.check_outputs([output], [model_path, *source.paths], report)
     to_file = output not in (None, streams.STANDARD)
 
@@ -75,15 +81,16 @@ def predict(
             raise InputError("--min-accuracy is for classes, and this model gives values.")
         predictor, tally = Predictor(model), Tally(model)
         stream = stack.enter_context(outputs.writing(output)) if output and to_file else None
-        first_line = labels.header(model, wanted) if header else b""
+        form = labels.Form(model, wanted, header, labels.separator_for(output))
         progress = partial(report.progress, "predicting")
-        for batch in report.timed("read", sources.batches_for(model.schema, source, progress)):
+        batches = sources.batches_for(model.schema, source, report.notice, progress)
+        for batch, ids in report.timed("read", batches):
             with report.timing("predict"):
                 decision = predictor.decide(batch, exact=bool(wanted))
             tally.add(batch, decision)
             if report.as_json and not stream:
                 continue
-            text, first_line = first_line + labels.text(model, decision, wanted, header), b""
+            text = form.text(decision, ids if id or form.separator else None)
             if stream:
                 stream.write(text)
             elif not report.write(text) and min_accuracy is None:

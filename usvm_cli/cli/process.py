@@ -21,8 +21,17 @@ class _Notices(outputs.Pipe):
         return len(data)
 
 
+class _WithoutPandas:
+    """Arrow would take 0.3 s to load pandas, for which no command has a use."""
+
+    def find_spec(self, name: str, *_: Any, **__: Any) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
 def main() -> NoReturn:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # our own threads do the sharing out
+    sys.meta_path.insert(0, _WithoutPandas())
     sys.stderr = _reopened(sys.stderr or open(os.devnull, "w"), _Notices)  # noqa: SIM115
     if sys.stdout is None:
         print("Error: standard output is closed; send it to /dev/null instead.", file=sys.stderr)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from usvm_cli.cli.report import Report
 from usvm_cli.errors import InputError
-from usvm_cli.files.source import Source
+from usvm_cli.files.source import SAID, Source
 from usvm_cli.settings import Resources, Settings, assemble
 
 if TYPE_CHECKING:
@@ -29,12 +29,14 @@ class Request:
     given: dict[str, Any]  # by a flag or the file
     typed: frozenset[str]  # by a flag
 
+    fates: dict[str, str] = field(default_factory=dict)  # of a table's columns, once it is read
+
     @classmethod
     def of(
         cls,
         typed: dict[str, Any],
+        said: dict[str, Any],
         data: str | None,
-        label: str | None,
         universum: Sequence[str],
         config: str | None,
     ) -> Request:
@@ -50,22 +52,31 @@ class Request:
             raise InputError(
                 f"name a DATA file, or put `data: FILE` in {config or DEFAULT_CONFIG}."
             )
-        request = cls(
-            Source(data, label), universum, config, *assemble(given | typed), given | typed, names
-        )
+        source = Source(data, **{name: given[name] for name in SAID if name in given} | said)
+        if not source.is_table:  # a settings file may serve tables too
+            kept = ("weights", "groups", "label")[: 2 + source.is_array]
+            source = Source(data, **{name: given[name] for name in kept if name in given} | said)
+        request = cls(source, universum, config, *assemble(given | typed), given | typed, names)
         return request.for_model(request.settings.model)
 
     def for_model(self, model: str) -> Request:
         """With that model's own defaults."""
         from usvm_cli.formulations import formulation_of
 
-        settings = assemble(self.given | {"model": model})[0]
+        settings = assemble(
+            {"scale": "standard" if self.source.is_table else "none"}
+            | self.given
+            | {"model": model}
+        )[0]
         return replace(self, settings=formulation_of(settings).with_defaults(self.given))
 
     def settings_for(self, data: Dataset) -> Settings:
+        from usvm_cli.data import with_numbers
         from usvm_cli.formulations import formulation_of
 
-        return formulation_of(self.settings).with_defaults(self.given, data)
+        return formulation_of(with_numbers(self.settings, data.names)).with_defaults(
+            self.given, data
+        )
 
     @property
     def inputs(self) -> list[str]:
@@ -94,7 +105,10 @@ class Request:
         has_other = any(universa) or settings.make_universum
         must_occur = not (settings.reject or (settings.three_way and has_other))
         with report.timing("read"):
-            data = sources.read_labelled(self.source, settings, must_occur, report.notice, progress)
+            data, fates = sources.read_labelled(
+                self.source, settings, must_occur, report.notice, progress
+            )
+            self.fates.update(fates)
             datasets = [sources.add_universum(data, paths, report.notice) for paths in universa]
         formulations = [formulation_for(data, one) for data in datasets for one in candidates]
         check(formulations)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from usvm_cli.cli.report import counted, shares, table
-from usvm_cli.data import list_labels, plain_label
+from usvm_cli.data import listed
 from usvm_cli.model import Model, Predictor
 from usvm_cli.problem import totals
 from usvm_cli.training import Trained
@@ -14,9 +14,21 @@ from usvm_cli.training import Trained
 _LISTED = 20
 
 
-def summarise(trained: Trained) -> tuple[dict[str, Any], list[str]]:
+def summarise(trained: Trained, fates: dict[str, str]) -> tuple[dict[str, Any], list[str]]:
     found = _figures(trained)
-    return found, [trained.model.description, *table(list(_facts(trained, found)), left=2)]
+    found |= {"columns": fates} if fates else {}
+    lines = [trained.model.description, *table(list(_facts(trained, found)), left=2)]
+    return found, [*_column_lines(fates), *lines]
+
+
+def _column_lines(fates: dict[str, str]) -> list[str]:
+    """Those of one fate share a line."""
+    by_fate: dict[str, list[str]] = {}
+    for name, fate in fates.items():
+        by_fate.setdefault(fate, []).append(name)
+    lines = [f"  {fate}: {listed(names)}" for fate, names in by_fate.items()]
+    more = [f"  and {len(lines) - _LISTED:,} more kinds (see --json)"] * (len(lines) > _LISTED)
+    return ["Columns", *lines[:_LISTED], *more, ""] if lines else []
 
 
 def _figures(trained: Trained) -> dict[str, Any]:
@@ -24,7 +36,7 @@ def _figures(trained: Trained) -> dict[str, Any]:
     found: dict[str, Any] = {
         "model": model.settings.model,
         "solver": "+".join(sorted(set(model.machines.solvers))),
-        "classes": list(map(plain_label, model.classes)),
+        "classes": model.labels.shown[: len(model.classes)],
         "rows": model.provenance.labelled_rows,
         "universum_rows": trained.universum_rows,
         "universum_cost": model.universum_cost,
@@ -67,9 +79,9 @@ def _facts(trained: Trained, found: dict[str, Any]) -> Iterator[tuple[str, str]]
     machines = f" ({found['machines']:,} machines{scheme})" if found["machines"] > 1 else ""
     kind = "ranks" if model.formulation.is_ordinal else "classes"
     if model.formulation.classifies:
-        yield kind, list_labels(model.classes) + machines
+        yield kind, listed(model.labels.words[: len(model.classes)]) + machines
     elif (targets := trained.data.targets) is not None:
-        yield "targets", f"from {targets.min():.6g} to {targets.max():.6g}"
+        yield "targets", f"from {targets.min():.12g} to {targets.max():.12g}"
     else:
         yield "outside", f"{found['outside']:.2%} of the training rows"
     yield from _universum_facts(trained)

@@ -28,6 +28,6 @@ def train(request: Request, output: str, report: Report) -> None:
             trained = training.train(data, request.settings_for(data), job)
         with report.timing("write"):
             model_writer.write(trained.model, output)
-        figures, lines = summarise(trained)
+        figures, lines = summarise(trained, request.fates)
     ending = f"Fitted in {report.seconds['fit']:.2f} s and written to {output}."
     report.result(figures | {"seconds": report.seconds}, [*lines, ending])

@@ -71,7 +71,7 @@ def tune(
       usvm tune digits.txt -t rbf --grid cost=1,10 --grid universum=threes.txt,sixes.txt
     """
     from usvm_cli.cli.summary import summarise
-    from usvm_cli.data import plain_label
+    from usvm_cli.data import with_numbers
     from usvm_cli.files import model_writer, pictures
     from usvm_cli.runtime import Job
     from usvm_cli.studies import grids, tuning
@@ -89,7 +89,11 @@ def tune(
             report.notice(f"Searching on the workers of {scheduler}.")
         datasets = _read(request, grid, report)
         with report.timing("fit"):
-            chosen = request.settings_for(next(iter(datasets.values())))
+            data = next(iter(datasets.values()))
+            chosen = request.settings_for(data)
+            if "class_weight" in grid:
+                own = (request.settings.but(class_weight=one) for one in grid["class_weight"])
+                grid["class_weight"] = [with_numbers(one, data.names).class_weight for one in own]
             search = tuning.Search(datasets, chosen, folds or 5, metric, job, run, not exhaustive)
             if grid:
                 search.try_points(grids.points_of(grid))
@@ -111,9 +115,9 @@ def tune(
     report.warn(
         f"{_spelt_point(one['settings'])} failed: {one['error']}" for one in failed[:_SHOWN]
     )
-    refit, lines = summarise(trained)
+    refit, lines = summarise(trained, request.fates)
     best, place = search.ranking[0], search.metric.positive
-    positive = None if place is None else plain_label(trained.model.classes[place])
+    positive = None if place is None else trained.model.labels.shown[place]
 
     def described(one: Candidate) -> dict[str, Any]:
         scores = {"score": one.score, "deviation": one.deviation}
@@ -155,7 +159,11 @@ def _parse_grid(axes: tuple[str, ...], request: Request) -> Grid:
             raise InputError(f"[[{name}]] would have no effect: --grid searches it.")
         values = grid.setdefault(name, [])
         for word in words:
-            value = word if name == "universum" else settings.parse(name, word, f"--grid {name}")
+            value = (
+                word
+                if name == "universum"
+                else settings.parse_with_words(name, word, f"--grid {name}")
+            )
             if value not in values:
                 values.append(value)
     return grid

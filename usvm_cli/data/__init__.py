@@ -1,8 +1,19 @@
 """Rows, and what their labels and columns mean."""
 
-from usvm_cli.data.dataset import Dataset, from_indices, list_labels, plain_label, spell_label
+from usvm_cli.data.coding import Coding, kind_of, with_numbers
+from usvm_cli.data.dataset import (
+    Dataset,
+    check_weights,
+    from_indices,
+    list_labels,
+    listed,
+    plain_label,
+    spell_label,
+)
+from usvm_cli.data.gaps import filled, fit_fills
 from usvm_cli.data.points import Points, as_dense, from_rows, sample_of
 from usvm_cli.data.profiles import Profile, foreign_signs
 from usvm_cli.data.scale_check import scale_mismatch
 from usvm_cli.data.scaling import Scaling, default_gamma, fit_scaling, scales_differ
 from usvm_cli.data.schema import Columns, Labels, Name, Schema, as_numbers
+from usvm_cli.data.table import MOST_CATEGORIES, MOST_COLUMNS, Column, Table, folded

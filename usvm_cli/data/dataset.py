@@ -1,21 +1,24 @@
 """Labelled rows and universum rows over one set of features."""
 
 import hashlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Mask, places_in, spans, taken
 from usvm_cli.data import points as layout
 from usvm_cli.data.points import Points
-from usvm_cli.errors import InputError
+from usvm_cli.data.table import Table
+from usvm_cli.errors import InputError, printable
 from usvm_cli.runtime import cached_property
 
 MOST_CLASSES = 1000
 LARGEST_LABEL = 2**53 - 1  # beyond it, two whole numbers could be read as one class
 _MOST_FRACTIONAL_LABELS = 20
-_ONE_A_ROW = ("labels", "weights", "targets", "serials")
+_HEAVIEST = 1e12
+_ONE_A_ROW = ("labels", "weights", "targets", "serials", "groups")
 
 
 def plain_label(label: float) -> float:
@@ -26,9 +29,13 @@ def spell_label(label: float) -> str:
     return str(plain_label(label))
 
 
+def listed(words: Sequence[str], most: int = 10) -> str:
+    more = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(map(printable, words[:most])) + more
+
+
 def list_labels(labels: Floats) -> str:
-    more = f" and {len(labels) - 10:,} more" if len(labels) > 10 else ""
-    return ", ".join(map(spell_label, labels[:10])) + more
+    return listed(list(map(spell_label, labels)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +49,9 @@ class Dataset:
     appended: int = 0  # how many of the last rows came as a universum of their own
     targets: Floats | None = None  # for regression, whose rows are all of one class
     serials: Ints | None = None  # where the points are kernel values, each row's own column
+    groups: Ints | None = None  # no fold splits one
+    table: Table | None = None  # where the rows came from one
+    names: Mapping[float, str] | None = None  # of the labels, where a table's were words
 
     @classmethod
     def of(
@@ -90,6 +100,9 @@ class Dataset:
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 
+    def spell(self, label: float) -> str:
+        return self.names[label] if self.names else spell_label(label)
+
     def weights_without(self, rows: Ints) -> Floats:
         weights = self.row_weights.copy()
         weights[rows] = 0
@@ -124,7 +137,14 @@ class Dataset:
         none = np.full(len(universum), np.nan)
         joined = Dataset.stacked([self, replace(universum, labels=none)])
         targets = None if self.targets is None else np.append(self.targets, none)
-        return replace(joined, appended=self.appended + len(universum), targets=targets)
+        own = -1 - len(self) - np.arange(len(universum))
+        groups = None if self.groups is None else np.append(self.groups, own)
+        rows: Any = {
+            name: getattr(joined, name) for name in ("points", "features", "labels", "weights")
+        }
+        return replace(
+            self, **rows, appended=self.appended + len(universum), targets=targets, groups=groups
+        )
 
     def reindexed(self, shift: int) -> Self:
         """With `shift` added to every index."""
@@ -157,7 +177,7 @@ class Dataset:
     def check_classes(self) -> None:
         classes = self.classes
         if len(classes) < 2:
-            found = f"one class ({spell_label(classes[0])})" if len(classes) else "no labelled row"
+            found = f"one class ({self.spell(classes[0])})" if len(classes) else "no labelled row"
             raise InputError(f"the data have {found}; training needs at least two classes.")
         if len(classes) > _MOST_FRACTIONAL_LABELS and (classes % 1).any():
             raise InputError(
@@ -169,6 +189,18 @@ class Dataset:
                 f"the data have {len(classes):,} classes, and the limit is {MOST_CLASSES:,}; "
                 "check that the first column holds the label, and for amounts use [[model=svr]]."
             )
+
+
+def check_weights(weights: Floats) -> None:
+    if weights.min() < 0:
+        raise InputError(f"row {weights.argmin() + 1} has a negative weight.")
+    if not weights.any():
+        raise InputError("every sample weight is zero, so there is nothing to fit.")
+    if weights.max() > _HEAVIEST * np.median(weights[weights > 0]):
+        raise InputError(
+            f"a sample weight is over {_HEAVIEST:g} times the median, which is the limit: beside "
+            "it the other rows are lost in rounding. Lower it."
+        )
 
 
 def from_indices(values: Floats, indices: Ints, counts: Ints, labels: Floats) -> Dataset:

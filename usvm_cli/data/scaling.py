@@ -37,11 +37,13 @@ class Scaling:
         return layout.shifted(layout.stretched(points, 1 / self.factor), -self.shift)
 
 
-def fit_scaling(points: Points, method: str, shifts_matter: bool) -> Scaling | None:
+def fit_scaling(
+    points: Points, method: str, shifts_matter: bool, only: Mask | bool = True
+) -> Scaling | None:
     """Where the kernel ignores shifts, sparse points keep their zeros and give the same scores."""
     if method == "none":
         return None
-    scaling = _in_full(points, method)
+    scaling = _in_full(points, method, only)
     if isinstance(points, np.ndarray) or not scaling.shift.any():
         return scaling
     if not shifts_matter:
@@ -57,7 +59,13 @@ def fit_scaling(points: Points, method: str, shifts_matter: bool) -> Scaling | N
     return scaling
 
 
-def _in_full(points: Points, method: str) -> Scaling:
+def _in_full(points: Points, method: str, only: Mask | bool) -> Scaling:
+    """The other columns stay as they are."""
+    found = _of_every_column(points, method)
+    return Scaling(np.where(only, found.shift, 0.0), np.where(only, found.factor, 1.0))
+
+
+def _of_every_column(points: Points, method: str) -> Scaling:
     if not points.shape[1]:
         return Scaling(np.empty(0), np.empty(0))
     least, most = layout.column_ranges(points)
@@ -106,7 +114,11 @@ def _is_residue(least: Floats, most: Floats) -> Mask:
 
 
 def default_gamma(
-    points: Points, features: Ints, method: str, weights: Floats | None = None
+    points: Points,
+    features: Ints,
+    method: str,
+    weights: Floats | None = None,
+    only: Mask | bool = True,
 ) -> float:
     """1 / (features * variance) of the scaled rows, counting the features from 1 (or 0) up."""
     used = layout.nonzero_counts(points) > 0
@@ -115,7 +127,7 @@ def default_gamma(
     width = float(features[used][-1]) + (features[used][0] == 0)
     shift: Floats | float = 0.0
     if method != "none":
-        scaling = _in_full(points, method)
+        scaling = _in_full(points, method, only)
         origin = scaling.shift * scaling.is_far
         points = layout.stretched(layout.shifted(points, origin), scaling.factor)
         shift = (scaling.shift - origin) * scaling.factor

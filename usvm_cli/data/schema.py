@@ -7,8 +7,9 @@ import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Mask, places_in
 from usvm_cli.data import points as layout
-from usvm_cli.data.dataset import LARGEST_LABEL, Dataset, spell_label
+from usvm_cli.data.dataset import LARGEST_LABEL, Dataset, plain_label, spell_label
 from usvm_cli.data.profiles import Profile, miscount
+from usvm_cli.data.table import Table
 
 _TELLING_ROWS, _BY_CHANCE = 10, 1e-9
 Name: TypeAlias = str | bool | int | float
@@ -39,6 +40,19 @@ class Labels:
         if self.names:
             return [str(name) for name in self.names[: len(self.answers)]]
         return list(map(spell_label, self.answers))
+
+    @property
+    def shown(self) -> list[Any]:
+        """The answers, for JSON."""
+        return (
+            self.names[: len(self.answers)] if self.names else list(map(plain_label, self.answers))
+        )
+
+    @property
+    def by_number(self) -> dict[float, str] | None:
+        """The names, the universum's too."""
+        numbers = np.append(self.classes, self.neutral).tolist()
+        return dict(zip(numbers, map(str, self.names), strict=False)) if self.names else None
 
     def from_file(self, labels: Floats) -> Floats:
         """Where the names spell numbers, a data file holds those, in whatever order they rank."""
@@ -83,12 +97,21 @@ class Columns:
     width: int | None = None  # of the array; a file has none
     names: list[str] | None = None  # of a data frame's columns
     are_kernel_values: bool = False  # then there is one for each training row
+    table: Table | None = None  # of a model that was trained on one
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
         if data.serials is not None:
             return cls(data.features, None, len(data.features), are_kernel_values=True)
+        if data.table is not None:
+            return cls(data.features, None, table=data.table)
         return cls(data.features, Profile.of(data.sample(data.labelled)))
+
+    def titles(self, features: Ints) -> list[str]:
+        if self.table:
+            return self.table.titles(features)
+        names = dict(enumerate(self.names or [], start=1))
+        return [names.get(index, f"feature {index}") for index in features.tolist()]
 
     def surplus(self, rows: Dataset) -> int | None:
         """An index past the array's last column that most of many rows use, as an id would be."""

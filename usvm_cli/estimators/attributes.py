@@ -62,6 +62,13 @@ class FittedAttributes:
         return table
 
     @property
+    def coef_names_(self) -> list[str]:
+        """For a model of a table, what each column of `coef_` stands for."""
+        if (table := self.model_.schema.columns.table) is None:
+            raise AttributeError("coef_names_ is only available for a model of a table")
+        return table.titles(np.arange(self._width) + 1)
+
+    @property
     def intercept_(self) -> Floats:
         """b of each machine, or minus each threshold of a model of ranks."""
         model, offset = self.model_, np.zeros(1)

@@ -22,7 +22,7 @@ from usvm_cli.estimators.function import KernelFunction
 from usvm_cli.files import model_reader, model_writer
 from usvm_cli.formulations import MARK_THE_UNIVERSUM, formulation_of, refuse_idle
 from usvm_cli.model import Model, Predictor
-from usvm_cli.runtime import Job, parallel
+from usvm_cli.runtime import Job, load, parallel
 
 DEFAULTS = settings.Settings()
 _NUMBERS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64}
@@ -124,6 +124,8 @@ class Estimator(FittedAttributes, BaseEstimator):
 
     def _as_rows(self, X: Any) -> Dataset:
         columns = self.model_.schema.columns
+        if columns.table:
+            return load("usvm_cli.files.tables").read_frame(columns.table, X)
         if columns.width is None:
             X = check_array(X, **_NUMBERS)
             is_said = self._zero_based is not None
@@ -162,8 +164,14 @@ class Estimator(FittedAttributes, BaseEstimator):
         estimator._adopt(model, zero_based if columns.width is None else None)
         estimator._restore_labels()
         estimator.n_features_in_ = estimator._width
-        if columns.names is not None:
-            estimator.feature_names_in_ = np.array(columns.names, dtype=object)
+        taken = (
+            [column.name for column in columns.table.columns] if columns.table else columns.names
+        )
+        if taken is not None:
+            estimator.feature_names_in_, estimator.n_features_in_ = (
+                np.array(taken, object),
+                len(taken),
+            )
         return estimator
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -10,10 +10,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from usvm_cli.arrays import Floats, Ints
+from usvm_cli.data import Coding, kind_of
 from usvm_cli.errors import InputError
 from usvm_cli.estimators import inputs
 from usvm_cli.estimators.base import DEFAULTS, Estimator
-from usvm_cli.estimators.labels import Coding, declared_order, kind_of, warn_of_guessed_ranks
+from usvm_cli.estimators.labels import check_storable, declared_order, warn_of_guessed_ranks
 from usvm_cli.model import Predictor
 
 _NONE = "none"  # the answer for none of the classes, where they are not numbers
@@ -38,7 +39,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def fit(self, X: Any, y: Any, universum: Any = None, sample_weight: Any = None) -> Self:
         """`universum` is a matrix with the columns of X, or a tuple of such matrices."""
-        order = declared_order(y)
+        order = self._declared_order(y)
         X, y = self._begin(X, y)
         few_fractions = y.dtype.kind == "f" and len(np.unique(y)) <= min(20, len(y) // 2)
         if not few_fractions and y.dtype.kind not in "iub":  # 1.5 may be a class
@@ -57,6 +58,9 @@ class Classifier(ClassifierMixin, Estimator):
         self._finish(replace(model, schema=schema), X)
         self._name_classes(coding)
         return self
+
+    def _declared_order(self, y: Any) -> list[Any] | None:
+        return declared_order(y)
 
     def _with_neutral(self, coding: Coding, marked: bool, given: bool) -> Coding:
         only_a_name = self.reject or (self.three_way and (given or self.make_universum))
@@ -134,7 +138,7 @@ class Classifier(ClassifierMixin, Estimator):
         return float(np.average(answers == y, weights=weights))
 
     def _check_storable(self) -> None:
-        self._coding.check_storable(self.model_.labels)
+        check_storable(self._coding, self.model_.labels)
 
     def _restore_labels(self) -> None:
         self._name_classes(coding := Coding.restored(self.model_.labels))

@@ -7,11 +7,10 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.data import Columns, Dataset, scale_mismatch
+from usvm_cli.data import Columns, Dataset, check_weights, scale_mismatch
 from usvm_cli.data import points as layout
 from usvm_cli.errors import InputError
 
-_HEAVIEST = 1e12
 _SAY_WHICH = (
     "load the model with zero_based=True if column j is index j of its training file, or "
     "zero_based=False if it is index j + 1"
@@ -103,11 +102,5 @@ def _weights(sample_weight: Any, count: int) -> Floats | None:
     )
     if weights.shape != (count,) or weights.min() < 0:
         raise InputError(f"sample_weight must hold {count} numbers, none of them negative.")
-    if not weights.any():
-        raise InputError("every sample weight is zero, so there is nothing to fit.")
-    if weights.max() > _HEAVIEST * np.median(weights[weights > 0]):
-        raise InputError(
-            f"a sample weight is over {_HEAVIEST:g} times the median, which is the limit: beside "
-            "it the other rows are lost in rounding. Lower it."
-        )
+    check_weights(weights)
     return weights

@@ -1,5 +1,6 @@
 """The estimators. docs/python.md describes their arguments and attributes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -56,6 +57,13 @@ class SVORM(Classifier):
     _models: ClassVar = ("svorm",)
     _is_ranked: ClassVar = True
     thresholds: str = DEFAULTS.thresholds
+    ranks: Sequence[Any] | None = None  # the labels, from the lowest up
+
+    def _parameters(self) -> dict[str, Any]:
+        return {name: value for name, value in super()._parameters().items() if name != "ranks"}
+
+    def _declared_order(self, y: Any) -> list[Any] | None:
+        return super()._declared_order(y) if self.ranks is None else list(self.ranks)
 
     def project(self, X: Any) -> Floats:
         """Each row's score, to be held against `thresholds_`."""

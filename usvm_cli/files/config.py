@@ -9,6 +9,7 @@ import yaml
 from usvm_cli import settings
 from usvm_cli.errors import InputError
 from usvm_cli.files import streams
+from usvm_cli.files.source import LISTS, SAID
 
 LARGEST = 2**20
 DEEPEST = 10
@@ -16,7 +17,7 @@ _FORM = 'write one "key: value" a line, with a space after the colon'
 
 
 def read(path: str) -> dict[str, Any]:
-    """Parsed settings by name, and perhaps "data" (a path) and "universum" (a list of paths)."""
+    """Parsed settings by name, and perhaps "data", "universum" and what a `Source` says."""
     text = streams.read_text(path, LARGEST, "a settings file").expandtabs(2)
     text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
     name, line = streams.display(path), 1
@@ -24,7 +25,7 @@ def read(path: str) -> dict[str, Any]:
     try:
         for key, node in _entries(text):
             line = key.start_mark.line + 1
-            setting = settings.canonical_name(str(_plain(key, 0)), ("data", "universum"))
+            setting = settings.canonical_name(str(_plain(key, 0)), ("data", "universum", *SAID))
             if setting in values:
                 raise InputError(f'"{setting}" is given twice.')
             values[setting] = _value(setting, _plain(node, 1), os.path.dirname(path))
@@ -74,8 +75,21 @@ def _plain(node: yaml.Node, levels: int) -> Any:
 
 
 def _value(setting: str, value: Any, folder: str) -> Any:
+    if setting in LISTS:
+        return tuple(
+            value
+            if isinstance(value, list)
+            else value.split(",")
+            if setting == "ranks"
+            else [value]
+        )
+    if setting in SAID:
+        if not isinstance(value, str):
+            raise InputError(f"{setting} must name one column or file.")
+        beside = os.path.join(folder, value)
+        return beside if os.path.isfile(beside) else value or None
     if setting not in ("data", "universum"):
-        return settings.parse(setting, value or "null", setting)
+        return settings.parse_with_words(setting, value or "null", setting)
     listed = value if isinstance(value, list) else [value]
     names = [name for name in listed if name not in ("", "null", "~")]
     paths = [

@@ -4,6 +4,7 @@ import math
 import re
 
 from usvm_cli.data.dataset import LARGEST_LABEL
+from usvm_cli.errors import quote
 
 LARGEST_INDEX = 2**63 - 1
 
@@ -55,7 +56,7 @@ def _label_fault(word: str) -> str | None:
     if fault := number_fault(word):
         return f"the label {quote(word)} {fault}"
     if abs(float(word)) > LARGEST_LABEL:
-        return f"the label {quote(word)} is too large to be a class; the limit is {LARGEST_LABEL}"
+        return f"the label {quote(word)} is too large; the limit is {LARGEST_LABEL}"
     return None
 
 
@@ -99,13 +100,9 @@ def _other_format(line: str) -> str | None:
     if start.startswith("@"):
         return f"this is ARFF, not LIBSVM text; {_FORM}"
     if ":" not in line and re.search("[,;]", line):
-        return f"this looks like CSV, not LIBSVM text; {_FORM}"
+        return (
+            f"this looks like CSV, which needs --label COLUMN in training; in LIBSVM text {_FORM}"
+        )
     if ":" not in line and len(words) > 1 and all(map(_NUMBER.fullmatch, words[:-1])):
         return f"this is a dense row, without indices; {_FORM}"
     return None
-
-
-def quote(word: str) -> str:
-    """Short, and with nothing in it that a terminal would obey."""
-    shown = f"{word[:40]}..." if len(word) > 40 else word
-    return '"' + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in shown) + '"'

@@ -35,6 +35,8 @@ def write(model: Model, path: str) -> None:
 def _obstacles(model: Model, path: str) -> Iterator[str]:
     rule, top = model.rule, model.features.max(initial=0)
     fractions, largest = (model.classes % 1).any(), abs(model.classes).max(initial=0)
+    if model.schema.columns.table:
+        yield "it has no columns or categories; use --format onnx"
     if model.labels.abstains:
         yield "it has no neutral answer; train without [[three_way]] or [[reject]]"
     if model.settings.probability and len(model.classes) > 2:

@@ -1,16 +1,20 @@
 """The lines that `usvm predict` writes."""
 
 import json
+import re
 
 import msgspec
 import numpy as np
 
 from usvm_cli.arrays import Floats
 from usvm_cli.errors import InputError
+from usvm_cli.files.source import Ids
 from usvm_cli.formulations import Decision
 from usvm_cli.model import Model
 
 COLUMNS = ("scores", "distances", "probabilities")  # in this order, after the label
+_FORMULA = re.compile(r"(?![+-]\d+(\.\d*)?([eE][+-]?\d+)?\Z)\s*[=+\-@\t\r]")
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
 def check_columns(model: Model, columns: list[str]) -> None:
@@ -24,48 +28,75 @@ def check_columns(model: Model, columns: list[str]) -> None:
         raise InputError("--distances needs a boundary, and this model's w is 0.")
 
 
-def header(model: Model, columns: list[str]) -> bytes:
-    def each(prefix: str) -> list[str]:
-        return [f"{prefix}_{word}" for word in model.labels.words[: len(model.classes)]]
-
-    one_score = model.formulation.scheme not in ("pairs", "rest")
-    titles = {
-        "scores": ["score"] if one_score else each("score"),
-        "distances": ["distance"],
-        "probabilities": each("probability"),
-    }
-    words = [_word(title, True) for name in columns for title in titles[name]]
-    return " ".join(["label", *words]).encode() + b"\n"
+def separator_for(path: str | None) -> bytes | None:
+    """If its name asks for a table."""
+    if (path or "").lower().endswith((".parquet", ".xlsx")):
+        raise InputError(f"cannot write {path}: a table of answers is .csv or .tsv.")
+    ending = re.search(r"\.([ct]sv)(\.(gz|bz2|xz))?$", (path or "").lower())
+    return {"csv": b",", "tsv": b"\t"}[ending[1]] if ending else None
 
 
-def text(model: Model, decision: Decision, columns: list[str], headed: bool) -> bytes:
-    words = (_word(name, headed) for name in model.labels.words)
-    if len(model.classes):
-        labels = np.array([word.encode() for word in words], dtype=object)[
-            decision.classes
-        ].tolist()
-    else:
-        labels = _spelt(decision.scores[:, None])
-    if columns:
-        scores, values = decision.scores, []
-        if "scores" in columns:
-            values.append(scores)
-        if "distances" in columns:
+class Form:
+    """The lines of one output: plain words and numbers, or with a `separator` a table."""
+
+    def __init__(
+        self, model: Model, columns: list[str], headed: bool, separator: bytes | None
+    ) -> None:
+        self._model, self._columns, self.separator = model, columns, separator
+        self._headed = self._needs_header = headed or bool(separator)
+
+    def text(self, decision: Decision, ids: Ids | None) -> bytes:
+        model, between, scores = self._model, self.separator or b" ", decision.scores
+        parts = [[self._cell(word, True) for word in ids.words]] if ids else []
+        if len(model.classes):
+            words = [self._cell(name, self._headed or bool(ids)) for name in model.labels.words]
+            parts.append(np.array(words, dtype=object)[decision.classes].tolist())
+        else:
+            parts.append(_spelt(scores[:, None], between))
+        values = [scores] * ("scores" in self._columns)
+        if "distances" in self._columns:
             values.append(scores / model.norm)
-        if "probabilities" in columns and decision.log_probabilities is not None:
+        if "probabilities" in self._columns and decision.log_probabilities is not None:
             values.append(np.exp(decision.log_probabilities))
-        rows = _spelt(np.column_stack(values))
-        labels = list(map(b" ".join, zip(labels, rows, strict=True)))
-    return b"\n".join(labels) + b"\n"
+        parts += [_spelt(np.column_stack(values), between)] if values else []
+        lines = list(map(between.join, zip(*parts, strict=True))) if len(parts) > 1 else parts[0]
+        if self._needs_header:
+            titles = [*([ids.name] if ids else []), *self._titles()]
+            lines, self._needs_header = (
+                [between.join(self._cell(one, True) for one in titles), *lines],
+                False,
+            )
+        return b"\n".join(lines) + b"\n"
+
+    def _titles(self) -> list[str]:
+        model, table = self._model, self._model.schema.columns.table
+
+        def each(prefix: str) -> list[str]:
+            return [f"{prefix}_{word}" for word in model.labels.words[: len(model.classes)]]
+
+        titles = {
+            "scores": each("score") if model.formulation.scheme in ("pairs", "rest") else ["score"],
+            "distances": ["distance"],
+            "probabilities": each("probability"),
+        }
+        own = table.label if table and model.formulation.needs_labels else None
+        return [own or "label", *(title for name in self._columns for title in titles[name])]
+
+    def _cell(self, word: str, among_others: bool) -> bytes:
+        """A user's word must not break the line, drive a terminal, or be run by a spreadsheet."""
+        if not self.separator:
+            is_safe = word.isprintable() and word and not (among_others and " " in word)
+            return (word if is_safe else json.dumps(word)).encode()
+        word = f"'{word}" if _FORMULA.match(word) else word
+        return (
+            '"' + word.replace('"', '""') + '"' if _NEEDS_QUOTES.search(word) else word
+        ).encode()
 
 
-def _spelt(table: Floats) -> list[bytes]:
+def _spelt(table: Floats, between: bytes) -> list[bytes]:
     """Each row. JSON spells every float exactly, and far faster than Python does."""
-    return msgspec.json.encode((table + 0.0).tolist())[2:-2].replace(b",", b" ").split(b"] [")
-
-
-def _word(name: str, headed: bool) -> str:
-    """A class name from Python must not break the line or the columns, or drive the terminal."""
     return (
-        name if name.isprintable() and name and not (headed and " " in name) else json.dumps(name)
+        msgspec.json.encode((table + 0.0).tolist())[2:-2]
+        .replace(b",", between)
+        .split(b"]%s[" % between)
     )

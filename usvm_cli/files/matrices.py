@@ -10,19 +10,16 @@ from usvm_cli.arrays import Floats
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError
 from usvm_cli.files import columns, libsvm, streams
+from usvm_cli.files.source import Source
 from usvm_cli.runtime import Progress, memory
 
 _LAYOUT = 'a row is "label 0:NUMBER 1:k(x, x1) 2:k(x, x2) ...", with a value for each training row'
 
 
-def is_array(path: str) -> bool:
-    return path.lower().endswith(".npy")
-
-
 def read_training(
     path: str, labels: str | None, need_labels: bool, progress: Progress | None
 ) -> Dataset:
-    if is_array(path):
+    if Source(path).is_array:
         if need_labels and labels is None:
             raise InputError(f"{path} holds no labels; give a file of one a row with --label.")
         rows = _read_array(path, labels)
@@ -34,7 +31,7 @@ def read_training(
         if count != width:
             raise InputError(
                 f"{name} has {count:,} rows of {width:,} values, and a kernel matrix is square"
-                + ("." if is_array(path) else f"; {_LAYOUT}.")
+                + ("." if Source(path).is_array else f"; {_LAYOUT}.")
             )
         numbers = np.arange(1, count + 1)
     for row in np.flatnonzero((numbers < 1) | (numbers > width) | (numbers % 1 != 0))[:1]:
@@ -49,7 +46,7 @@ def batches(
     path: str, labels: str | None, width: int, progress: Progress | None
 ) -> Iterator[Dataset]:
     """Rows to be answered by a model of `width` training rows."""
-    if is_array(path):
+    if Source(path).is_array:
         found: Iterable[Dataset] = [_read_array(path, labels)]
     else:
         dense = libsvm.read_dense_batches(path, False, progress)

@@ -5,6 +5,7 @@ from typing import Annotated, Final, Literal
 import msgspec
 from msgspec import Meta
 
+from usvm_cli.data import Table
 from usvm_cli.formulations import LARGEST_SCORE
 from usvm_cli.settings import Settings
 
@@ -40,7 +41,7 @@ class Profile(_Strict):
 
 
 class Training(_Strict, kw_only=True):
-    """What the model was trained on. The fields from `row_weights` on come only from Python."""
+    """What the model was trained on."""
 
     fingerprint: _Digest
     labelled_rows: _Row
@@ -50,6 +51,7 @@ class Training(_Strict, kw_only=True):
     support_classes: list[_Place] | None = None
     profile: Profile | None = None
     row_weights: list[_Size] | None = None
+    row_groups: list[Annotated[int, Meta(ge=-(2**40), le=2**40)]] | None = None
     array_shape: tuple[_Index, _Index] | None = None
     column_names: list[str] | None = None
     class_names: list[str | bool | int | float] | None = None
@@ -135,6 +137,8 @@ class ModelFile(_Strict, kw_only=True):
     classes: list[float]
     training: Training
     features: list[_Index]
+    table: Table | None = None
+    fills: list[float] | None = None
     scaling: Scaling | None
     probability: Probability | None
     cut: _Score | None = None

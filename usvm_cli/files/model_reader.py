@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -126,9 +127,20 @@ def _model(document: form.ModelFile) -> Model:
     scaling = Scaling(*_parts(shifts, "scaling", len(features))) if shifts else None
     calibration = _calibration(document, formulation)
     schema = Schema(labels, _columns(training, features, kernel_of(settings).is_stored))
+    fills = None
+    _agrees((document.table is None) == (document.fills is None), "table", "fills")
+    if table := document.table:
+        _agrees(
+            0 < features.min(initial=1) <= features.max(initial=1) <= 2 * table.width,
+            "table",
+            "features",
+        )
+        _agrees(document.version > 1 and not schema.columns.are_kernel_values, "table", "settings")
+        fills = _sized(document.fills, len(features), "fills")
+        schema = Schema(labels, replace(schema.columns, table=table))
     weights, provenance = _weights(document, features), _provenance(document)
     model = Model(
-        settings, schema, scaling, *weights, Machines.of(machines), provenance, calibration
+        settings, schema, scaling, *weights, Machines.of(machines), provenance, calibration, fills
     )
     if training.support_classes is not None:
         _sized(training.support_classes, len(model.support_rows), "training.support_classes")
@@ -200,7 +212,11 @@ def _provenance(document: form.ModelFile) -> Provenance:
     left_out = _ascending(training.left_out or [], "training.left_out", np.int64) - 1
     counts = training.labelled_rows, training.universum_rows, data_rows
     classes = None if training.support_classes is None else np.array(training.support_classes, int)
-    return Provenance(training.fingerprint, *counts, left_out, weights, classes, document.checksum)
+    groups = None
+    if training.row_groups is not None:
+        groups = _sized(training.row_groups, rows, "training.row_groups", np.int64)
+    known: Any = weights, classes, document.checksum, groups
+    return Provenance(training.fingerprint, *counts, left_out, *known)
 
 
 def _machine(

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from usvm_cli.data import Table
 from usvm_cli.data import points as layout
 from usvm_cli.files import model_format as form
 from usvm_cli.files import outputs
@@ -26,6 +27,7 @@ def write(model: Model, path: str) -> None:
         "classes": model.classes,
         "training": _training(model),
         "features": model.features,
+        **_present(table=_table(model.schema.columns.table), fills=model.fills),
         "scaling": model.scaling and asdict(model.scaling),
         "probability": model.calibration.probabilities
         and model.calibration.probabilities._asdict(),
@@ -46,11 +48,16 @@ def _training(model: Model) -> dict[str, Any]:
         support_classes=origin.support_classes,
         profile=columns.profile and asdict(columns.profile),
         row_weights=origin.row_weights,
+        row_groups=origin.row_groups,
         array_shape=columns.width and (origin.data_rows, columns.width),
         column_names=columns.names,
         class_names=model.labels.names,
         label_type=model.labels.dtype,
     )
+
+
+def _table(table: Table | None) -> dict[str, Any] | None:
+    return {"label": table.label, "id": table.id, "columns": iter(table.columns)} if table else None
 
 
 def _machine(model: Model, place: int, machine: Machine) -> dict[str, Any]:

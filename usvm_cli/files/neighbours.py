@@ -37,13 +37,16 @@ def judge_training_rows(data: Dataset, classifies: bool) -> Iterator[str]:
                 "add [[kernel=precomputed]]."
             )
         yield f"Note: index 0 is read as a feature, though it numbers the rows {_PRECOMPUTED}."
-    if not classifies:
-        return
+
+
+def judge_classes(data: Dataset) -> Iterator[str]:
     if len(data.classes) > max(_MANY_CLASSES, len(data) / 4):
         yield (
             f"Note: {len(data):,} rows have {len(data.classes):,} distinct labels, which are read "
             "as classes. If they are amounts, use [[model=svr]]."
         )
+    if data.table:
+        return
     if data.classes.tolist() == [-2, -1, 1]:
         yield (
             "The labels -2, -1 and 1 are read as three classes. "

@@ -1,19 +1,28 @@
 """Rows from their files, judged by the part that they are to play."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from usvm_cli.data import Dataset, Schema, list_labels, profiles, scale_mismatch, spell_label
+from usvm_cli.data import (
+    Column,
+    Dataset,
+    Schema,
+    Table,
+    listed,
+    profiles,
+    scale_mismatch,
+    with_numbers,
+)
 from usvm_cli.errors import InputError
-from usvm_cli.files import libsvm, matrices, neighbours, streams
-from usvm_cli.files.source import Source
+from usvm_cli.files import columns, libsvm, matrices, neighbours, streams
+from usvm_cli.files.source import Ids, Source
 from usvm_cli.formulations import MARK_THE_UNIVERSUM, formulation_of
 from usvm_cli.kernels import kernel_of
 from usvm_cli.model import Model
-from usvm_cli.runtime import Progress
+from usvm_cli.runtime import Progress, load
 from usvm_cli.settings import Settings
 from usvm_cli.training import viewed
 
@@ -21,62 +30,71 @@ Notify = Callable[[str], None]
 _WEIGHTED = "if rows start with label:weight, write the label alone"
 
 
-@contextmanager
-def _blaming(path: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise error.at(streams.display(path)) from None
+def _tables() -> Any:
+    return load("usvm_cli.files.tables")
 
 
-def _read(
+def _read_text_or_matrix(
     source: Source, settings: Settings, need_labels: bool, progress: Progress | None
 ) -> Dataset:
-    _refuse_idle_label(source)
+    source.refuse_columns()
     if kernel_of(settings).is_stored:
         return matrices.read_training(source.path, source.label, need_labels, progress)
     return libsvm.read(source.path, need_labels, progress=progress)
 
 
-def _refuse_idle_label(source: Source) -> None:
-    if source.label is not None and not matrices.is_array(source.path):
-        raise InputError(
-            "--label would have no effect: each row of LIBSVM text starts with its own."
-        )
-
-
 def read_labelled(
     source: Source, settings: Settings, must_occur: bool, notify: Notify, progress: Progress
-) -> Dataset:
-    """DATA as the model takes it, with the rows of the universum's label made universum."""
-    formulation, label = formulation_of(settings), settings.universum_label
-    data = _read(source, settings, formulation.needs_labels, progress)
-    with _blaming(source.path):
+) -> tuple[Dataset, dict[str, str]]:
+    """DATA as the model takes it, with its universum; and what became of a table's columns."""
+    formulation, fates = formulation_of(settings), {}
+    if not source.is_table:
+        data = _read_text_or_matrix(source, settings, formulation.needs_labels, progress)
+    elif kernel_of(settings).is_stored:
+        raise InputError(
+            "[[kernel=precomputed]] reads LIBSVM's layout or a .npy file, not a table."
+        )
+    else:
+        data, fates = _tables().read_training(source, formulation, progress)
+    data, label = (
+        columns.with_row_facts(data, source),
+        with_numbers(settings, data.names).universum_label,
+    )
+    with streams.blaming(source.path):
         if label is not None:
             if must_occur and label not in data.classes:
                 raise InputError(
-                    f"no row has the universum label {spell_label(label)}, so that "
-                    f"universum is empty; the labels are {list_labels(data.classes)}."
+                    f"no row has the universum label {data.spell(label)}, so that universum is "
+                    f"empty; the labels are {listed(list(map(data.spell, data.classes)))}."
                 )
             data = data.unlabelled(label)
         if formulation.classifies:
             data.check_classes()
-        if data.serials is None:
+            for notice in neighbours.judge_classes(data):
+                notify(notice)
+        if data.serials is None and data.table is None:
             for notice in neighbours.judge_training_rows(data, formulation.classifies):
                 notify(notice)
-        return viewed(data, settings)
+        return viewed(data, settings), fates
 
 
 def add_universum(data: Dataset, paths: Iterable[str], notify: Notify) -> Dataset:
     """A universum may be unlike the labelled rows on purpose, so it earns only warnings."""
     joined = data
-    if data.serials is not None and any(paths):
-        raise InputError(f"[[universum]] needs features; {MARK_THE_UNIVERSUM}.")
     for path in paths:
-        universum = libsvm.read(path)
-        with _blaming(path):
-            neighbours.refuse_count_of_rows(universum)
-        for sign in _universum_signs(data, universum):
+        if data.serials is not None:
+            raise InputError(f"[[universum]] needs features; {MARK_THE_UNIVERSUM}.")
+        if data.table:
+            reader = _tables().Answerable(data.table, None, Source(path))
+            universum, signs = reader.whole(), [f"differ: {one}" for one in reader.warnings]
+        elif Source(path).is_table:
+            raise InputError(f"{path} is a table and DATA is not; give both in one format.")
+        else:
+            universum = libsvm.read(path)
+            with streams.blaming(path):
+                neighbours.refuse_count_of_rows(universum)
+            signs = _universum_signs(data, universum)
+        for sign in signs:
             notify(f"Warning: the rows of {streams.display(path)} {sign}")
         joined = joined.with_universum(universum)
     return joined
@@ -96,11 +114,32 @@ def _universum_signs(data: Dataset, universum: Dataset) -> list[str]:
     return []
 
 
+def _table_reader(schema: Schema, source: Source) -> Any:
+    """None unless the rows are a table's. A data frame's names serve a model from Python."""
+    table, names = schema.columns.table, schema.columns.names
+    if table is None and not source.is_table:
+        return None
+    if table is None and (names is None or schema.columns.are_kernel_values):
+        raise InputError(
+            f"{streams.display(source.path)} is a table, and the model's features have no names; "
+            "give rows in the format that it was trained on."
+        )
+    if source.index_shift is not None:
+        raise InputError("--index-shift would have no effect: a table's columns go by name.")
+    table = table or Table(tuple(Column(name, "number") for name in names or []))
+    return _tables().Answerable(table, schema.labels, source, schema.columns.table is not None)
+
+
 def batches_for(
-    schema: Schema, source: Source, progress: Progress | None = None
-) -> Iterator[Dataset]:
+    schema: Schema, source: Source, notify: Notify, progress: Progress | None = None
+) -> Iterator[tuple[Dataset, Ids | None]]:
     """Rows to be answered, a few megabytes at a time."""
-    _refuse_idle_label(source)
+    if reader := _table_reader(schema, source):
+        yield from reader.batches(progress)
+        for warning in reader.warnings:
+            notify(f"Warning: {warning}")
+        return
+    source.refuse_columns()
     path, labelled = source.path, None
     if schema.columns.are_kernel_values:
         if source.index_shift:
@@ -110,14 +149,15 @@ def batches_for(
     else:
         batches = libsvm.read_batches(path, schema.labels.answers, progress)
     for batch in batches:
-        with _blaming(path):
+        with streams.blaming(path):
             batch = _for_answers(schema, batch, source.index_shift, labelled)
         labelled = bool(batch.labelled[0])
-        yield batch
+        yield batch, None
 
 
-def read_for_answers(schema: Schema, source: Source) -> Dataset:
-    return Dataset.stacked(list(batches_for(schema, source)))
+def read_for_answers(schema: Schema, source: Source, notify: Notify) -> Dataset:
+    rows = Dataset.stacked([batch for batch, _ in batches_for(schema, source, notify)])
+    return replace(rows, table=schema.columns.table)
 
 
 def _for_answers(
@@ -151,10 +191,14 @@ def read_as_trained(
     model: Model, source: Source, universum: Iterable[str], notify: Notify
 ) -> Dataset:
     """Rows read as the model's training rows were, whether or not they are those."""
-    data = _read(source, model.settings, False, None)
-    data = replace(data, labels=model.labels.from_file(data.labels))
+    if reader := _table_reader(model.schema, source):
+        data = replace(reader.whole(), table=model.schema.columns.table)
+    else:
+        data = _read_text_or_matrix(source, model.settings, False, None)
+        data = replace(data, labels=model.labels.from_file(data.labels))
+    data = replace(columns.with_row_facts(data, source), names=model.labels.by_number)
     data = add_universum(data.unlabelled(model.labels.universum), universum, notify)
-    if data.serials is None and not np.isin(model.features, data.features).all():
+    if data.serials is None and not reader and not np.isin(model.features, data.features).all():
         for shift in (1, -1) if 0 not in data.features else (1,):
             if model.was_trained_on(model.training_rows(data.reindexed(shift))):
                 notify(f"These are the training rows {_moved(shift)}, and are read so.")

@@ -20,6 +20,14 @@ def display(path: str) -> str:
     return "standard input" if path == STANDARD else path
 
 
+@contextmanager
+def blaming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise error.at(display(path)) from None
+
+
 def compressor_of(path: str) -> str | None:
     return _COMPRESSORS.get(Path(path).suffix.lower())
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -65,7 +65,12 @@ class Formulation(ABC):
     def labels(self, data: Dataset) -> Labels:
         if not self.classifies:
             return Labels(np.array(self.answers))
-        return Labels(data.classes, self.settings.universum_label, self.settings.abstains)
+        universum = self.settings.universum_label
+        labels = Labels(data.classes, universum, self.settings.abstains)
+        if not data.names:
+            return labels
+        named = [*data.classes.tolist(), *[universum or 0.0] * (universum is not None)]
+        return replace(labels, names=list(map(data.spell, named)), dtype="str")
 
     def threshold_count(self, universum_cost: float) -> int:
         return 1

@@ -10,7 +10,7 @@ from usvm_cli.errors import InputError
 from usvm_cli.problem import Terms
 from usvm_cli.settings import Settings
 
-_LEAST_SPREAD, _LARGEST_TARGET = 1e-30, 1e30  # as the limits of a cost are
+_LEAST, _LARGEST = 1e-25, 1e30  # so that a cost can follow them
 
 
 class Rows:
@@ -27,8 +27,7 @@ class Rows:
         self._sides: dict[tuple[int, int], Terms] = {}
         self._cost = np.inf if settings.hard_margin else settings.cost
         # Problems are posed in this unit, from this origin.
-        self.origin, spread = spread_of(data, weights)
-        self.unit = spread or 1.0
+        self.origin, self.unit = _frame(data, weights, settings.epsilon)
         self.targets = (
             np.empty(0) if data.targets is None else (data.targets - self.origin) / self.unit
         )
@@ -48,17 +47,19 @@ class Rows:
         return self._cost * self.weights[rows]
 
 
-def spread_of(data: Dataset, weights: Floats) -> tuple[float, float]:
-    """The targets' mean and standard deviation; zeros for classes."""
+def _frame(data: Dataset, weights: Floats, epsilon: float) -> tuple[float, float]:
+    """The middle of the targets and their usual distance from it, whatever a few far ones do."""
     if data.targets is None:
-        return 0.0, 0.0
-    used = data.labelled & (weights > 0)
-    targets, weights = data.targets[used], weights[used]
-    if not np.abs(targets).max() <= _LARGEST_TARGET:
-        raise InputError(f"a target is beyond the limit of {_LARGEST_TARGET:g}; use a larger unit.")
-    mean = targets[0] + np.average(targets - targets[0], weights=weights)  # exact for a constant
-    spread = float(np.sqrt(np.average((targets - mean) ** 2, weights=weights)))
-    return float(mean), spread if spread > _LEAST_SPREAD else 0.0
+        return 0.0, 1.0
+    targets = data.targets[data.labelled & (weights > 0)]
+    distances = np.abs(targets - (middle := float(np.median(targets))))
+    if distances.max() > _LARGEST or 0 < distances.max() < _LEAST:
+        raise InputError(
+            f"the targets' range must be from {_LEAST:g} to {_LARGEST:g}; change their unit."
+        )
+    return middle, max(
+        float(np.median(distances[distances > 0])), epsilon
+    ) if distances.any() else 1.0
 
 
 def _class_weights(classes: Floats, totals: Floats, settings: Settings) -> Floats:

@@ -8,11 +8,12 @@ from usvm_cli.arrays import Floats
 from usvm_cli.data import Dataset
 from usvm_cli.formulations.classless import Classless
 from usvm_cli.formulations.formulation import Classes, Scheme
-from usvm_cli.formulations.rows import Rows, spread_of
+from usvm_cli.formulations.rows import Rows
 from usvm_cli.formulations.rules import Rule, Value
 from usvm_cli.problem import Terms
 from usvm_cli.settings import Settings
 
+_ENOUGH_ROWS, _DWARFED = 20, 10
 _ROUNDING = 1e-12  # of the targets' spread
 
 
@@ -25,7 +26,7 @@ class Regression(Classless):
         settings = super().with_defaults(given)
         if data is None:
             return settings
-        _, spread = spread_of(data, data.row_weights)
+        spread = _spread(data)
         own = {"cost": spread or 1.0, "epsilon": spread / 10}
         return settings.but(**{name: value for name, value in own.items() if name not in given})
 
@@ -47,6 +48,20 @@ class Regression(Classless):
 
     def rule(self, thresholds: Floats) -> Rule:
         return Value(thresholds[0][0])
+
+
+def _spread(data: Dataset) -> float:
+    """The targets' standard deviation, unless a few far ones make up nearly all of it."""
+    used = data.labelled & (data.row_weights > 0)
+    targets, weights = data.truth[used], data.row_weights[used]
+    targets = targets - np.median(targets)  # so that a constant has none at all
+    few = -(-len(targets) // 100) * (len(targets) >= _ENOUGH_ROWS)
+    tamed = targets.clip(*np.sort(targets)[[few, -1 - few]])
+    with np.errstate(over="ignore", invalid="ignore"):  # training refuses such targets
+        whole, usual = (
+            float(np.cov(one, aweights=weights, ddof=0)) ** 0.5 for one in (targets, tamed)
+        )
+    return usual if 0 < _DWARFED * usual < whole else whole
 
 
 FORMULATION = Regression

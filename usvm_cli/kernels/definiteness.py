@@ -17,7 +17,7 @@ _LEAST_SAMPLE, _SAMPLE_STEP = 400, 16  # rows; and one more in so many
 _PARTS_A_TASK = 32
 _EXACT_ROWS = 1500  # up to here, the least eigenvalue comes within a second
 _ROUNDING = 2e-5  # of a large entry: float32's after a cancellation, or five printed digits
-_DECIMALS = range(2, 5)
+_DECIMALS = range(2, 6)
 
 _Product = Callable[[Floats], Floats]
 
@@ -68,7 +68,8 @@ def check_kernel_matrix(values: Floats, serials: Ints) -> None:
     raise InputError(
         f"the kernel matrix is not positive semidefinite: its least eigenvalue is {least}, so a "
         "duality gap would prove nothing. Add that much to its diagonal, or set its negative "
-        "eigenvalues to 0. If it holds distances d, use exp(-gamma d^2)."
+        "eigenvalues to 0. If it was rounded, keep more digits; if it holds distances d, use "
+        "exp(-gamma d^2)."
     )
 
 
@@ -91,13 +92,19 @@ def _survey(block: Callable[[slice], Floats], parts: list[slice], probes: Floats
 
 
 def _printing_error(sample: Floats) -> float:
-    """Half the last decimal, if the values were rounded to a few."""
-    some = sample[:: len(sample) // 20 + 1]
+    """Half the last digit, if the values were rounded to a few."""
+    some = sample[:: len(sample) // 20 + 1].ravel()
+    some = some[some != 0]
+
+    def are_whole(steps: Floats) -> bool:
+        return bool((np.abs(steps - steps.round()) <= 2e-7 * np.abs(steps)).all())
+
     for decimals in range(_DECIMALS.stop):
-        steps = some * 10.0**decimals
-        if np.abs(steps - steps.round()).max() < 1e-3:
+        if are_whole(some * 10.0**decimals):
             return 0.5 / 10**decimals * (decimals in _DECIMALS)  # fewer are as a rule exact
-    return 0.0
+    four_digits = some / 10 ** np.floor(np.log10(np.abs(some)) - 3)
+    is_short = are_whole(four_digits) or are_whole(np.frexp(some)[0] * 2**11)  # or float16
+    return 5e-4 * float(np.sqrt(np.mean(some**2))) * is_short
 
 
 def _refuse_asymmetry(row: int, across: Floats, down: Floats) -> None:

@@ -5,6 +5,7 @@ import json
 from dataclasses import astuple
 from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec.structs import asdict
 
@@ -24,10 +25,11 @@ def checksum(model: Model) -> str:
     weights = changed.pop("class_weight", None)
     changed = json.loads(json.dumps(changed), parse_int=float)  # 2 and 2.0 are one value
     stated = [changed, labels.names, labels.dtype, columns.width, columns.names]
+    stated.append(msgspec.to_builtins(columns.table))
     digest = hashlib.sha256(json.dumps(stated, sort_keys=True).encode())
     weights = sorted(weights.items()) if isinstance(weights, dict) else bool(weights)
     numbers: list[Any] = [weights, model.calibration.cut, origin.data_rows, origin.left_out]
-    numbers += [origin.row_weights, origin.support_classes]
+    numbers += [origin.row_weights, origin.support_classes, origin.row_groups, model.fills]
     numbers += astuple(columns.profile) if columns.profile else ()
     numbers += model.calibration.probabilities or ()
     numbers += astuple(model.scaling) if model.scaling else ()

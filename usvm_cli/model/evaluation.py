@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, taken
-from usvm_cli.data import Dataset, foreign_signs, list_labels, plain_label
+from usvm_cli.data import Dataset, foreign_signs, list_labels, listed
 from usvm_cli.formulations import Decision
 from usvm_cli.model import metrics
 from usvm_cli.model.metrics import Metric
@@ -63,7 +63,7 @@ class Tally:
             figures["turned_away"] = metrics.turned_away(truth, decision.classes, neutral)
         if size:
             table = metrics.confusion(truth, decision.classes, size + 1)[:-1, :-1]
-            figures["labels"] = list(map(plain_label, model.labels.answers))
+            figures["labels"] = model.labels.shown
             figures["confusion"] = table.tolist() if known.any() else None
         return figures, self._warnings(known)
 
@@ -71,11 +71,14 @@ class Tally:
         model, warnings = self._model, []
         if not known.all():
             fate = "they count as errors" if known.any() else "nothing is scored"
+            strange = list_labels(self._strange_labels[np.isfinite(self._strange_labels)])
             warnings.append(
                 f"{np.count_nonzero(~known):,} of {len(known):,} rows have labels that the model "
-                f"never saw ({list_labels(self._strange_labels)}; it knows "
-                f"{list_labels(model.labels.answers)}), so {fate}."
+                f"never saw ({strange and f'{strange}; '}it knows {listed(model.labels.words)}), "
+                f"so {fate}."
             )
+        if model.schema.columns.table:
+            return warnings
         return warnings + [
             f"the rows {sign}" for sign in foreign_signs(self._features, model.features)
         ]

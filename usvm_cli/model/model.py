@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from usvm_cli.arrays import Floats, Ints, Mask
-from usvm_cli.data import Dataset, Labels, Points, Scaling, Schema, as_dense
+from usvm_cli.data import Dataset, Labels, Points, Scaling, Schema, as_dense, filled
 from usvm_cli.data import points as layout
 from usvm_cli.formulations import Decision, Formulation, Rule, formulation_of
 from usvm_cli.kernels import Kernel, Space, kernel_of
@@ -33,6 +33,7 @@ class Model:
     machines: Machines
     provenance: Provenance
     calibration: Calibration
+    fills: Floats | None = None  # for a table's gaps, one a feature
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what use has cached."""
@@ -62,6 +63,14 @@ class Model:
     @cached_property
     def rule(self) -> Rule:
         return self.formulation.rule(self.machines.thresholds)
+
+    def without_gaps(self, data: Dataset) -> Dataset:
+        """For a model of a table, its own features alone, with the gaps filled."""
+        if (table := self.schema.columns.table) is None or self.fills is None:
+            return data
+        return replace(
+            data, points=filled(data, table, self.features, self.fills), features=self.features
+        )
 
     def decide(self, scores: Floats) -> Decision:
         return self.calibration.decide(Reading.of(self.rule, scores, self.settings))
@@ -136,16 +145,20 @@ class Model:
             parts.append(f"{settings.scale} scaling")
         return ", ".join(parts)
 
+    def kept_rows(self, data: Dataset) -> Mask:
+        left_out, kept = self.provenance.left_out, np.ones(len(data), dtype=bool)
+        kept[left_out[left_out < len(data)]] = False
+        return kept & (data.labelled | self.formulation.takes_universum)
+
     def training_rows(self, data: Dataset) -> Dataset:
         """`data` as training took it, with its weights, supposing that it is the same data."""
         data = self.formulation.view(data)
-        origin, kept = self.provenance, np.ones(len(data), dtype=bool)
-        kept[origin.left_out[origin.left_out < len(data)]] = False
-        if not self.formulation.takes_universum:
-            kept &= data.labelled
+        origin, kept = self.provenance, self.kept_rows(data)
         data = data if kept.all() or not kept.any() else data.rows(kept)
         fits = origin.row_weights is not None and len(origin.row_weights) == len(data)
-        return replace(data, weights=origin.row_weights) if fits else data
+        data = replace(data, weights=origin.row_weights) if fits else data
+        fits = origin.row_groups is not None and len(origin.row_groups) == len(data)
+        return replace(data, groups=origin.row_groups) if fits else data
 
     def was_trained_on(self, rows: Dataset) -> bool:
         classes = np.unique(rows.labels[rows.labelled & (rows.row_weights > 0)])

@@ -55,6 +55,7 @@ class Predictor:
     def scores(self, data: Dataset, exact: bool = True) -> Floats:
         """One column a machine, before any threshold is taken off."""
         with np.errstate(all="ignore"):
+            data = self.model.without_gaps(data)
             if self._expansion:
                 scores = self._expansion.scores(data, exact)
             else:

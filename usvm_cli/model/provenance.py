@@ -21,12 +21,20 @@ class Provenance:
     row_weights: Floats | None = None
     support_classes: Ints | None = None  # of `Model.support_rows`; format 1 has none
     checksum: str | None = None  # as the model's file had it
+    row_groups: Ints | None = None
 
     @classmethod
     def of(cls, data: Dataset, data_rows: int, left_out: Ints, support_classes: Ints) -> Self:
         labelled, left_out = int(np.count_nonzero(data.labelled)), left_out[left_out < data_rows]
         counts = labelled, len(data) - labelled, data_rows
-        return cls(data.fingerprint(), *counts, left_out, data.weights, support_classes)
+        return cls(
+            data.fingerprint(),
+            *counts,
+            left_out,
+            data.weights,
+            support_classes,
+            row_groups=data.groups,
+        )
 
     def source_rows(self, rows: Ints) -> Ints:
         """Their places in the user's own data."""

@@ -50,6 +50,8 @@ def omissions(model: Model, data: Dataset) -> list[str]:
 
 
 def _is_flat(model: Model, data: Dataset) -> bool:
+    if table := model.schema.columns.table:
+        return table.are_numeric(model.features).tolist() == [True, True]
     return len(np.union1d(model.features, data.features)) == 2 and not model.kernel.is_stored
 
 
@@ -58,6 +60,6 @@ def _as_trained(model: Model, data: Dataset) -> tuple[Dataset, Ints | None]:
     own = model.training_rows(data)
     if not model.was_trained_on(own):
         tells = model.formulation.needs_labels or np.isin(data.labels, model.classes).all()
-        return (data if tells else model.formulation.view(data)), None
+        return model.without_gaps(data if tells else model.formulation.view(data)), None
     trained = prepare(own, model.settings.but(scale="none"), own.row_weights)[0]
     return trained, model.support_rows

@@ -26,7 +26,8 @@ def draw_plane(panel: SubFigure, model: Model, data: Dataset, support: Ints | No
     least, most = points.min(axis=0), points.max(axis=0)
     border = np.where(most > least, 0.08 * (most - least), 1)
     _draw_model(axes, model, features, least - border, most + border)
-    axes.set(xlabel=f"feature {features[0]}", ylabel=f"feature {features[1]}")
+    across, up = map(style.as_text, model.schema.columns.titles(features))
+    axes.set(xlabel=across, ylabel=up)
     if len(model.classes) <= 20:
         panel.legend(**style.LEGEND)
 

@@ -143,11 +143,17 @@ def assess(
 ) -> Certificate:
     """Judge multipliers, given their scores, at `thresholds` or else at the best ones."""
     lowest, highest = optimal_intervals(problem, scores)
+    if problem.total:
+        lowest, highest = np.array([lowest, highest]) - _leeway(
+            problem, alpha, scores, (lowest + highest) / 2
+        )
     theta = (lowest + highest) / 2 if thresholds is None else thresholds
     beta = problem.sign * alpha
     # Measured from the thresholds, the scores are small however large an offset they share.
     sums = np.add.reduceat(beta, problem.edges[:-1], -1)
     shortfall = problem.shortfalls(scores, theta)
+    if not alpha.any():  # against an optimum of 0, any rounding would be the whole gap
+        shortfall -= ZERO
     linear_part = np.vecdot(problem.margin, alpha)
     squared_norm = np.maximum(linear_part - np.vecdot(alpha, shortfall) + np.vecdot(sums, theta), 0)
     primal, hard_shortfall = primal_objective(problem, shortfall, theta, squared_norm)
@@ -161,6 +167,12 @@ def assess(
     objectives = squared_norm, primal, linear_part - squared_norm / 2
     figures = map(_plain, (*objectives, rise.max(-1, initial=0), infeasibility))
     return Certificate(theta, lowest, highest, *figures)._replace(hard_shortfall=hard_shortfall)
+
+
+def _leeway(problem: HingeProblem, alpha: Floats, scores: Floats, theta: Floats) -> Floats:
+    """How far to lower one class's threshold, so that the rows on its boundary are all inside."""
+    inside = np.where(alpha < (1 - 1e-6) * problem.cost, scores, np.inf).min(-1, keepdims=True)
+    return np.clip(theta - inside, 0, np.minimum(1e-3, 1e-4 * abs(theta))) + 1e-11 * abs(theta)
 
 
 def primal_objective(

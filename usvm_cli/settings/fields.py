@@ -37,7 +37,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     model: Annotated[_Model, _about("The model.")] = "usvm"
     universum_label: Annotated[
-        float | None, _about("Rows of DATA with this label are universum.", "LABEL")
+        float | None,
+        _about(
+            "Rows of DATA with this label are universum; in a table, NA means without one.",
+            "LABEL",
+            "a label",
+        ),
     ] = None
     make_universum: Annotated[
         Literal["mean", "features"] | None,

@@ -26,7 +26,7 @@ _WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 def spell(value: Any) -> str:
     """A setting's value as it would be typed."""
     if isinstance(value, dict):
-        return ",".join(f"{label:g}={weight:g}" for label, weight in value.items())
+        return ",".join(f"{spell(label)}={weight:g}" for label, weight in value.items())
     if isinstance(value, float):
         return f"{value:g}"
     return value if isinstance(value, str) else str(value).lower()
@@ -59,6 +59,26 @@ def parse(name: str, value: Any, spelt: str | None = None) -> Any:
         shown = " ".join(map(str, value)) if isinstance(value, list | tuple) else value
         spelt = spelt or f"[[{name}]]"
         raise InputError(f'{spelt} must be {declared.expects}, not "{shown}".') from None
+
+
+def parse_with_words(name: str, value: Any, spelt: str | None = None) -> Any:
+    """The same, but a label may be a word, until the data show which number stands for it."""
+
+    def label(text: str) -> float | str:
+        return float(number) if type(number := _plain(text)) in (int, float) else text.strip()
+
+    if name == "universum_label" and isinstance(value, str) and value not in ("null", "~"):
+        with suppress(ValueError):
+            return label(value)
+        return value
+    words = [value] if isinstance(value, str) else value
+    if name == "class_weight" and all("=" in word for word in words):
+        pairs = [pair.rpartition("=") for word in words for pair in word.split(",")]
+        with suppress(ValueError, InputError):
+            weights = {label(key): parse("cost", weight) for key, _, weight in pairs if key}
+            if len(weights) == len(pairs):
+                return weights
+    return parse(name, value, spelt)
 
 
 def assemble(values: Mapping[str, Any]) -> tuple[Settings, Resources]:

@@ -128,7 +128,8 @@ class Solver:
         if max(gap, certificate.hard_shortfall) <= tolerance < certificate.distance < np.inf:
             reached = f"a relative duality gap of {gap:.2g}"
             fault = "which leaves w in doubt, since a constant or a few weights dwarf the rest"
-        remedies = f"[[scale=standard]], {self.cost_remedy} or a larger [[tolerance]]"
+        scale = "" if self.cache.space.kernel.is_stored else "[[scale=standard]], "
+        remedies = f"{scale}{self.cost_remedy} or a larger [[tolerance]]"
         if self.monitor.expired:
             return NotCertifiedError(
                 f"the time limit passed at {reached}, with nothing certified. "

@@ -1,6 +1,6 @@
 """dual-check: a model held against its data, with every figure computed again in float64."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from usvm_cli.studies.primal_check import is_small
 from usvm_cli.training import (
     Workspace,
     calibration,
+    fitted_fills,
     fitted_scaling,
     prepare,
     resolve,
@@ -63,6 +64,7 @@ def audit(
     model: Model, data: Dataset, tolerance: float, job: Job, second_opinion: bool = True
 ) -> Audit:
     settings, origin = model.settings, model.provenance
+    data = model.formulation.view(data)
     given = model.training_rows(data)
     checks = [Check.of_digests("training data", given.fingerprint(), origin.fingerprint)]
     if not model.was_trained_on(given):
@@ -73,6 +75,15 @@ def audit(
         checks.append(Check.at_most("scaling", _scaling_error(model, given), _FIGURE_LIMIT))
         if not checks[-1].passed:  # it may hold anything, so the rest is judged without it
             model = replace(model, scaling=None)
+    if model.fills is not None:
+        error = _difference(
+            model.fills,
+            fitted_fills(given, given.row_weights),
+            _FIGURE_LIMIT * np.abs(model.fills).max(),
+        )
+        checks.append(Check.at_most("fills", error, _FIGURE_LIMIT))
+    for name, asked, stored in _asked_rows(model, data):
+        checks.append(Check(name, "as given", "the model's", np.array_equal(asked, stored)))
     viewed(given, settings)
     data = prepare(given, settings, given.row_weights, model.scaling)[0]
     work = len(data) * sum(len(machine.multipliers.row) for machine in model.machines)
@@ -113,6 +124,20 @@ def audit(
         errors = _calibration_errors(model, given, job)
         measured += [(name, error, _CALIBRATION_LIMIT) for name, error in errors.items()]
     return Audit(checks + [Check.at_most(*entry) for entry in measured], machines)
+
+
+def _asked_rows(model: Model, data: Dataset) -> Iterator[tuple[str, Any, Any]]:
+    """Any weights and groups that came with the rows, beside the model's own."""
+    kept, origin = model.kept_rows(data), model.provenance
+    if data.weights is not None:
+        weights = np.ones(kept.sum()) if origin.row_weights is None else origin.row_weights
+        yield (
+            "row weights",
+            np.append(data.weights[kept], data.weights[~kept & data.labelled].any()),
+            np.append(weights, 0),
+        )
+    if data.groups is not None:
+        yield "groups", data.groups[kept], origin.row_groups
 
 
 def unmet_settings(model: Model, data: Dataset, asked: Mapping[str, Any]) -> dict[str, Check]:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from usvm_cli.data import Dataset, default_gamma, sample_of, scales_differ
+from usvm_cli.data import Dataset, sample_of, scales_differ
 from usvm_cli.errors import InputError
 from usvm_cli.formulations import formulation_for, idle_settings
 from usvm_cli.kernels import kernel_of
 from usvm_cli.settings import Settings, rounded
-from usvm_cli.training import with_scheme
+from usvm_cli.training import gamma_for, with_scheme
 
 MOST_POINTS = 10_000
 _MANY_CLASSES, _WIDE = 5, 100  # on narrower rows, no plane parts a class from all the rest
@@ -36,15 +36,19 @@ def settings_at(point: Point, settings: Settings) -> Settings:
 def default_points(data: Dataset, settings: Settings, fixed: Mapping[str, Any]) -> list[Point]:
     """Around the scale of the data, and through `settings`. What is `fixed` is not searched."""
     is_stored = data.serials is not None
-    points = data.points[:0] if is_stored else data.points[data.labelled]
     scales: list[str] = [settings.scale]
-    if "scale" not in fixed and not is_stored and scales_differ(points):
+    if (
+        "scale" not in fixed
+        and settings.scale == "none"
+        and not is_stored
+        and scales_differ(data.points[data.labelled])
+    ):
         # Standardising makes much of the rare features of sparse rows.
-        scales += ["standard"] if isinstance(points, np.ndarray) else ["standard", "maxabs"]
+        scales += ["standard"] if isinstance(data.points, np.ndarray) else ["standard", "maxabs"]
     found, spared = [], {*fixed, *idle_settings(formulation_for(data, settings))}
     for scale in scales:
         grid = {"scale": [scale]} if len(scales) > 1 else {}
-        gamma = _gamma_of_matrix(data) if is_stored else default_gamma(points, data.features, scale)
+        gamma = _gamma_of_matrix(data) if is_stored else gamma_for(data, settings.but(scale=scale))
         axes = kernel_of(settings).grid(gamma)
         if data.targets is not None:  # the default cost has their unit
             axes["cost"] = [cost * settings.cost for cost in axes["cost"]]

@@ -47,9 +47,9 @@ class Search:
         self.candidates: list[Candidate] = []
         data = next(iter(datasets.values()))
         formulation = formulation_for(data, settings)
-        self.metric = Metric.of(metric, formulation, validation.class_sizes(data))
+        self.metric = Metric.of(metric, formulation, training.class_sizes(data))
         self._folds = {
-            name: validation.stratified_folds(data, fold_count, settings)
+            name: training.stratified_folds(data, fold_count, settings)
             for name, data in datasets.items()
         }
         large = len(next(iter(self._folds.values()))[0]) >= screening.LEAST_ROWS
@@ -158,7 +158,10 @@ class Search:
         scores = np.array(list(map(self.metric.measure, truths, decisions, weights)))
         scores = scores[~np.isnan(scores)]
         if not len(scores):
-            raise InputError("no fold has the rows that this metric needs; lower --folds.")
+            raise InputError(
+                "no fold has the variety of labels that this metric needs; "
+                "lower --folds, or choose another."
+            )
         candidate.score, candidate.deviation = float(scores.mean()), float(scores.std())
 
     def refit(self) -> training.Trained:

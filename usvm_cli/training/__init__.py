@@ -1,9 +1,12 @@
 """From a data set to a model."""
 
 from usvm_cli.training.fitting import fit
+from usvm_cli.training.folds import class_sizes, stratified_folds
 from usvm_cli.training.path import Trial
 from usvm_cli.training.preparation import (
+    fitted_fills,
     fitted_scaling,
+    gamma_for,
     geometry,
     prepare,
     resolve,
@@ -11,5 +14,5 @@ from usvm_cli.training.preparation import (
     with_scheme,
 )
 from usvm_cli.training.steps import Trained, check, schema_of, train
-from usvm_cli.training.validation import Fold, Outcome, stratified_folds
+from usvm_cli.training.validation import Fold, Outcome
 from usvm_cli.training.workspace import Workspace

@@ -11,9 +11,10 @@ from usvm_cli.data import points as layout
 from usvm_cli.formulations import Decision, Rows, formulation_for
 from usvm_cli.model import Calibration, Machines, Reading
 from usvm_cli.settings import Settings
+from usvm_cli.training.folds import class_sizes, independent_sizes, most_folds, stratified_folds
 from usvm_cli.training.probabilities import fit_probabilities
 from usvm_cli.training.selection import candidates
-from usvm_cli.training.validation import class_sizes, cross_validate, folds_of, stratified_folds
+from usvm_cli.training.validation import cross_validate, folds_of
 from usvm_cli.training.workspace import Workspace
 
 FOLDS = 5
@@ -54,13 +55,15 @@ def calibrate(
 def _parts(data: Dataset, settings: Settings) -> list[Ints]:
     formulation, sizes = formulation_for(data, settings), class_sizes(data)
     if formulation.classes == 2 and not settings.reject:
-        return stratified_folds(data, int(np.clip(sizes.min(), 2, FOLDS)), settings)
+        return stratified_folds(
+            data, int(np.clip(independent_sizes(data).min(), 2, FOLDS)), settings
+        )
     # Among many classes, one of a single row is no reason to refuse. It is never held out.
-    if np.count_nonzero(sizes > 1) >= 2:
-        single = np.flatnonzero(np.append(sizes, 0)[data.class_of] == 1)
+    if np.count_nonzero((own := independent_sizes(data)) > 1) >= 2:
+        single = np.flatnonzero(np.append(own, 0)[data.class_of] == 1)
         data = replace(data, weights=data.weights_without(single))
     few = settings.reject and sizes.mean() < _FEW_ROWS
-    count = np.clip(class_sizes(data).sum(), 2, 2 * FOLDS if few else FOLDS)
+    count = np.clip(most_folds(data), 2, 2 * FOLDS if few else FOLDS)
     parts = stratified_folds(data, int(count), settings)
     return [part[:: 1 + len(data) * len(formulation.machines) // _MOST_SCORES] for part in parts]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from usvm_cli.arrays import Ints
-from usvm_cli.data import Dataset, spell_label
+from usvm_cli.data import Dataset
 from usvm_cli.errors import UsvmError
 from usvm_cli.formulations import Classes, Rows
 from usvm_cli.model import Machines
@@ -93,7 +93,7 @@ def _blaming(
 ) -> UsvmError:
     if len(machines) == 1:
         return error
-    names = [*map(spell_label, data.classes), "the universum"]
+    names = [*map(data.spell, data.classes), "the universum"]
     first, second, *_ = *(names[k] for k in classes), "the rest"
     return error.at(
         f"class {first} against {second} (machine {machines.index(classes) + 1} of {len(machines)})"

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, taken
-from usvm_cli.data import Dataset, Scaling, default_gamma, fit_scaling, universum
+from usvm_cli.arrays import Floats, Ints, Mask, taken
+from usvm_cli.data import Dataset, Scaling, default_gamma, filled, fit_fills, fit_scaling, universum
 from usvm_cli.data import points as layout
 from usvm_cli.formulations import formulation_for, formulation_of
 from usvm_cli.kernels import check_kernel_matrix, kernel_of
@@ -40,13 +40,18 @@ def resolve(data: Dataset, settings: Settings) -> Settings:
     settings = with_scheme(data, settings)
     if "gamma" not in kernel_of(settings).parameters:
         return settings.but(gamma=None)
-    if settings.gamma is None:
-        points = _labelled_points(data, data.row_weights)
-        # A classifier's weights are costs, which say nothing of the rows' spread.
-        counts = None if formulation_of(settings).classifies else data.weights
-        counts = taken(counts, data.labelled & (data.row_weights > 0))
-        return settings.but(gamma=default_gamma(points, data.features, settings.scale, counts))
-    return settings
+    return settings.but(gamma=settings.gamma or gamma_for(data, settings))
+
+
+def gamma_for(data: Dataset, settings: Settings) -> float:
+    """The default."""
+    weights = data.row_weights
+    # A classifier's weights are costs, which say nothing of the rows' spread.
+    counts = None if formulation_of(settings).classifies else data.weights
+    counts = taken(counts, data.labelled & (weights > 0))
+    points = _labelled_points(_without_gaps(data, weights), weights)
+    features = np.arange(len(data.features)) + 1 if data.table else data.features
+    return default_gamma(points, features, settings.scale, counts, _are_scaled(data))
 
 
 def with_scheme(data: Dataset, settings: Settings) -> Settings:
@@ -61,18 +66,19 @@ def with_scheme(data: Dataset, settings: Settings) -> Settings:
     return settings.but(multiclass="rest" if wide else "pairs")
 
 
-def depends_on_rows(settings: Settings) -> bool:
+def depends_on_rows(data: Dataset, settings: Settings) -> bool:
     """Whether holding rows out changes the points, so that folds cannot share them."""
-    return settings.scale != "none" or settings.make_universum is not None
+    return settings.scale != "none" or settings.make_universum is not None or bool(data.table)
 
 
 def prepare(
     data: Dataset, settings: Settings, weights: Floats, scaling: Scaling | None = None
 ) -> tuple[Dataset, Scaling | None]:
-    """Scaled, with any generated rows last. Both come from the labelled rows of weight above 0."""
-    if not depends_on_rows(settings):
+    """Filled and scaled, with any generated rows last, by the labelled rows of weight above 0."""
+    if not depends_on_rows(data, settings):
         return replace(data, weights=weights), None
-    scaling = scaling or fitted_scaling(data, settings, weights)
+    data = _without_gaps(data, weights)
+    scaling = scaling or _scaling(data, settings, weights)
     points, labels = data.points, data.labels
     if settings.make_universum:
         source = _labelled_points(data, weights)
@@ -83,12 +89,35 @@ def prepare(
         labels = np.append(labels, np.full(size, np.nan))
         weights = np.append(weights, np.ones(size))
     points = scaling.apply(points) if scaling else points
-    return Dataset(points, data.features, labels, weights, targets=data.targets), scaling
+    return replace(data, points=points, labels=labels, weights=weights, groups=None), scaling
+
+
+def fitted_fills(data: Dataset, weights: Floats) -> Floats | None:
+    return fit_fills(data, data.table, data.labelled & (weights > 0)) if data.table else None
 
 
 def fitted_scaling(data: Dataset, settings: Settings, weights: Floats) -> Scaling | None:
-    shifts_matter = not kernel_of(settings).ignores_shifts
-    return fit_scaling(_labelled_points(data, weights), settings.scale, shifts_matter)
+    return _scaling(_without_gaps(data, weights), settings, weights)
+
+
+def _without_gaps(data: Dataset, weights: Floats) -> Dataset:
+    """A category that only held-out rows have is as unknown to their model as a new one is."""
+    if not data.table:
+        return data
+    fills = fit_fills(data, data.table, data.labelled & (weights > 0))
+    points = filled(data, data.table, data.features, fills)
+    if not weights.all():
+        points = layout.stretched(points, layout.column_means(abs(points), weights) > 0)
+    return replace(data, points=points)
+
+
+def _scaling(data: Dataset, settings: Settings, weights: Floats) -> Scaling | None:
+    shifts_matter, points = not kernel_of(settings).ignores_shifts, _labelled_points(data, weights)
+    return fit_scaling(points, settings.scale, shifts_matter, _are_scaled(data))
+
+
+def _are_scaled(data: Dataset) -> Mask | bool:
+    return data.table.are_numeric(data.features) if data.table else True
 
 
 def _labelled_points(data: Dataset, weights: Floats) -> layout.Points:

@@ -9,8 +9,9 @@ from usvm_cli.data import Dataset
 from usvm_cli.formulations import Rows, formulation_for
 from usvm_cli.model import logistic_losses
 from usvm_cli.settings import Settings
+from usvm_cli.training.folds import class_sizes, independent_sizes, stratified_folds
 from usvm_cli.training.path import Trial
-from usvm_cli.training.validation import class_sizes, cross_validate, folds_of, stratified_folds
+from usvm_cli.training.validation import cross_validate, folds_of
 from usvm_cli.training.workspace import Workspace
 
 SHARES = (0.0, 0.3, 1.0, 3.0, 10.0)
@@ -37,7 +38,7 @@ def candidates(data: Dataset, settings: Settings) -> list[Trial]:
     # Rows that are to be recognised need their full cost, or they are never answered.
     if formulation.is_ordinal or (settings.abstains and formulation.takes_universum):
         return [Trial(settings.but(universum_cost=settings.cost * _unit(data, settings)))]
-    if len(formulation.machines) > 1 or class_sizes(data).min() < _FOLDS:
+    if len(formulation.machines) > 1 or independent_sizes(data).min() < _FOLDS:
         return [Trial(settings, _CAUTIOUS_SHARE)]
     return [Trial(settings, share) for share in SHARES]
 

@@ -20,7 +20,7 @@ from usvm_cli.settings import Settings
 from usvm_cli.training import calibration, selection
 from usvm_cli.training.fitting import fit
 from usvm_cli.training.path import Trial
-from usvm_cli.training.preparation import resolve, usable
+from usvm_cli.training.preparation import fitted_fills, resolve, usable
 from usvm_cli.training.workspace import Workspace
 
 
@@ -93,7 +93,16 @@ def train(given: Dataset, settings: Settings, job: Job, share: float | None = No
     schema = schema_of(data, settings)
     weights = predicting_weights(workspace.data, workspace.space, table)
     machines = machines.shifted(score_offsets(workspace.space, table))
-    model = Model(settings, schema, workspace.scaling, *weights, machines, provenance, calibrated)
+    model = Model(
+        settings,
+        schema,
+        workspace.scaling,
+        *weights,
+        machines,
+        provenance,
+        calibrated,
+        fitted_fills(data, data.row_weights),
+    )
     return Trained(model, data, len(universum), choice, in_tube, turned_away)
 
 

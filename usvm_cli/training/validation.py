@@ -5,14 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from usvm_cli.arrays import Ints
-from usvm_cli.data import Dataset, spell_label
+from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, UsvmError
 from usvm_cli.model import Reading
 from usvm_cli.runtime import Job, Progress
-from usvm_cli.settings import Settings
 from usvm_cli.training.fitting import fit_fold
 from usvm_cli.training.path import Trial
 from usvm_cli.training.preparation import depends_on_rows
@@ -21,30 +18,6 @@ from usvm_cli.training.workspace import Workspace
 
 RANKING_GAP = 0.5  # a fit that stalls this near the optimum still tells a search what it needs
 Outcome = Reading | UsvmError  # what a trial says of the held-out rows, or why it failed
-
-
-def class_sizes(data: Dataset) -> Ints:
-    used = data.labelled & (data.row_weights > 0)
-    return np.bincount(data.class_of[used], minlength=len(data.classes))
-
-
-def stratified_folds(data: Dataset, count: int, settings: Settings) -> list[Ints]:
-    """The rows that each fold holds out. The universum stays in, unless it is an answer."""
-    sizes = class_sizes(data)
-    if (sizes == 1).any() and len(sizes) > 1:
-        raise InputError(
-            f"class {spell_label(data.classes[(sizes == 1).argmax()])} has too few rows to be both "
-            "trained on and held out in every fold; add rows of it, or leave it out."
-        )
-    if count > sizes.sum():
-        raise InputError(f"{sizes.sum()} labelled rows cannot fill {count} folds; lower --folds.")
-    random, used = np.random.default_rng(settings.seed), data.row_weights > 0
-    rows = random.permutation(np.flatnonzero(data.labelled & used))
-    rows = rows[np.argsort(data.class_of[rows], kind="stable")]
-    universum = np.flatnonzero(~data.labelled & used)
-    if settings.abstains and len(universum) > 1:
-        rows = np.append(rows, random.permutation(universum))
-    return [np.sort(rows[fold::count]) for fold in range(count)]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -79,7 +52,11 @@ def shared_by(folds: list[Fold], data: Dataset, job: Job) -> Workspace | None:
     """The workspace of all the rows, unless the folds' points differ."""
     settings = folds[0].trials[0].settings
     with suppress(InputError):  # each fold meets it again, and reports it
-        return None if depends_on_rows(settings) else Workspace(data, settings, job, folds[0].fits)
+        return (
+            None
+            if depends_on_rows(data, settings)
+            else Workspace(data, settings, job, folds[0].fits)
+        )
     return None
 
 
@@ -97,7 +74,7 @@ def cross_validate(
     data: Dataset, folds: list[Fold], workspace: Workspace, task: str
 ) -> list[list[Reading]]:
     """For each fold, each trial's reading."""
-    shared = None if depends_on_rows(folds[0].trials[0].settings) else workspace
+    shared = None if depends_on_rows(data, folds[0].trials[0].settings) else workspace
     return list(map(readings_of, run_folds([(data, folds, shared)], workspace.job.named(task))))
 
 

@@ -1,0 +1,73 @@
+"""How the columns of a user's table become features."""
+
+import re
+import unicodedata
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+
+from usvm_cli.arrays import Ints, Mask
+
+MOST_COLUMNS, MOST_CATEGORIES = 20_000, 100_000  # in a table; in one of its columns
+_WHOLE = re.compile(r"([+-]?\d+)[.,]0*")
+
+
+def folded(word: str) -> str:
+    """The same for words that differ only as typing and saving make them differ."""
+    word = " ".join(unicodedata.normalize("NFKC", word).casefold().split())
+    return whole[1] if (whole := _WHOLE.fullmatch(word)) else word.rstrip(".") or word
+
+
+class Column(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A number, or a date as days from 1970, is one feature. A list is `length` of them.
+
+    A category has a feature for each of `categories`, which is 1 in its rows. "" stands for a gap.
+    """
+
+    name: str
+    kind: Literal["number", "date", "category", "list"]
+    categories: tuple[str, ...] = ()
+    length: Annotated[int, msgspec.Meta(ge=1, le=2**20)] = 1
+
+    @property
+    def size(self) -> int:
+        return len(self.categories) if self.kind == "category" else self.length
+
+    def title(self, place: int) -> str:
+        if self.kind == "category":
+            return f"{self.name} = {self.categories[place] or '(gap)'}"
+        return f"{self.name}[{place}]" if self.kind == "list" else self.name
+
+
+class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The columns' features are numbered through from 1.
+
+    Where the number of feature f is missing, it is filled in, and feature f + `width` is 1.
+    """
+
+    columns: tuple[Column, ...]
+    label: str | None = None
+    id: str | None = None
+
+    @property
+    def starts(self) -> Ints:
+        """Each column's first feature, and one past the last."""
+        return np.cumsum([1, *(column.size for column in self.columns)])
+
+    @property
+    def width(self) -> int:
+        return int(self.starts[-1]) - 1
+
+    def are_numeric(self, features: Ints) -> Mask:
+        kinds = np.array([*(column.kind != "category" for column in self.columns), False])
+        return kinds[self.starts.searchsorted(features, side="right") - 1]
+
+    def titles(self, features: Ints) -> list[str]:
+        starts, width, titles = self.starts, self.width, []
+        for feature in features.tolist():
+            own = feature - width * (feature > width)
+            place = starts.searchsorted(own, side="right") - 1
+            title = self.columns[place].title(own - starts[place])
+            titles.append(title if own == feature else f"{title} is missing")
+        return titles

@@ -1,0 +1,10 @@
+"""CSV, TSV, Parquet and data frames, by Apache Arrow. Load this only when there is a table."""
+
+from importlib.util import find_spec
+
+from usvm_cli.errors import MissingExtraError
+
+if find_spec("pyarrow") is None:
+    raise MissingExtraError("a table", "pyarrow", "tables")
+
+from usvm_cli.files.tables.reading import Answerable, read_frame, read_training

@@ -1,0 +1,206 @@
+"""What the cells of one column say: words, numbers or dates."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from usvm_cli.arrays import Floats, Ints, Mask
+from usvm_cli.data import folded
+from usvm_cli.errors import InputError, quote
+
+_GAP_WORDS = ("", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "nat")
+_NO_NUMBER = (*_GAP_WORDS, "none", "-", ".")  # among words, these may be meant
+_NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
+_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # what either mark could be
+_ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([T ].+)?")
+_PLAINLY = "save it with decimal points, commas between the cells, and no thousands separators"
+_A_DAY = 86_400
+
+
+class Words(NamedTuple):
+    """Cells that fold alike are one word, spelt as most of them are. A gap is the word ""."""
+
+    keys: list[str]  # folded, and sorted
+    spellings: list[str]
+    of_row: Ints
+    respelt: int  # rows
+
+
+def is_gap(word: str) -> bool:
+    return folded(word) in _GAP_WORDS
+
+
+def is_text(cells: pa.Array) -> bool:
+    return cells.type == pa.string()
+
+
+def is_list(cells: pa.Array) -> bool:
+    return hasattr(cells.type, "value_field")
+
+
+def plain(cells: pa.ChunkedArray) -> pa.Array:
+    """One array of trimmed text, or of another type that has its own meaning."""
+    array = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+    if str(array.type) in ("large_string", "string_view", "bool", "null"):
+        array = array.cast(pa.string())
+    return pc.utf8_trim_whitespace(array.fill_null("")) if is_text(array) else array
+
+
+def texts(cells: pa.Array, name: str) -> pa.Array:
+    try:
+        return cells.cast(pa.string()).fill_null("")
+    except pa.ArrowException:
+        raise InputError(f"column {quote(name)} holds {cells.type}, not words.") from None
+
+
+def words(cells: pa.Array, name: str) -> Words:
+    coded = texts(cells, name).dictionary_encode()
+    raw, places = coded.dictionary.to_pylist(), coded.indices.to_numpy()
+    own = ["" if (word := folded(one)) in _GAP_WORDS else word for one in raw]
+    counts, spelling = np.bincount(places, minlength=len(raw)), {"": ""}
+    for place in np.argsort(-counts, kind="stable").tolist():
+        spelling.setdefault(own[place], raw[place])
+    keys = sorted(set(own))
+    number = {word: place for place, word in enumerate(keys)}
+    respelt = counts[
+        [bool(word) and spelling[word] != one for word, one in zip(own, raw, strict=True)]
+    ]
+    of_row = np.array([number[word] for word in own], np.int64)[places]
+    return Words(keys, [spelling[word] for word in keys], of_row, int(respelt.sum()))
+
+
+def matches(cells: pa.Array, pattern: str) -> Mask:
+    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
+
+
+def without_gaps(cells: pa.Array) -> pa.Array:
+    """Text, with null wherever a number or a date is missing."""
+    return pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(_NO_NUMBER)), None, cells)
+
+
+def are_numbers(cells: pa.Array) -> Mask:
+    return matches(cells.fill_null(""), _NUMBER)
+
+
+def refuse_cell(cells: pa.Array, row: int, name: str, first_row: int, fault: str) -> NoReturn:
+    shown = quote(str(cells[row].as_py() or ""))
+    raise InputError(f"row {first_row + row:,}, column {quote(name)}: {shown} {fault}.")
+
+
+class Numbers:
+    """Reads one file's numbers, with NaN for a gap. Any column may show its decimal mark."""
+
+    def __init__(self, separator: str) -> None:
+        self._separator, self._marks = separator, set[str]()
+
+    def read(
+        self, columns: list[tuple[str, pa.Array]], first_row: int, way_out: str
+    ) -> list[Floats]:
+        found = [self._as_typed(cells) for _, cells in columns]
+        for (_, cells), values in zip(columns, found, strict=True):
+            if is_text(cells) and (values is None or self._minds_points):
+                self._learn(cells)
+        for place, (name, cells) in enumerate(columns):
+            if is_text(cells) and (found[place] is None or self._minds_points):
+                found[place] = self._as_written(without_gaps(cells), name, first_row, way_out)
+            elif found[place] is None:
+                raise InputError(
+                    f"column {quote(name)} holds {cells.type}, not numbers; {way_out}."
+                )
+            for row in np.flatnonzero(np.isinf(found[place]))[:1].tolist():
+                refuse_cell(cells, row, name, first_row, "is not finite; mend it or leave it empty")
+        return found
+
+    @property
+    def _minds_points(self) -> bool:
+        """Whether a point may part the thousands."""
+        return "," in self._marks or (self._separator == ";" and not self._marks)
+
+    def _as_typed(self, cells: pa.Array) -> Any:
+        """None unless Arrow can read them all."""
+        if pa.types.is_temporal(cells.type):
+            return None
+        for attempt in (lambda: cells, lambda: without_gaps(cells))[: 1 + is_text(cells)]:
+            with suppress(pa.ArrowException):
+                own = attempt()
+                own[:20].cast(pa.float64(), safe=False)  # failing is slow
+                return own.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        return None
+
+    def _learn(self, cells: pa.Array) -> None:
+        for mark in {".", ","} - self._marks:
+            marked = cells.filter(pc.match_substring(cells, mark))
+            if any(
+                (are_numbers(part) & ~matches(part, _THOUSANDS)).any()
+                for part in (marked[:20], marked)
+            ):
+                self._marks.add(mark)
+
+    def _as_written(self, cells: pa.Array, name: str, first_row: int, way_out: str) -> Floats:
+        present, text = cells.is_valid().to_numpy(zero_copy_only=False), cells.fill_null("")
+        for row in np.flatnonzero(present & ~are_numbers(cells))[:1].tolist():
+            refuse_cell(
+                cells, row, name, first_row, f"is not a plain number; mend it, or {way_out}"
+            )
+        for mark, other in (".,", ",."):
+            marked = pc.match_substring(text, mark).to_numpy(zero_copy_only=False)
+            if marked.any() and self._marks != {mark} and (mark == "," or self._minds_points):
+                for row in np.flatnonzero(matches(text, _THOUSANDS) & marked)[:1].tolist():
+                    also = (
+                        f"other cells have a decimal {quote(other)}"
+                        if other in self._marks
+                        else "no cell shows which"
+                    )
+                    fault = (
+                        f"may have a decimal mark or a thousands separator, and {also}; {_PLAINLY}"
+                    )
+                    refuse_cell(cells, row, name, first_row, fault)
+        return (
+            pc.replace_substring(cells, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
+        )
+
+
+def days(cells: pa.Array, name: str, first_row: int) -> Floats:
+    """From 1970, in UTC unless a time names its zone; NaN for a gap."""
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        ticks = cells.cast(pa.timestamp("ms"), safe=False).cast(pa.int64())
+        return ticks.to_numpy(zero_copy_only=False) / 1000 / _A_DAY
+    coded = without_gaps(texts(cells, name)).fill_null("").dictionary_encode()
+    found = np.array([_day(word) for word in coded.dictionary.to_pylist()])[
+        coded.indices.to_numpy()
+    ]
+    for row in np.flatnonzero(np.isinf(found))[:1].tolist():
+        refuse_cell(cells, row, name, first_row, "is not a date such as 2024-01-31; write it so")
+    return found
+
+
+def _day(word: str) -> float:
+    with suppress(ValueError, OverflowError):
+        if _ISO_DATE.fullmatch(word):
+            moment = datetime.fromisoformat(word.replace("/", "-"))
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / _A_DAY
+    return np.inf if word else np.nan
+
+
+def lists(cells: pa.Array, name: str, length: int, first_row: int) -> Floats:
+    """One row each, with NaN for a gap, or all through for a missing list."""
+    if not is_list(cells) or not is_numeric(cells.type.value_type):
+        raise InputError(f"column {quote(name)} should hold lists of numbers, not {cells.type}.")
+    lengths = pc.list_value_length(cells).fill_null(-1).to_numpy()
+    for row in np.flatnonzero((lengths != length) & (lengths >= 0))[:1].tolist():
+        refuse_cell(cells, row, name, first_row, f"has {lengths[row]:,} entries, not {length:,}")
+    values = np.full((len(cells), length), np.nan)
+    values[lengths >= 0] = cells.flatten().to_numpy(zero_copy_only=False).reshape(-1, length)
+    for row in np.flatnonzero(np.isinf(values).any(axis=1))[:1].tolist():
+        refuse_cell(cells, row, name, first_row, "is not finite")
+    return values
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)

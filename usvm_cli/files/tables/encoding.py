@@ -1,0 +1,113 @@
+"""From cells to features and labels."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from usvm_cli.arrays import Floats
+from usvm_cli.data import Column, Dataset, Labels, Table, folded, listed
+from usvm_cli.data import points as layout
+from usvm_cli.errors import quote
+from usvm_cli.files.tables import cells
+from usvm_cli.files.tables.batches import Batch
+
+_UNKNOWN = np.inf  # the number of a label that the model never saw
+
+
+class Encoder:
+    """Reads the batches of one file, and counts the words that it does not know."""
+
+    def __init__(self, table: Table, separator: str, way_out: str = "leave it empty") -> None:
+        self._table, self._way_out = table, way_out
+        self.numbers = cells.Numbers(separator)
+        self._places = {
+            column.name: {folded(word): place for place, word in enumerate(column.categories)}
+            for column in table.columns
+        }
+        self._unseen: dict[str, Counter[str]] = {}
+
+    def values(self, batch: Batch) -> list[np.ndarray]:
+        """For each column, its numbers with NaN for a gap; or each row's category, or else -1."""
+        columns = self._table.columns
+        own = [batch[batch.header.require(one.name, "the model needs")] for one in columns]
+        plain = [
+            (one.name, part) for one, part in zip(columns, own, strict=True) if one.kind == "number"
+        ]
+        numbers = iter(self.numbers.read(plain, batch.first_row, self._way_out))
+
+        def read(column: Column, part: pa.Array) -> np.ndarray:
+            if column.kind == "category":
+                return self._looked_up(part, column.name, self._places[column.name], -1)
+            if column.kind == "list":
+                return cells.lists(part, column.name, column.length, batch.first_row)
+            return (
+                cells.days(part, column.name, batch.first_row)
+                if column.kind == "date"
+                else next(numbers)
+            )
+
+        return list(map(read, columns, own))
+
+    def labels(self, batch: Batch, place: int, known: Labels) -> Floats:
+        """NaN where there is none, unless that is what marks the universum."""
+        name = batch.header.names[place]
+        if not (names := known.by_number):
+            return (
+                self.numbers.read([(name, batch[place])], batch.first_row, "leave it empty")[0]
+                + 0.0
+            )
+        by_word = {"" if cells.is_gap(word) else folded(word): one for one, word in names.items()}
+        return self._looked_up(batch[place], name, {"": np.nan} | by_word, _UNKNOWN)
+
+    def _looked_up(
+        self, part: pa.Array, name: str, known: Mapping[str, float], default: float
+    ) -> np.ndarray:
+        words = cells.words(part, name)
+        unseen = self._unseen.setdefault(name, Counter())
+        for word, spelling, count in zip(
+            words.keys, words.spellings, np.bincount(words.of_row).tolist(), strict=True
+        ):
+            if word not in known:  # a stream may hold any number of them
+                unseen[(spelling or "a gap") if len(unseen) < 100 else "others"] += count
+        return np.array([known.get(word, default) for word in words.keys])[words.of_row]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"in {unseen.total():,} row{'s' * (unseen.total() > 1)}, column {quote(name)} has what "
+            f"training never saw ({listed([word for word, _ in unseen.most_common()], 5)})"
+            + (", which counts as none of its categories." if name in self._places else ".")
+            for name, unseen in self._unseen.items()
+            if unseen
+        ]
+
+
+def as_rows(table: Table, values: list[np.ndarray], labels: Floats) -> Dataset:
+    """From what `Encoder.values` gave. Categories stay sparse."""
+    count, width = len(labels), table.width
+    if all(column.kind != "category" for column in table.columns):
+        numbers = np.column_stack(values)
+        gaps = np.isnan(numbers)
+        marked = np.flatnonzero(gaps.any(axis=0))
+        numbers[gaps] = 0
+        points = np.hstack([numbers, gaps[:, marked]]) if len(marked) else numbers
+        return Dataset(points, np.append(np.arange(width), marked + width) + 1, labels, table=table)
+    entries, places = [], []
+    for column, start, own in zip(table.columns, table.starts - 1, values, strict=False):
+        if column.kind == "category":
+            entries.append(own >= 0)
+            places.append((start + np.maximum(own, 0)).astype(np.int32))
+        else:
+            gaps = np.isnan(own).reshape(count, -1)
+            entries.append(np.where(gaps, 1.0, own.reshape(count, -1)))
+            places.append((start + np.arange(column.size) + width * gaps).astype(np.int32))
+    every, columns = np.column_stack(entries).astype(float, copy=False), np.column_stack(places)
+    rows = layout.from_rows(
+        every.ravel(), columns.ravel(), np.full(count, every.shape[1]), 2 * width
+    )
+    rows.eliminate_zeros()
+    rows.sort_indices()
+    return replace(Dataset.of(rows, np.arange(2 * width) + 1, labels), table=table)
