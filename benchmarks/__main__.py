@@ -7,7 +7,17 @@ import click
 
 from benchmarks.library import Library
 
-SPEED = ("drawn", "beyond_classes", "rbf", "kernels", "linear", "predict", "commands", "search")
+SPEED = (
+    "drawn",
+    "beyond_classes",
+    "rbf",
+    "kernels",
+    "linear",
+    "predict",
+    "commands",
+    "search",
+    "tables",
+)
 OTHERS = ("growth", "universum", "classes", "outsiders", "hard")
 
 

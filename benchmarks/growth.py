@@ -58,7 +58,7 @@ def _peak(pid):
     return int(status.partition("VmHWM:")[2].split()[0]) // 1024 if "VmHWM" in status else 0
 
 
-def _command_peak(*words):
+def command_peak(*words):
     peak = 0
     with subprocess.Popen([m.USVM_COMMAND, *map(str, words), "-q"]) as process:
         while psutil.Process(process.pid).status() != psutil.STATUS_ZOMBIE:
@@ -76,15 +76,15 @@ def _commands(library, folder):
     bound = _CACHE + 3 * 12 * int((X != 0).sum()) // _MEGABYTE + 300
     m.row(
         "train, MNIST 5 against 8, RBF",
-        _command_peak("train", rows, "-t", "rbf", "-m", _CACHE, "-o", model),
+        command_peak("train", rows, "-t", "rbf", "-m", _CACHE, "-o", model),
         bound,
     )
     text = Path(write(rows, *rings(20_000))).read_bytes()
-    _command_peak("train", rows, "-o", model)
+    command_peak("train", rows, "-o", model)
     for copies in (10, 100):
         rows.write_bytes(text * copies)
         m.row(
             f"predict, {20_000 * copies:,} rows",
-            _command_peak("predict", model, rows, "-o", os.devnull),
+            command_peak("predict", model, rows, "-o", os.devnull),
             "-",
         )

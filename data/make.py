@@ -43,6 +43,13 @@ def numerals(seed):
     return (rows[known], labels[known]), (rows[test], labels[test]), rows[between]
 
 
+def write_flowers(iris):
+    lines = ["tag,sepal length,sepal width,petal length,petal width,species"]
+    for tag, (row, kind) in enumerate(zip(iris.data, iris.target, strict=True), start=1):
+        lines.append(",".join([f"F{tag}", *(f"{one:g}" for one in row), iris.target_names[kind]]))
+    (FOLDER / "flowers.csv").write_text("\n".join(lines) + "\n")
+
+
 def main():
     train, test, blanks = streaky_digits(SEED)
     write("digits.txt", *train)
@@ -57,6 +64,7 @@ def main():
     iris = load_iris()
     species, petals = iris.target + 1, iris.data[:, 2:]
     write("iris.txt", iris.data, species)
+    write_flowers(iris)
     write("widths.txt", iris.data[:, :3], iris.data[:, 3])
     write("petals.txt", petals[species != 2], species[species != 2])
     write("petals-between.txt", petals[species == 2])

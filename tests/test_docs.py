@@ -55,8 +55,8 @@ def test_each_models_example_settings_train_it(usvm, model):
 
 
 def test_the_example_data_are_what_their_script_writes(usvm):
-    for path in Path("data").glob("*.txt"):
+    for path in Path("data").glob("*.[tc][xs][tv]"):
         path.unlink()
     runpy.run_path("data/make.py", run_name="__main__")
-    for path in ROOT.glob("data/*.txt"):
+    for path in ROOT.glob("data/*.[tc][xs][tv]"):
         assert Path("data", path.name).read_text() == path.read_text()

@@ -1,1 +1,1 @@
-"""LIBSVM text, YAML and JSON. Nothing that the commands call beyond this package sees a path."""
+"""Data, settings and models in files. Nothing that the commands call beyond it sees a path."""

@@ -155,7 +155,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     ] = 0.0
     scale: Annotated[
         Literal["none", "standard", "range", "maxabs"],
-        _about("Scale each feature to variance 1, onto [-1, 1], or by its largest magnitude."),
+        _about(
+            "Scale each feature to variance 1, onto [-1, 1], or by its largest magnitude.",
+            default="none; for a table's numbers, standard",
+        ),
     ] = "none"
     class_weight: Annotated[
         Literal["balanced"] | dict[float, _Positive] | None,

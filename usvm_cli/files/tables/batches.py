@@ -7,12 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from usvm_cli.errors import InputError
+from usvm_cli.data import folded
+from usvm_cli.errors import InputError, quote
 from usvm_cli.files import streams
 from usvm_cli.files.tables import cells, text
 from usvm_cli.files.tables.names import Header
 from usvm_cli.runtime import Progress, memory
 
+_TOTALS = ("total", "totals", "grand total", "sum")
 _CELLS_AT_ONCE = 2**21
 
 
@@ -29,6 +31,15 @@ class Batch:
         if place not in self._columns:
             self._columns[place] = cells.plain(self.arrow.column(place))
         return self._columns[place]
+
+    def refuse_totals(self) -> None:
+        for place in range(min(self.arrow.num_columns, 2) * (len(self) > 2)):
+            last = str(self[place][-1].as_py())
+            if (
+                folded(last).rstrip(":") in _TOTALS
+                and self[place].index(last).as_py() == len(self) - 1
+            ):
+                raise InputError(f"the last row, {quote(last)}, holds totals; remove it.")
 
 
 def each_batch(path: str, wanted: Sequence[str], progress: Progress | None) -> Iterator[Batch]:

@@ -151,7 +151,11 @@ class Numbers:
         for mark, other in (".,", ",."):
             marked = pc.match_substring(text, mark).to_numpy(zero_copy_only=False)
             if marked.any() and self._marks != {mark} and (mark == "," or self._minds_points):
-                for row in np.flatnonzero(matches(text, _THOUSANDS) & marked)[:1].tolist():
+                unclear = matches(text, _THOUSANDS) & marked
+                speaks = (marked & ~unclear).any() and not pc.any(
+                    pc.match_substring(text, other)
+                ).as_py()
+                for row in np.flatnonzero(unclear & (not speaks))[:1].tolist():
                     also = (
                         f"other cells have a decimal {quote(other)}"
                         if other in self._marks

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,8 @@ from usvm_cli.arrays import Floats
 from usvm_cli.data import Column, Dataset, Labels, Table, folded, listed
 from usvm_cli.data import points as layout
 from usvm_cli.errors import quote
+from usvm_cli.files import columns as one_a_row
+from usvm_cli.files.source import Source
 from usvm_cli.files.tables import cells
 from usvm_cli.files.tables.batches import Batch
 
@@ -111,3 +114,20 @@ def as_rows(table: Table, values: list[np.ndarray], labels: Floats) -> Dataset:
     rows.eliminate_zeros()
     rows.sort_indices()
     return replace(Dataset.of(rows, np.arange(2 * width) + 1, labels), table=table)
+
+
+def row_facts(batch: Batch, source: Source, numbers: cells.Numbers) -> dict[str, Any]:
+    """The weights and the groups that are columns."""
+    facts = {}
+    if source.weights and (place := batch.header.find(source.weights)) is not None:
+        (facts["weights"],) = numbers.read([(source.weights, batch[place])], 1, "drop the row")
+        for row in np.flatnonzero(np.isnan(facts["weights"]))[:1].tolist():
+            cells.refuse_cell(batch[place], row, source.weights, 1, "is no weight; give one")
+    if source.groups and (place := batch.header.find(source.groups)) is not None:
+        words = cells.words(batch[place], source.groups)
+        if words.keys[0] == "":
+            cells.refuse_cell(
+                batch[place], int(words.of_row.argmin()), source.groups, 1, "is no group; give one"
+            )
+        facts["groups"] = one_a_row.numbered(words.of_row)
+    return facts

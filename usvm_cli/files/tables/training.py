@@ -1,28 +1,22 @@
-"""Rows from a table: to be trained on, or to be answered by a model."""
+"""A table to be trained on: the part that each column plays, and what becomes of it."""
 
 import shlex
-import warnings
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from usvm_cli.data import Column, Dataset, Labels, Table, folded, listed
+from usvm_cli.data import Column, Dataset, Table, listed
 from usvm_cli.errors import InputError, printable, quote
-from usvm_cli.files import columns as one_a_row
 from usvm_cli.files import streams
-from usvm_cli.files.source import Ids, Source
+from usvm_cli.files.source import Source
 from usvm_cli.files.tables import batches, cells, survey
 from usvm_cli.files.tables.batches import Batch
-from usvm_cli.files.tables.encoding import Encoder, as_rows
+from usvm_cli.files.tables.encoding import Encoder, as_rows, row_facts
 from usvm_cli.files.tables.labelling import read_labels
-from usvm_cli.files.tables.names import Header
 from usvm_cli.formulations import Formulation
 from usvm_cli.runtime import Progress
 
-_TOTALS = ("total", "totals", "grand total", "sum")
 _WAY_OUT = "name the column with --categorical or --ignore"
 _PANDAS_INDEX = "__index_level_"
 
@@ -35,7 +29,7 @@ def read_training(
     batch = batches.whole(source.path, list(filter(None, named)), progress)
     with streams.blaming(source.path):
         header, fates = batch.header, _roles(batch, source, formulation)
-        _refuse_other_rows(batch)
+        batch.refuse_totals()
         table, values, numbers, became = _features(batch, source, fates)
         label, own_id = (
             None if (at := header.find(one)) is None else header.names[at]
@@ -50,7 +44,7 @@ def read_training(
         data = replace(
             Dataset.of(rows.points, rows.features, labels), table=rows.table, names=names
         )
-        data = replace(data, **_row_facts(batch, source, numbers))
+        data = replace(data, **row_facts(batch, source, numbers))
     return data, {
         name: (fates | became)[place]
         for place, name in enumerate(header.names)
@@ -75,17 +69,6 @@ def _roles(batch: Batch, source: Source, formulation: Formulation) -> dict[int, 
         if (place := header.find(getattr(source, role))) is not None:
             fates.setdefault(place, f"the {role}")
     return fates
-
-
-def _refuse_other_rows(batch: Batch) -> None:
-    for place in range(min(batch.arrow.num_columns, 2)):
-        column = batch[place]
-        if (
-            cells.is_text(column)
-            and folded(last := column[-1].as_py()).rstrip(":") in _TOTALS
-            and column.index(last).as_py() == len(batch) - 1
-        ):
-            raise InputError(f"the last row, {quote(last)}, holds totals; remove it.")
 
 
 def _features(
@@ -152,100 +135,3 @@ def _refuse_doubts(doubts: dict[str, str]) -> None:
             f"{flags}; or --id to copy one to the predictions; or --categorical or --numeric if "
             "it is a feature."
         )
-
-
-def _row_facts(batch: Batch, source: Source, numbers: cells.Numbers) -> dict[str, Any]:
-    """The weights and the groups that are columns."""
-    facts = {}
-    if source.weights and (place := batch.header.find(source.weights)) is not None:
-        (facts["weights"],) = numbers.read([(source.weights, batch[place])], 1, "drop the row")
-        for row in np.flatnonzero(np.isnan(facts["weights"]))[:1].tolist():
-            cells.refuse_cell(batch[place], row, source.weights, 1, "is no weight; give one")
-    if source.groups and (place := batch.header.find(source.groups)) is not None:
-        words = cells.words(batch[place], source.groups)
-        if words.keys[0] == "":
-            cells.refuse_cell(
-                batch[place], int(words.of_row.argmin()), source.groups, 1, "is no group; give one"
-            )
-        facts["groups"] = one_a_row.numbered(words.of_row)
-    return facts
-
-
-class Answerable:
-    """The rows of one file, as a model of `table` takes them."""
-
-    def __init__(
-        self, table: Table, labels: Labels | None, source: Source, fills_gaps: bool = True
-    ) -> None:
-        """Without `labels`, those of the rows are not read."""
-        self._table, self._labels, self._source, self._fills_gaps = (
-            table,
-            labels,
-            source,
-            fills_gaps,
-        )
-        self._encoder: Encoder | None = None
-        self._wanted = [column.name for column in table.columns]
-
-    @property
-    def warnings(self) -> list[str]:
-        return self._encoder.warnings if self._encoder else []
-
-    def batches(self, progress: Progress | None) -> Iterator[tuple[Dataset, Ids | None]]:
-        for batch in batches.each_batch(self._source.path, self._wanted, progress):
-            with streams.blaming(self._source.path):
-                rows, place = self.rows(batch), self._place(batch, "id")
-                name = "" if place is None else batch.header.names[place]
-                ids = (
-                    None
-                    if place is None
-                    else Ids(name, cells.texts(batch[place], name).to_pylist())
-                )
-            yield rows, ids
-
-    def whole(self) -> Dataset:
-        batch = batches.whole(self._source.path, self._wanted, None)
-        with streams.blaming(self._source.path):
-            rows = self.rows(batch)
-            assert self._encoder
-            used = Dataset.of(rows.points, rows.features, rows.labels)
-            return replace(
-                used, table=self._table, **_row_facts(batch, self._source, self._encoder.numbers)
-            )
-
-    def rows(self, batch: Batch) -> Dataset:
-        self._encoder = self._encoder or Encoder(self._table, batch.separator)
-        values, labels = self._encoder.values(batch), np.full(len(batch), np.nan)
-        for name, own in zip(self._wanted, values, strict=True):
-            if not self._fills_gaps and np.isnan(own).any():
-                row = batch.first_row + np.isnan(own).argmax()
-                raise InputError(f"row {row:,} has no {quote(name)}, and this model fills no gaps.")
-        if self._labels and (place := self._place(batch, "label")) is not None:
-            labels = self._encoder.labels(batch, place, self._labels)
-        return as_rows(self._table, values, labels)
-
-    def _place(self, batch: Batch, role: str) -> int | None:
-        """Of the column that the user names, or else of the one that training did."""
-        if (name := getattr(self._source, role)) is not None:
-            return batch.header.require(name, f"--{role} names")
-        return batch.header.find(getattr(self._table, role))
-
-
-def read_frame(table: Table, frame: Any) -> Dataset:
-    if not hasattr(frame, "columns"):
-        raise InputError(
-            "this model was trained on a table, and needs a data frame with its columns."
-        )
-    names = list(getattr(frame, "column_names", frame.columns))
-    header, own = Header(list(map(str, names))), {}
-    for column in table.columns:
-        part = frame[names[header.require(column.name, "the model needs")]]
-        try:
-            own[column.name] = pa.array(part)
-        except (pa.ArrowException, TypeError):  # words and numbers together
-            own[column.name] = pa.array(list(map(str, part)))
-    reader = Answerable(table, None, Source(""))
-    rows = reader.rows(Batch(pa.table(own), 1))
-    for warning in reader.warnings:
-        warnings.warn(warning, stacklevel=5)
-    return rows

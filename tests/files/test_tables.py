@@ -1,0 +1,279 @@
+"""Tables: against a scikit-learn pipeline, and as people save them."""
+
+import gzip
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from references import splits
+from sklearn.compose import make_column_transformer
+from sklearn.impute import MissingIndicator, SimpleImputer
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
+
+from usvm_cli import SVR, USVM
+from usvm_cli.data import Dataset
+from usvm_cli.files.tables import text
+from usvm_cli.settings import Settings
+from usvm_cli.training import stratified_folds
+
+TRAIN = "train x.csv --label kind -t rbf -g 0.2 --tolerance 1e-7"
+
+
+def drawn(seed=0, rows=90):
+    random = np.random.default_rng(seed)
+    side = np.resize([0, 1], rows)
+    frame = pd.DataFrame(
+        {
+            "size": (50 + 9 * side + 8 * random.normal(size=rows)).round(2),
+            "town": np.array(["Oslo", "São Paulo", "Bath, UK"])[
+                side + random.integers(2, size=rows)
+            ],
+            "age": random.integers(20, 60, rows) + 5.0 * side,
+            "kind": np.array(["cat", "dog"])[side],
+        }
+    )
+    frame.loc[3::7, "size"], frame.loc[5::11, "town"] = np.nan, None
+    return frame
+
+
+def pipeline(estimator):
+    columns = make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), ["size", "age"]),
+        (MissingIndicator(error_on_new=False), ["size", "age"]),
+        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), ["town"]),
+    )
+    return make_pipeline(columns, estimator)
+
+
+@pytest.fixture
+def frame(usvm):
+    drawn().to_csv("x.csv", index=False)
+    return pd.read_csv("x.csv")
+
+
+def test_the_model_is_a_careful_pipelines(usvm, frame):
+    new = drawn(1).assign(extra="?")
+    new.loc[0, "town"], new.loc[1, "age"] = "Mars", np.nan
+    new[new.columns[::-1]].rename(columns=str.upper).to_csv("new.csv", index=False)
+    fates = usvm.json(TRAIN)["columns"]
+    assert fates["size"] == "a number; 13 missing, filled and marked"
+    peer = pipeline(SVC(gamma=0.2, tol=1e-8)).fit(frame, frame.kind)
+    expected = peer.decision_function(new.fillna({"town": np.nan}))
+    assert usvm.scores("new.csv") == pytest.approx(expected, abs=1e-4)
+    assert '"town" has what training never saw (Mars)' in usvm("predict model.json new.csv").stderr
+    assert usvm.json("predict model.json new.csv")["labels"] == ["cat", "dog"]
+    with pytest.warns(UserWarning, match="Mars"):
+        assert USVM.load("model.json").decision_function(new) == pytest.approx(expected, abs=1e-4)
+    usvm("plot model.json new.csv -o new.png")
+
+
+def test_each_fold_fits_its_own_fills_scales_and_categories(usvm, frame):
+    frame.loc[:3, "town"], frame.loc[8, "size"] = ["a", "b", "c", "d"], 900
+    frame.to_csv("x.csv", index=False)
+    folds = splits(np.ones((90, 1)), np.resize([0.0, 1.0], 90))
+    peer = pipeline(SVC(gamma=0.2, tol=1e-8))
+    expected = cross_val_score(peer, frame, frame.kind, cv=folds, scoring="roc_auc").mean()
+    found = usvm.json(TRAIN.replace("train", "tune") + " --grid cost=1 --metric auc")
+    assert found["score"] == pytest.approx(expected, abs=1e-9)
+    compared = usvm.json(TRAIN.replace("train", "compare") + " --models svm")["models"]["svm"]
+    assert compared["accuracy"] == pytest.approx(
+        cross_val_score(peer, frame, frame.kind, cv=folds).mean()
+    )
+
+
+SAVED = {
+    "semicolons and decimal commas": lambda f: f.to_csv(index=False, sep=";", decimal=","),
+    "tabs": lambda f: f.to_csv(index=False, sep="\t", na_rep="?"),
+    "Excel's": lambda f: (
+        "\ufeffsep=,\r\n" + f.to_csv(index=False, lineterminator="\r\n", na_rep="#N/A")
+    ),
+    "a title": lambda f: "Pets,,,\n,,,\nkind,all\n\n" + f.to_csv(index=False, na_rep="NA"),
+    "empty rows": lambda f: f.to_csv(index=False).replace("dog\n", "dog\n,,,\n   \n\n"),
+    "spaces": lambda f: f.to_csv(index=False, sep="|", quoting=1).replace("|", ", "),
+    "a trailing comma": lambda f: (
+        f.to_csv(index=False).replace("dog\n", "dog,\n").replace("cat\n", "cat,\n")
+    ),
+    "letter case": lambda f: (
+        f.to_csv(index=False).replace("Oslo", "OSLO ", 3).replace("dog", "Dog", 2)
+    ),
+    "accents apart": lambda f: f.to_csv(index=False).replace("ã", "a\u0303", 4),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_file_as_people_save_it_gives_the_clean_ones_model(usvm, frame, form):
+    usvm(TRAIN)
+    clean, expected = json.loads(Path("model.json").read_text()), usvm.scores("x.csv")
+    Path("x.csv").write_bytes(SAVED[form](frame).encode())
+    assert usvm.scores("x.csv") == pytest.approx(expected)
+    usvm(TRAIN)
+    assert json.loads(Path("model.json").read_text()) == clean
+
+
+def test_batches_may_end_anywhere(usvm, frame, monkeypatch):
+    frame["town"] = frame.town.str.replace(", ", ',\n"')
+    Path("x.csv.gz").write_bytes(gzip.compress(frame.to_csv(index=False).encode()))
+    usvm(TRAIN.replace("csv", "csv.gz"))
+    expected = usvm.scores("x.csv.gz")
+    monkeypatch.setattr(text, "_OPENING", 100)
+    monkeypatch.setattr(text, "_CHUNK", 37)
+    assert usvm.scores("x.csv.gz") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("change", "phrase"),
+    [
+        (lambda f: f.assign(age=["old", *f.age[1:]]), 'row 1, column "age": "old"'),
+        (lambda f: f.assign(age=[f"${one:g}" for one in f.age]), "not a plain number"),
+        (lambda f: f.assign(age=[f"{one:g},500" for one in f.age]), "thousands"),
+        (lambda f: f.assign(day="01/02/2024"), "2024-01-31"),
+        (lambda f: f.assign(name=[f"n{i}" for i in f.index]), "--ignore name"),
+        (lambda f: f.assign(row=f.index), "seems to be an id"),
+        (lambda f: f.assign(kind=[*f.kind[:-1], None]), "--universum-label NA"),
+        (lambda f: f.assign(kind=[1, 2] * 44 + [1, "?!"]), 'row 90, column "kind"'),
+        (lambda f: f.rename(columns={"kind": "kinds"}), 'did you mean "kinds"'),
+        (lambda f: f.rename(columns={"age": "size"}), "two columns"),
+        (lambda f: f[:0], "no rows"),
+        (lambda f: f[["kind"]], "no column is left"),
+    ],
+)
+def test_nothing_is_guessed(usvm, frame, change, phrase):
+    change(frame).to_csv("x.csv", index=False)
+    usvm.refuses(TRAIN, phrase)
+
+
+def test_other_files_are_refused_with_the_cause(usvm, frame):
+    usvm(TRAIN)
+    frame.drop(columns="age").to_csv("less.csv")
+    frame.to_csv("latin.csv", encoding="latin-1")
+    usvm.put("book.xlsx", b"PK\x03\x04")
+    usvm.put("ragged.csv", "size,town,age / 1,Bath, UK,3")
+    usvm.put("bad.parquet", "PAR1")
+    for name, phrase in [
+        ("less.csv", 'needs the column "age"'),
+        ("latin.csv", "UTF-8"),
+        ("book.xlsx", "save its sheet as CSV"),
+        ("ragged.csv", "has 4 cells"),
+        ("bad.parquet", "not Parquet"),
+    ]:
+        usvm.refuses(f"predict model.json {name}", phrase)
+    usvm.refuses("train x.csv", "--label")
+    usvm.refuses("train x.csv --label town --universum-label NA --model svorm", "--ranks")
+    usvm.refuses("train data/iris.txt --ignore a", "for tables")
+
+
+def test_parquet_has_lists_and_dates(usvm, frame):
+    vectors = np.random.default_rng(0).normal(size=(90, 3))
+    frame["day"] = pd.to_datetime("2024-01-01") + pd.to_timedelta(vectors[:, 0].round(1) * 240, "h")
+    frame.assign(**{f"v{j}": vectors[:, j] for j in range(3)}).to_csv("x.csv", index=False)
+    frame.assign(v=list(vectors), town=frame.town.astype("category")).to_parquet("x.parquet")
+    usvm(f"{TRAIN} -o flat.json")
+    assert usvm.json(TRAIN.replace("csv", "parquet"))["columns"]["v"] == "3 numbers"
+    assert usvm.scores("x.parquet") == pytest.approx(usvm.scores("x.csv", "flat.json"), abs=1e-4)
+
+
+def test_words_name_the_universum_the_weights_and_the_ranks(usvm, frame):
+    frame.loc[:9, "kind"] = None
+    frame.to_csv("x.csv", index=False)
+    frame[10:].to_csv("own.csv", index=False)
+    frame[:10].drop(columns="kind").to_csv("others.csv", index=False)
+    flags = "--label kind --universum-cost 1 --class-weight Dog=2"
+    usvm(f"train own.csv -U others.csv {flags} -o apart.json")
+    assert usvm.json(f"train x.csv --universum-label NA {flags}")["universum_rows"] == 10
+    assert usvm.scores("x.csv") == pytest.approx(usvm.scores("x.csv", "apart.json"), abs=1e-3)
+    usvm(f"dual-check x.csv {flags} --model-file model.json")
+    usvm("dual-check own.csv -U others.csv --model-file apart.json")
+    usvm("train own.csv -U others.csv --label kind --reject 0.2")
+    assert set(usvm.labels("x.csv")) == {"cat", "dog", "none"}
+    usvm.put(
+        "usvm.yaml",
+        "data: data/flowers.csv / label: species / id: tag / "
+        "ranks: [virginica, versicolor, setosa]",
+    )
+    assert usvm.json("train --model svorm")["classes"] == ["virginica", "versicolor", "setosa"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda m: m["fills"].__setitem__(0, 40),
+        lambda m: m["table"]["columns"][1]["categories"].reverse(),
+    ],
+)
+def test_dual_check_covers_the_schema(usvm, frame, change):
+    usvm(TRAIN)
+    usvm.edit(change)
+    usvm("dual-check x.csv --model-file edited.json", 1)
+
+
+def test_answers_are_a_table_whose_words_stay_text(usvm, frame):
+    tags = ["=1+1", "@x", "-3", 'a,"b"', "+cmd", *map(str, range(85))]
+    frame.assign(tag=tags, kind=frame.kind.replace("dog", "-dog")).to_csv("x.csv", index=False)
+    usvm(f"{TRAIN} --id tag --probability")
+    usvm("predict model.json x.csv --probabilities -o out.csv")
+    out = pd.read_csv("out.csv")
+    assert list(out) == ["tag", "kind", "probability_-dog", "probability_cat"]
+    assert list(out.tag[:5]) == ["'=1+1", "'@x", "-3", 'a,"b"', "'+cmd"]
+    assert set(out.kind) == {"cat", "'-dog"}
+
+
+def test_weights_come_from_a_column_or_a_file(usvm, frame):
+    weights = np.resize([0, 1, 3.0], 90)
+    frame.assign(w=weights).to_csv("x.csv", index=False)
+    usvm("train x.csv --label age --model svr --weights w")
+    usvm("dual-check x.csv --weights w --model-file model.json")
+    np.savetxt("other", weights + 1)
+    usvm("dual-check x.csv --weights other --model-file model.json", 1)
+    assert len(SVR.load("model.json").predict(frame)) == 90
+
+    X = np.random.default_rng(0).normal(size=(90, 2))
+    usvm.write("x", X, y := np.sign(X[:, 0] + X[::-1, 1]))
+    usvm("train x --weights other --tolerance 1e-7")
+    peer = SVC(kernel="linear", tol=1e-8).fit(X, y, weights + 1)
+    assert usvm.scores("x") == pytest.approx(peer.decision_function(X), abs=1e-4)
+    usvm.refuses("train data/iris.txt --weights other", "90 weights for 150 rows")
+    usvm.refuses("train x --weights w", "neither a column nor a file")
+
+
+@given(st.lists(st.integers(1, 9), min_size=10, max_size=40), st.integers(2, 5))
+def test_no_fold_splits_a_group(sizes, count):
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    data = Dataset(np.ones((len(groups), 1)), np.array([1]), groups % 2 + 0.0, groups=groups)
+    folds = stratified_folds(data, count, Settings())
+    assert sorted(np.concatenate(folds)) == list(range(len(groups)))
+    assert sum(len(set(groups[fold])) for fold in folds) == len(sizes)
+    assert all(len(set(groups[fold] % 2)) == 2 for fold in folds)
+
+
+def test_groups_keep_near_copies_from_flattering_a_model(usvm):
+    X, y = (
+        np.random.default_rng(0).normal(size=(40, 5)).repeat(4, 0),
+        np.resize([0, 1], 40).repeat(4),
+    )
+    usvm.write("x", X, y)
+    lines = Path("x").read_text().splitlines()
+    usvm.put(
+        "x", "\n".join(line.replace(" ", f" qid:{i // 4} ", 1) for i, line in enumerate(lines))
+    )
+    pd.DataFrame(X).add_prefix("x").assign(y=y, who=np.arange(160) // 4).to_csv(
+        "x.csv", index=False
+    )
+    search = "-t rbf -g 1 --grid cost=10"
+    assert usvm.json(f"tune x {search}")["score"] > 0.95
+    for source in ("x --groups qid", "x.csv --label y --groups who"):
+        assert usvm.json(f"tune {source} {search} --probability")["score"] < 0.7
+        usvm(f"dual-check {source} --model-file model.json")
+
+
+def test_a_data_frames_names_serve_a_table(usvm):
+    flowers = pd.read_csv("data/flowers.csv")
+    model = USVM().fit(flowers.iloc[:, 1:5], flowers.species)
+    model.save("model.json")
+    assert usvm.labels("data/flowers.csv") == list(model.predict(flowers.iloc[:, 1:5]))
