@@ -103,6 +103,7 @@ SAVED = {
     "letter case": lambda f: (
         f.to_csv(index=False).replace("Oslo", "OSLO ", 3).replace("dog", "Dog", 2)
     ),
+    "two files joined": lambda f: f[:30].to_csv(index=False) + f[30:].to_csv(index=False),
     "accents apart": lambda f: f.to_csv(index=False).replace("ã", "a\u0303", 4),
 }
 
@@ -140,6 +141,11 @@ def test_batches_may_end_anywhere(usvm, frame, monkeypatch):
         (lambda f: f.assign(kind=[1, 2] * 44 + [1, "?!"]), 'row 90, column "kind"'),
         (lambda f: f.rename(columns={"kind": "kinds"}), 'did you mean "kinds"'),
         (lambda f: f.rename(columns={"age": "size"}), "two columns"),
+        (
+            lambda f: f.assign(size="1,5", age=["919", *(f"{one:g},131" for one in f.age[1:])]),
+            "thousands",
+        ),
+        (lambda f: f.assign(kind=[*f.kind[:-1], "Total"]), "totals"),
         (lambda f: f[:0], "no rows"),
         (lambda f: f[["kind"]], "no column is left"),
     ],
@@ -155,12 +161,16 @@ def test_other_files_are_refused_with_the_cause(usvm, frame):
     frame.to_csv("latin.csv", encoding="latin-1")
     usvm.put("book.xlsx", b"PK\x03\x04")
     usvm.put("ragged.csv", "size,town,age / 1,Bath, UK,3")
+    usvm.put("quote.csv", 'size,age,town / 1,2,"Oslo / 3,4,Bath / 5,6,Bath')
+    usvm.put("r.csv", "size,age,town / 1,50,30, / 2,51,31,")
     usvm.put("bad.parquet", "PAR1")
     for name, phrase in [
         ("less.csv", 'needs the column "age"'),
         ("latin.csv", "UTF-8"),
         ("book.xlsx", "save its sheet as CSV"),
         ("ragged.csv", "has 4 cells"),
+        ("quote.csv", "runs on over 2 more rows"),
+        ("r.csv", "has 4 cells"),
         ("bad.parquet", "not Parquet"),
     ]:
         usvm.refuses(f"predict model.json {name}", phrase)

@@ -8,12 +8,12 @@ from typing import Any
 import click
 
 from usvm_cli import __version__
-from usvm_cli.cli import compare, dual_check, export, plot, predict, train, tune
+from usvm_cli.cli import compare, dual_check, evaluate, export, inspect, plot, predict, train, tune
 from usvm_cli.errors import UsvmError, as_flag, spelt
 
 INTERRUPTED = 130
-_COMMANDS = [train.train, predict.predict, compare.compare, dual_check.dual_check, tune.tune]
-_COMMANDS += [plot.plot, export.export]
+_COMMANDS = [train.train, predict.predict, evaluate.evaluate, tune.tune, compare.compare]
+_COMMANDS += [inspect.inspect, plot.plot, dual_check.dual_check, export.export]
 
 
 class _Commands(click.Group):
@@ -41,7 +41,7 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="usvm")
 def usvm() -> None:
-    """Train and apply Universum SVMs, K-SVCR and ordinal SVMs on LIBSVM-format files.
+    """Train, judge and apply SVMs, with or without a universum, on tables and LIBSVM files.
 
     Every model is proven near its optimum by a duality gap before it is written. A file may be -
     (standard input or output) or end in .gz, .bz2 or .xz.

@@ -7,28 +7,24 @@ import click
 
 from usvm_cli import settings
 from usvm_cli.cli import options
+from usvm_cli.cli.figures import difference, figure, title
 from usvm_cli.cli.report import Report, table
 from usvm_cli.cli.request import Request
+from usvm_cli.cli.sections import Sectioned
 from usvm_cli.errors import InputError
 from usvm_cli.files.source import Source
 
 if TYPE_CHECKING:
     from usvm_cli.studies.equivalence import Equivalence
 
-_COLUMNS = {  # each figure's heading and format
+_COLUMNS = {  # the heading and format of each figure that is no metric
     "universum_cost": ("universum cost", ".4g"),
-    "accuracy": ("accuracy", ".2%"),
-    "rmse": ("RMSE", ".5g"),
-    "mae": ("mean error", ".5g"),
-    "r2": ("R²", ".4f"),
-    "outside": ("outside", ".2%"),
     "n_support": ("support vectors", ","),
     "seconds": ("seconds", ".2f"),
-    "agreement": ("agreement", ".2%"),
 }
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @options.reporting
 @options.training_inputs("model")
 @click.option(
@@ -41,6 +37,13 @@ _COLUMNS = {  # each figure's heading and format
 @options.file("--test-label", meaning="Their labels, if they are a .npy matrix.")
 @options.index_shift("--test")
 @options.folds
+@click.option(
+    "--repeats",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="Cross-validate this many times, for a narrower interval.  [default: 1]",
+)
+@options.metric("What to hold against the plain SVM's", "accuracy")
 @options.switch(
     "--check",
     meaning="Exit with 1 if SVORM and its U-SVM differ by more than their certificates allow.",
@@ -53,11 +56,13 @@ def compare(
     test_label: str | None,
     index_shift: int | None,
     folds: int | None,
+    repeats: int | None,
+    metric: str | None,
     check: bool,
     picture: str | None,
     report: Report,
 ) -> None:
-    """Compare models on DATA, and test the paper's claim that they agree.
+    """Compare models with the plain SVM on DATA, and test the paper's claim that they agree.
 
     \b
     Example:
@@ -70,8 +75,10 @@ def compare(
     from usvm_cli.studies import comparison
     from usvm_cli.studies.equivalence import check_equivalence
 
-    if test and folds:
-        raise InputError("--test and --folds are two ways to score; choose one.")
+    if test and (folds or repeats):
+        raise InputError(
+            f"--test and {'--folds' if folds else '--repeats'} are two ways to score; choose one."
+        )
     if (index_shift is not None or test_label) and not test:
         flag = "--test-label" if test_label else "--index-shift"
         raise InputError(f"{flag} would have no effect: it belongs to --test.")
@@ -93,8 +100,12 @@ def compare(
                 "--check would have no effect: the equivalence needs two classes and a universum."
             )
         schema = training.schema_of(data, request.settings_for(data))
-        scored = sources.read_for_answers(schema, source, report.notice) if source else folds or 5
-        entries, warnings = comparison.compare(data, variants, scored, job)
+        scored = (
+            sources.read_for_answers(schema, source, report.notice)
+            if source
+            else (folds or 5, repeats or 1)
+        )
+        entries, judge, warnings = comparison.compare(data, variants, scored, metric, job)
         report.warn(warnings)
         equivalence = None
         if testable:
@@ -109,13 +120,22 @@ def compare(
 
     figures = {name: entry.figures for name, entry in entries.items()}
     scoring = f"on {test}" if test else f"by {folds or 5}-fold cross-validation"
+    scoring += f", {repeats} times" if (repeats or 1) > 1 else ""
     agreement = f"; agreement is with {names[0]}" * formulation.classifies
     lines = [*_table(figures), f"Scored {scoring}{agreement}."]
+    if judge and len(figures) > 1:
+        lines += [
+            "",
+            f"Against the plain SVM, in {title(judge.name)}:",
+            *_verdicts(figures, judge.name),
+        ]
     if equivalence is not None:
         lines += ["", *_equivalence_lines(equivalence)]
     elif len(data.classes) == 2:
         lines.append("With two classes and no universum, every model is the plain SVM.")
-    report.result({"models": figures, "equivalence": equivalence}, lines)
+    report.result(
+        {"models": figures, "metric": judge and judge.name, "equivalence": equivalence}, lines
+    )
     if check and equivalence is not None and not equivalence.holds:
         report.failure = (
             "SVORM and its matching U-SVM differ by more than their certificates allow."
@@ -123,15 +143,30 @@ def compare(
 
 
 def _table(figures: dict[str, dict[str, Any]]) -> list[str]:
-    keys = list(next(iter(figures.values())))
-    rows = [["model", *(_COLUMNS[key][0] for key in keys)]]
-    rows += [
-        [name, *(format(own[key], _COLUMNS[key][1]) for key in keys)]
+    def cell(model: str, key: str) -> str:
+        if (model, key) == (settings.PLAIN, "universum_cost"):
+            return "-"
+        value = figures[model][key]
+        return format(value, _COLUMNS[key][1]) if key in _COLUMNS else figure(key, value)
+
+    keys = list(figures.get(settings.PLAIN) or next(iter(figures.values())))
+    heading = ["model", *(_COLUMNS[key][0] if key in _COLUMNS else title(key) for key in keys)]
+    return table([heading, *([name, *(cell(name, key) for key in keys)] for name in figures)])
+
+
+def _verdicts(figures: dict[str, dict[str, Any]], metric: str) -> list[str]:
+    from usvm_cli.model import Difference
+
+    rows = [
+        (
+            f"  {name}",
+            difference(metric, Difference(*map(own.__getitem__, Difference._fields))),
+            own["verdict"],
+        )
         for name, own in figures.items()
+        if name != settings.PLAIN
     ]
-    if settings.PLAIN in figures:
-        rows[1 + list(figures).index(settings.PLAIN)][1] = "-"
-    return table(rows)
+    return table(rows, left=3)
 
 
 def _equivalence_lines(found: Equivalence) -> Iterator[str]:

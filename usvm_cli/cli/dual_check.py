@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 from usvm_cli.cli import options
 from usvm_cli.cli.report import Report, table
 from usvm_cli.cli.request import Request
+from usvm_cli.cli.sections import Sectioned
 from usvm_cli.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from usvm_cli.studies.machine_audit import MachineAudit
 
 
-@click.command("dual-check")
+@click.command("dual-check", cls=Sectioned)
 @options.reporting
 @options.training_inputs()
 @options.file(

@@ -12,25 +12,34 @@ from usvm_cli.files import outputs, streams
 @options.model_input
 @click.option(
     "--format",
-    type=click.Choice(["libsvm"]),
-    default="libsvm",
-    expose_value=False,
-    help="The format to write.  [default: libsvm]",
+    "form",
+    type=click.Choice(["libsvm", "onnx"]),
+    help="The format to write.  [default: onnx if FILE ends in .onnx, or else libsvm]",
 )
 @options.file(
-    "-o", "--output", required=True, meaning="Where to write it. Any scaling goes to FILE.range."
+    "-o",
+    "--output",
+    required=True,
+    meaning="Where to write it. For LIBSVM, any scaling goes to FILE.range.",
 )
-def export(model_path: str, output: str, report: Report) -> None:
-    """Write MODEL in a form that LIBSVM's svm-predict applies.
+def export(model_path: str, form: str | None, output: str, report: Report) -> None:
+    """Write MODEL for ONNX Runtime, or for LIBSVM's svm-predict.
 
     \b
     Example:
-      usvm export model.json --format libsvm -o model.libsvm
+      usvm export model.json --format onnx -o model.onnx
     """
     from usvm_cli.files import export as exporter
     from usvm_cli.files import model_reader
 
     model = model_reader.read(model_path)
+    if form == "onnx" or (form is None and output.lower().endswith(".onnx")):
+        from usvm_cli.files import onnx
+
+        options.check_outputs([output], [model_path], report)
+        onnx.write(model, output)
+        report.result({"model_file": output, "range_file": None}, [f"Written to {output}."])
+        return
     beside = exporter.range_path(output)
     ranges = beside if model.scaling else None
     options.check_outputs(

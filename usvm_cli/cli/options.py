@@ -99,6 +99,15 @@ def picture(what: str) -> Decorator:
     )
 
 
+def metric(meaning: str, default: str) -> Decorator:
+    return click.option(
+        "--metric",
+        metavar="NAME",
+        help=f"{meaning}: {', '.join(settings.METRICS)}.  [default: {default}]",
+        callback=lambda _, __, text: None if text is None else settings.parse_metric(text),
+    )
+
+
 def index_shift(rows: str) -> Decorator:
     meaning = (
         f"Add this to each index of {rows}: 1 if it counts from 0 and the training rows from 1, "

@@ -49,8 +49,8 @@ def plot(
         rows = sources.add_universum(
             rows.unlabelled(model.labels.universum), universum, report.notice
         )
-        tally, labelled = Tally(model), rows.rows(rows.labelled) if rows.labelled.any() else rows
-        tally.add(labelled, Predictor(model).decide(labelled, exact=False))
+        labelled = rows.rows(rows.labelled) if rows.labelled.any() else rows
+        tally = Tally.of(model, labelled, Predictor(model).decide(labelled, exact=False))
         report.warn(tally.evaluate()[1] + omissions(model, rows))
         pictures.write(draw_models([model], rows), output)
     report.result({"picture": output}, [f"Drawn to {output}."])

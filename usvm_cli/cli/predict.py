@@ -78,7 +78,9 @@ def predict(
             model = model_reader.read(model_path)
         labels.check_columns(model, wanted)
         if min_accuracy is not None and not len(model.classes):
-            raise InputError("--min-accuracy is for classes, and this model gives values.")
+            raise InputError(
+                "--min-accuracy is for classes; use usvm evaluate --require 'rmse<=X'."
+            )
         predictor, tally = Predictor(model), Tally(model)
         stream = stack.enter_context(outputs.writing(output)) if output and to_file else None
         form = labels.Form(model, wanted, header, labels.separator_for(output))

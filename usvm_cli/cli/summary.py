@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from usvm_cli.cli.figures import figure, title
 from usvm_cli.cli.report import counted, shares, table
-from usvm_cli.data import listed
+from usvm_cli.data import listed, with_words
+from usvm_cli.errors import printable
 from usvm_cli.model import Model, Predictor
 from usvm_cli.problem import totals
 from usvm_cli.training import Trained
@@ -15,13 +17,25 @@ _LISTED = 20
 
 
 def summarise(trained: Trained, fates: dict[str, str]) -> tuple[dict[str, Any], list[str]]:
-    found = _figures(trained)
+    model = trained.model
+    found = model_figures(model) | {
+        "universum_choice": trained.choice,
+        "universum_in_tube": trained.share_in_tube,
+        "turned_away": trained.turned_away,
+        "held_out": trained.at_operating_point,
+    }
+    if model.formulation.scheme == "inside":
+        found["outside"] = float(np.mean(Predictor(model).decide(trained.data, False).classes == 0))
     found |= {"columns": fates} if fates else {}
-    lines = [trained.model.description, *table(list(_facts(trained, found)), left=2)]
-    return found, [*_column_lines(fates), *lines]
+    facts = [
+        *task_facts(model, found),
+        *_training_facts(trained, found),
+        *solution_facts(model, found),
+    ]
+    return found, [*column_lines(fates), model.description, *table(facts, left=2)]
 
 
-def _column_lines(fates: dict[str, str]) -> list[str]:
+def column_lines(fates: dict[str, str]) -> list[str]:
     """Those of one fate share a line."""
     by_fate: dict[str, list[str]] = {}
     for name, fate in fates.items():
@@ -31,26 +45,22 @@ def _column_lines(fates: dict[str, str]) -> list[str]:
     return ["Columns", *lines[:_LISTED], *more, ""] if lines else []
 
 
-def _figures(trained: Trained) -> dict[str, Any]:
-    model, first = trained.model, trained.model.machines[0]
+def model_figures(model: Model) -> dict[str, Any]:
+    first = model.machines[0]
     found: dict[str, Any] = {
         "model": model.settings.model,
         "solver": "+".join(sorted(set(model.machines.solvers))),
         "classes": model.labels.shown[: len(model.classes)],
         "rows": model.provenance.labelled_rows,
-        "universum_rows": trained.universum_rows,
+        "universum_rows": model.universum_rows,
         "universum_cost": model.universum_cost,
-        "universum_choice": trained.choice,
-        "universum_in_tube": trained.share_in_tube,
         "cut": model.calibration.cut,
-        "turned_away": trained.turned_away,
+        "boundary": model.calibration.boundary,
         "machines": len(model.machines),
         "n_support": len(model.support_rows),
         **totals(model.machines.certificates),
-        "settings": model.settings,
+        "settings": with_words(model.settings, model.labels.by_number),
     }
-    if model.formulation.scheme == "inside":
-        found["outside"] = float(np.mean(Predictor(model).decide(trained.data, False).classes == 0))
     if len(model.machines) == 1:
         if model.formulation.classifies:
             found["margin"] = 1 / model.norm if model.norm else None
@@ -71,8 +81,7 @@ def _unit_normal(model: Model) -> np.ndarray | None:
     return model.vectors[0] / model.norm if linear and model.norm else None
 
 
-def _facts(trained: Trained, found: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    model, settings = trained.model, trained.model.settings
+def task_facts(model: Model, found: dict[str, Any]) -> Iterator[tuple[str, str]]:
     columns = counted(len(model.features), "kernel value" if model.kernel.is_stored else "feature")
     yield "data", f"{counted(found['rows'], 'row')}, {columns}"
     scheme = ", each class against the rest" if model.formulation.scheme == "rest" else ""
@@ -80,14 +89,41 @@ def _facts(trained: Trained, found: dict[str, Any]) -> Iterator[tuple[str, str]]
     kind = "ranks" if model.formulation.is_ordinal else "classes"
     if model.formulation.classifies:
         yield kind, listed(model.labels.words[: len(model.classes)]) + machines
-    elif (targets := trained.data.targets) is not None:
+    yield from _universum_facts(model)
+    if found["cut"] is not None:
+        yield (
+            "none of these",
+            f"{printable(model.labels.words[-1])}, below a confidence of {found['cut']:.4g}",
+        )
+    if found["boundary"] is not None:
+        positive = printable(model.labels.words[int(model.settings.positive == model.classes[1])])
+        moved = f"the boundary is at f = {found['boundary']:.4g}"
+        yield "operating point", f"{model.settings.operating_point} of class {positive}; {moved}"
+
+
+def _training_facts(trained: Trained, found: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if (targets := trained.data.targets) is not None:
         yield "targets", f"from {targets.min():.12g} to {targets.max():.12g}"
-    else:
+    if "outside" in found:
         yield "outside", f"{found['outside']:.2%} of the training rows"
-    yield from _universum_facts(trained)
+    if (choice := trained.choice) is not None:
+        errors = f"{choice.error_with:.2%} with the universum, {choice.error_without:.2%} without"
+        yield "held-out error", errors
+        if choice.share == 0:
+            yield "", "the universum did not help beyond chance, so this is the plain SVM"
+    if trained.share_in_tube is not None:
+        yield "inside the tube", f"{trained.share_in_tube:.1%} of the universum"
     if trained.turned_away:
-        yield "none of these", f"{model.labels.words[-1]}, below a confidence of {found['cut']:.4g}"
         yield "turned away", f"{shares(trained.turned_away)}, when held out"
+    if reached := trained.at_operating_point:
+        yield (
+            "when held out",
+            ", ".join(f"{title(name)} {figure(name, reached[name])}" for name in reached),
+        )
+
+
+def solution_facts(model: Model, found: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    settings = model.settings
     rows = f": rows {_listed(found['support_rows'], 'd')}" if settings.hard_margin else ""
     yield "support vectors", f"{found['n_support']:,}{rows}"
     if "margin" in found and (model.kernel.is_linear or settings.hard_margin):
@@ -102,27 +138,17 @@ def _facts(trained: Trained, found: dict[str, Any]) -> Iterator[tuple[str, str]]
     yield "certified", f"{gap}, KKT violation {found['kkt_violation']:.1e}, by {found['solver']}"
 
 
-def _universum_facts(trained: Trained) -> Iterator[tuple[str, str]]:
-    model, choice = trained.model, trained.choice
-    settings, cost = model.settings, f"cost {trained.model.universum_cost:.4g}"
+def _universum_facts(model: Model) -> Iterator[tuple[str, str]]:
+    settings, cost = model.settings, f"cost {model.universum_cost:.4g}"
     cost = f"mean {cost}" if settings.universum_cost == "auto" else cost
     formulation = model.formulation
     width = f", {formulation.universum_role}" if formulation.universum_role else ""
-    if trained.universum_rows:
-        yield "universum", f"{counted(trained.universum_rows, 'row')}, {cost}{width}"
+    if model.universum_rows:
+        yield "universum", f"{counted(model.universum_rows, 'row')}, {cost}{width}"
     elif model.universum_cost:
         yield "inner ranks" if model.formulation.is_ordinal else "other classes", cost + width
     elif "universum" in formulation.takes and not formulation.is_ordinal:
         yield "universum", "none, so this is the plain SVM"
-    if choice is not None:
-        yield (
-            "held-out error",
-            f"{choice.error_with:.2%} with the universum, {choice.error_without:.2%} without",
-        )
-        if choice.share == 0:
-            yield "", "the universum did not help beyond chance, so this is the plain SVM"
-    if trained.share_in_tube is not None:
-        yield "inside the tube", f"{trained.share_in_tube:.1%} of the universum"
 
 
 def _listed(values: Any, form: str) -> str:

@@ -3,9 +3,10 @@ import click
 from usvm_cli.cli import options
 from usvm_cli.cli.report import Report
 from usvm_cli.cli.request import Request
+from usvm_cli.cli.sections import Sectioned
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @options.reporting
 @options.training_inputs()
 @options.model_output

@@ -10,9 +10,11 @@ from msgspec.structs import asdict
 
 from usvm_cli import settings
 from usvm_cli.cli import options
+from usvm_cli.cli.figures import difference, title
 from usvm_cli.cli.report import Report, counted, table
 from usvm_cli.cli.request import Request
-from usvm_cli.errors import InputError, as_flag, spelt
+from usvm_cli.cli.sections import Sectioned
+from usvm_cli.errors import InputError, as_flag, printable, spelt
 
 if TYPE_CHECKING:
     from usvm_cli.data import Dataset
@@ -20,15 +22,14 @@ if TYPE_CHECKING:
     from usvm_cli.studies.grids import Grid
     from usvm_cli.studies.tuning import Search
 
-_METRICS = ("accuracy", "balanced_accuracy", "f1", "auc", "mae", "rmse", "r2")
 _NO_UNIVERSUM = "none"
 # These would change which rows are scored, or change nothing that is scored.
-_NOT_SEARCHABLE = {"universum_label", "three_way", "reject", "probability", "seed"}
+_NOT_SEARCHABLE = {"universum_label", "three_way", "reject", "probability", "positive", "seed"}
 _NOT_SEARCHABLE.update(settings.Resources.__struct_fields__)
 _SHOWN = 5
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @options.reporting
 @options.training_inputs()
 @click.option(
@@ -40,11 +41,7 @@ _SHOWN = 5
     "Repeatable.  [default: one that suits the kernel and the data]",
 )
 @options.folds
-@click.option(
-    "--metric",
-    metavar="|".join(_METRICS),
-    help="What to judge by; for classes, mae is the rank error.  [default: accuracy, or rmse]",
-)
+@options.metric("What to judge by", "accuracy; for ranks, mae; for SVR, rmse")
 @options.switch(
     "--exhaustive", meaning="Take every point through every fold, even if the first rules it out."
 )
@@ -71,12 +68,11 @@ def tune(
       usvm tune digits.txt -t rbf --grid cost=1,10 --grid universum=threes.txt,sixes.txt
     """
     from usvm_cli.cli.summary import summarise
-    from usvm_cli.data import with_numbers
     from usvm_cli.files import model_writer, pictures
     from usvm_cli.runtime import Job
     from usvm_cli.studies import grids, tuning
 
-    grid, metric = _parse_grid(axes, request), metric and _parse_metric(metric)
+    grid = _parse_grid(axes, request)
     _refuse_mixed_tasks(grid, request)
     pictures.check(picture)
     options.check_outputs([output, picture], [*request.inputs, *grid.get("universum", [])], report)
@@ -91,9 +87,6 @@ def tune(
         with report.timing("fit"):
             data = next(iter(datasets.values()))
             chosen = request.settings_for(data)
-            if "class_weight" in grid:
-                own = (request.settings.but(class_weight=one) for one in grid["class_weight"])
-                grid["class_weight"] = [with_numbers(one, data.names).class_weight for one in own]
             search = tuning.Search(datasets, chosen, folds or 5, metric, job, run, not exhaustive)
             if grid:
                 search.try_points(grids.points_of(grid))
@@ -116,19 +109,20 @@ def tune(
         f"{_spelt_point(one['settings'])} failed: {one['error']}" for one in failed[:_SHOWN]
     )
     refit, lines = summarise(trained, request.fates)
-    best, place = search.ranking[0], search.metric.positive
-    positive = None if place is None else trained.model.labels.shown[place]
+    best, place, gain = search.ranking[0], search.metric.positive or 0, search.gain
+    positive = trained.model.labels.shown[place] if search.metric.is_about_a_class else None
 
     def described(one: Candidate) -> dict[str, Any]:
         scores = {"score": one.score, "deviation": one.deviation}
         return {"settings": one.description, **scores, "folds": 1 if one.dropped else folds or 5}
 
     figures = {
-        "best": best.point | asdict(trained.model.settings),
+        "best": best.point | asdict(refit["settings"]),
         "score": best.score,
         "metric": search.metric.name,
         "positive": positive,
         "plain": search.best_plain and described(search.best_plain),
+        "gain": gain and gain._asdict() | {"verdict": gain.verdict(search.metric)},
         "trials": list(map(described, search.ranking + search.dropped)),
         "failed": failed,
         "refit": refit,
@@ -136,13 +130,6 @@ def tune(
     }
     ending = f"Searched and fitted in {report.seconds['fit']:.2f} s, and written to {output}."
     report.result(figures, [*_ranking(search, folds or 5, positive), "", *lines, ending])
-
-
-def _parse_metric(text: str) -> str:
-    metric = text.lower().replace("-", "_").replace("rank_error", "mae")
-    if metric not in _METRICS:
-        raise InputError(f'--metric must be one of {", ".join(_METRICS)}, not "{text}".')
-    return metric
 
 
 def _parse_grid(axes: tuple[str, ...], request: Request) -> Grid:
@@ -208,7 +195,7 @@ def _spelt_point(point: dict[str, Any]) -> str:
 
 def _ranking(search: Search, folds: int, positive: float | None) -> Iterator[str]:
     shown = {str(rank): one for rank, one in enumerate(search.ranking[:_SHOWN], start=1)}
-    if search.best_plain:
+    if search.best_plain and search.gain:
         shown["best plain SVM"] = search.best_plain
     keys = list({key: None for candidate in shown.values() for key in candidate.description})
     form = ".4f" if search.metric.class_count or not search.metric.is_loss else ".5g"
@@ -223,6 +210,14 @@ def _ranking(search: Search, folds: int, positive: float | None) -> Iterator[str
     yield f"{counted(len(search.ranking), 'candidate')}, each over {folds} folds{dropped}{failed}:"
     yield from table(rows)
     if positive is not None:
-        yield f"F1 is that of the positive class, {positive}: the rarer one, or else the greater."
+        yield f"The {title(search.metric.name)} is that of class {printable(str(positive))}."
+    if gain := search.gain:
+        by = difference(search.metric.name, gain)
+        if gain.verdict(search.metric) == "better":
+            yield f"The winner beat the plain SVM by {by}."
+        else:
+            yield "The plain SVM did as well" + (
+                f": the winner differs by {by}." if gain.difference else "."
+            )
     if any(candidate.trial.share for candidate in shown.values()):
         yield "A/u is the sum of the plain SVM's multipliers over the number of universum rows."

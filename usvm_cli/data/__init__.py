@@ -1,6 +1,6 @@
 """Rows, and what their labels and columns mean."""
 
-from usvm_cli.data.coding import Coding, kind_of, with_numbers
+from usvm_cli.data.coding import Coding, kind_of, with_numbers, with_words
 from usvm_cli.data.dataset import (
     Dataset,
     check_weights,
@@ -16,4 +16,4 @@ from usvm_cli.data.profiles import Profile, foreign_signs
 from usvm_cli.data.scale_check import scale_mismatch
 from usvm_cli.data.scaling import Scaling, default_gamma, fit_scaling, scales_differ
 from usvm_cli.data.schema import Columns, Labels, Name, Schema, as_numbers
-from usvm_cli.data.table import MOST_CATEGORIES, MOST_COLUMNS, Column, Table, folded
+from usvm_cli.data.table import GAP_WORDS, MOST_CATEGORIES, MOST_COLUMNS, Column, Table, folded

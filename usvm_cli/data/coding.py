@@ -91,22 +91,26 @@ class Coding(NamedTuple):
                 neutral = neutral.astype(dtype)
         return np.concatenate([self.classes, neutral], dtype=None if alike else object)
 
+    def number_of(self, name: Any, setting: str) -> float | None:
+        numbers = dict(zip(self.classes, self.numbers.tolist(), strict=True))
+        if name is not None and name not in numbers:
+            raise InputError(f"{setting} names {name!r}, but the classes are {self.classes}.")
+        return numbers.get(name)
+
+    def name_of(self, number: float | None) -> Any:
+        return dict(zip(self.numbers.tolist(), _plain(self.classes), strict=True)).get(
+            number, number
+        )
+
     def weights_by_number(self, weights: Any) -> Any:
         if not isinstance(weights, Mapping):
             return weights
-        numbers = dict(zip(self.classes, self.numbers, strict=True))
-        for name in weights:
-            if name not in numbers:
-                raise InputError(
-                    f"class_weight names {name!r}, but the classes are {self.classes}."
-                )
-        return {numbers[name]: weight for name, weight in weights.items()}
+        return {self.number_of(name, "class_weight"): weight for name, weight in weights.items()}
 
     def weights_by_name(self, weights: Any) -> Any:
         if not isinstance(weights, Mapping):
             return weights
-        names = dict(zip(self.numbers.tolist(), _plain(self.classes), strict=True))
-        return {names.get(number, number): weight for number, weight in weights.items()}
+        return {self.name_of(number): weight for number, weight in weights.items()}
 
 
 def kind_of(labels: np.ndarray) -> str:
@@ -145,8 +149,22 @@ def with_numbers(settings: Settings, names: Mapping[float, str] | None) -> Setti
         settings = settings.but(universum_label=number(settings.universum_label, "universum_label"))
     elif names and settings.abstains:
         settings = settings.but(universum_label=max(names))
+    if settings.positive is not None:
+        settings = settings.but(positive=number(settings.positive, "positive"))
     if isinstance(weights := settings.class_weight, dict):
         settings = settings.but(
             class_weight={number(key, "class_weight"): weights[key] for key in weights}
         )
     return settings
+
+
+def with_words(settings: Settings, names: Mapping[float, str] | None) -> Settings:
+    """The reverse, to be shown."""
+    words: dict[Any, Any] = dict(names or {})
+    own = {
+        name: words.get(label := getattr(settings, name), label)
+        for name in ("universum_label", "positive")
+    }
+    if isinstance(weights := settings.class_weight, dict):
+        own["class_weight"] = {words.get(key, key): weight for key, weight in weights.items()}
+    return settings.but(**own)

@@ -10,7 +10,8 @@ import numpy as np
 from usvm_cli.arrays import Ints, Mask
 
 MOST_COLUMNS, MOST_CATEGORIES = 20_000, 100_000  # in a table; in one of its columns
-_WHOLE = re.compile(r"([+-]?\d+)[.,]0*")
+GAP_WORDS = ("", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "nat")  # once folded
+_WHOLE = re.compile(r"([+-]?\d+)[.,]0{0,2}")  # three zeros may be thousands
 
 
 def folded(word: str) -> str:
@@ -33,6 +34,15 @@ class Column(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     @property
     def size(self) -> int:
         return len(self.categories) if self.kind == "category" else self.length
+
+    @property
+    def description(self) -> str:
+        return {
+            "number": "a number",
+            "date": "a date, as a number of days",
+            "list": f"{self.length:,} numbers",
+            "category": f"{len(self.categories) - ('' in self.categories):,} categories",
+        }[self.kind]
 
     def title(self, place: int) -> str:
         if self.kind == "category":

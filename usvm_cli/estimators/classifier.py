@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.data import Coding, kind_of
+from usvm_cli.data import Coding, folded, kind_of
 from usvm_cli.errors import InputError
 from usvm_cli.estimators import inputs
 from usvm_cli.estimators.base import DEFAULTS, Estimator
@@ -35,6 +35,8 @@ class Classifier(ClassifierMixin, Estimator):
     hard_margin: bool = False
     class_weight: Any = None
     probability: bool = False
+    positive: Any = None
+    operating_point: str | None = None
     seed: int | None = DEFAULTS.seed
 
     def fit(self, X: Any, y: Any, universum: Any = None, sample_weight: Any = None) -> Self:
@@ -48,6 +50,7 @@ class Classifier(ClassifierMixin, Estimator):
         coding = self._with_neutral(coding, bool(np.isnan(labels).any()), universum is not None)
         coded = {
             "universum_label": coding.universum_number,
+            "positive": coding.number_of(self.positive, "positive"),
             "class_weight": coding.weights_by_number(self.class_weight),
         }
         model = self._train(X, labels, sample_weight, inputs.universum_parts(universum), coded)
@@ -121,6 +124,9 @@ class Classifier(ClassifierMixin, Estimator):
         """The accuracy. Rows of the universum's label count only if that is an answer."""
         answers, y = self.predict(X), column_or_1d(y)
         check_consistent_length(answers, y, sample_weight)
+        if self.model_.schema.columns.table and (names := self.model_.labels.names):
+            own = {folded(str(name)): name for name in names}  # as the table's words were read
+            y = np.array([own.get(folded(word := str(label)), word) for label in y.tolist()])
         weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
         neutral = self._coding.universum
         labelled = np.ones(len(y), bool) if neutral is None else np.asarray(y != neutral)
@@ -143,6 +149,7 @@ class Classifier(ClassifierMixin, Estimator):
     def _restore_labels(self) -> None:
         self._name_classes(coding := Coding.restored(self.model_.labels))
         self.universum_label = coding.universum
+        self.positive = coding.name_of(self.model_.settings.positive)
         self.class_weight = coding.weights_by_name(self.model_.settings.class_weight)
 
     def __sklearn_tags__(self) -> Any:

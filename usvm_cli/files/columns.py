@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.data import Dataset, check_weights
+from usvm_cli.data import Dataset, check_weights, folded
 from usvm_cli.errors import InputError, quote
 from usvm_cli.files import streams
 from usvm_cli.files.diagnosis import number_fault
@@ -56,7 +56,7 @@ def with_row_facts(data: Dataset, source: Source) -> Dataset:
         own = (
             _query_ids(source.path, len(data))
             if source.groups == "qid"
-            else read_words(source.groups, len(data), "groups")
+            else list(map(folded, read_words(source.groups, len(data), "groups")))
         )
         data = replace(data, groups=numbered(np.array(own)))
     return data

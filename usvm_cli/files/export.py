@@ -59,8 +59,7 @@ def _model_lines(model: Model) -> Iterator[str]:
     """LIBSVM's decision value favours the lesser class, so it is -f."""
     kernel, classes, sigmoid = model.kernel, len(model.classes), model.calibration.probabilities
     boundaries = model.machines.thresholds.mean(axis=1)
-    if isinstance(sigmoid, Sigmoid):  # the label follows the probability
-        boundaries += sigmoid.boundary
+    boundaries += (moved := model.calibration.moved)
     points, table = model.vectors, model.coefficients
     if table is None or (kernel.is_linear and isinstance(model.rule, Greatest)):
         points, table = model.weights, sparse.eye_array(len(model.machines), format="csr")
@@ -83,7 +82,10 @@ def _model_lines(model: Model) -> Iterator[str]:
         yield f"label {_words(model.classes.astype(int))}"
         yield f"nr_sv {_words(np.bincount(owners, minlength=classes))}"
     if isinstance(sigmoid, Sigmoid):
-        yield from (f"probA {-sigmoid.slope!r}", "probB 0")
+        yield from (
+            f"probA {-sigmoid.slope!r}",
+            f"probB {sigmoid.slope * (moved - sigmoid.boundary) + 0.0!r}",
+        )
     yield "SV"
     table = layout.as_sparse(points).sorted_indices()
     for vector, own in zip(vectors.tolist(), coefficients, strict=True):

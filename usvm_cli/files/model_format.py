@@ -142,5 +142,6 @@ class ModelFile(_Strict, kw_only=True):
     scaling: Scaling | None
     probability: Probability | None
     cut: _Score | None = None
+    boundary: _Score | None = None
     machines: list[Machine]
     support_vectors: list[Vector] | None

@@ -25,7 +25,7 @@ from usvm_cli.runtime import memory
 from usvm_cli.settings import DECLARED, Settings
 
 _MEMORY_A_BYTE = 12  # of the file, while it is parsed
-_LATER_SETTINGS = ("reject", "nu")  # than format 1
+_LATER_SETTINGS = ("reject", "nu", "positive", "operating_point")  # than format 1
 
 
 class _Opening(form.Header):
@@ -151,8 +151,12 @@ def _calibration(document: form.ModelFile, formulation: Formulation) -> Calibrat
     settings, stored, count = document.settings, document.probability, formulation.classes
     _agrees((document.cut is None) == (settings.reject is None), "cut", "settings")
     _agrees(bool(stored) == settings.probability, "probability", "settings")
+    _agrees(
+        (document.boundary is None) == (settings.operating_point is None), "boundary", "settings"
+    )
+    _agrees(settings.positive in (None, *document.classes), "settings.positive", "classes")
     if stored is None:
-        return Calibration(cut=document.cut)
+        return Calibration(None, document.cut, document.boundary)
     kind, found = FORMS[formulation.scheme], asdict(stored)
     for name, part in found.items():
         _agrees((part is not None) == (name in kind._fields), f"probability.{name}", "classes")
@@ -162,7 +166,7 @@ def _calibration(document: form.ModelFile, formulation: Formulation) -> Calibrat
             found[name] = _sized(part, size, f"probability.{name}")
     descends = not formulation.is_ordinal or (np.diff(found["offsets"]) < 0).all()
     _require(descends, "probability.offsets", "do not descend")
-    return Calibration(kind(*map(found.__getitem__, kind._fields)), document.cut)
+    return Calibration(kind(*map(found.__getitem__, kind._fields)), document.cut, document.boundary)
 
 
 def _parts(stored: msgspec.Struct, at: str, size: int) -> list[Floats]:

@@ -31,7 +31,7 @@ def write(model: Model, path: str) -> None:
         "scaling": model.scaling and asdict(model.scaling),
         "probability": model.calibration.probabilities
         and model.calibration.probabilities._asdict(),
-        **_present(cut=model.calibration.cut),
+        **_present(cut=model.calibration.cut, boundary=model.calibration.boundary),
         "machines": (_machine(model, *numbered) for numbered in enumerate(model.machines)),
         "support_vectors": None if model.coefficients is None else _vectors(model),
     }

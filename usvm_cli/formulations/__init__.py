@@ -20,8 +20,10 @@ from usvm_cli.formulations.rules import (
     NEITHER,
     Decision,
     Greatest,
+    Guarded,
     Intervals,
     Rule,
+    Value,
     Votes,
     sides,
 )

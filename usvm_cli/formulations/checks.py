@@ -25,9 +25,11 @@ def faults(formulation: Formulation) -> Iterator[str]:
         yield "[[scale]] is for features, and [[kernel=precomputed]] has none; scale them first"
     if kernel_of(settings).is_stored and settings.make_universum and formulation.takes_universum:
         yield f"[[make_universum]] needs features; {MARK_THE_UNIVERSUM}"
+    if settings.operating_point and (many or settings.abstains):
+        yield "[[operating_point]] is for two classes, without [[reject]] or [[three_way]]"
     if not settings.three_way:
         return
-    if settings.calibrates:
+    if settings.probability or settings.reject:
         other = "probability" if settings.probability else "reject"
         yield f"[[three_way]] and [[{other}]] each decide the label; choose one"
     if many:

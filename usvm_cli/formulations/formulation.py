@@ -16,7 +16,8 @@ from usvm_cli.runtime import load
 from usvm_cli.settings import Settings
 
 UNIVERSUM_SOURCES = ("universum", "universum_label", "make_universum")
-FOR_CLASSES = ("cost", "class_weight", "hard_margin", "probability", "reject")
+FOR_CLASSES: tuple[str, ...] = ("cost", "class_weight", "hard_margin", "probability", "reject")
+FOR_CLASSES += ("positive", "operating_point")
 Classes = tuple[int, ...]  # places among a model's classes; one past the last is the universum
 # How the machines tell the classes apart; or that there is a value to give, or only one class.
 Scheme = Literal["sign", "pairs", "rest", "ranks", "value", "inside"]

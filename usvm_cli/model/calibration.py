@@ -1,4 +1,4 @@
-"""What held-out rows add to a rule: probabilities, and the cut below which a row is turned away."""
+"""What held-out rows add to a rule: probabilities, a cut for outsiders, an operating point."""
 
 from typing import NamedTuple, Self
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.formulations import Decision, Rule
-from usvm_cli.model.probability import Coupling, Probabilities
+from usvm_cli.model.probability import Coupling, Probabilities, Sigmoid
 from usvm_cli.settings import Settings
 
 
@@ -33,6 +33,14 @@ class Reading(NamedTuple):
 class Calibration(NamedTuple):
     probabilities: Probabilities | None = None
     cut: float | None = None
+    boundary: float | None = None  # the operating point: the f from which the greater class wins
+
+    @property
+    def moved(self) -> float:
+        """The f at which two classes part."""
+        if self.boundary is not None:
+            return self.boundary
+        return self.probabilities.boundary if isinstance(self.probabilities, Sigmoid) else 0.0
 
     def decide(self, reading: Reading) -> Decision:
         classes, scores, logs = reading.decision
@@ -41,6 +49,9 @@ class Calibration(NamedTuple):
             classes = logs.shape[1] - 1 - logs[:, ::-1].argmax(axis=1)  # a tie goes to the greater
             if isinstance(self.probabilities, Coupling):  # the votes no longer decide
                 scores = logs
+        if self.boundary is not None:
+            scores = scores - self.boundary
+            classes = (scores >= 0).astype(np.int64)
         if self.cut is not None and reading.confidences is not None:
             kept = reading.confidence(classes) >= self.cut
             classes = np.where(kept, classes, reading.confidences.shape[1])

@@ -30,6 +30,7 @@ def checksum(model: Model) -> str:
     weights = sorted(weights.items()) if isinstance(weights, dict) else bool(weights)
     numbers: list[Any] = [weights, model.calibration.cut, origin.data_rows, origin.left_out]
     numbers += [origin.row_weights, origin.support_classes, origin.row_groups, model.fills]
+    numbers.append(model.calibration.boundary)
     numbers += astuple(columns.profile) if columns.profile else ()
     numbers += model.calibration.probabilities or ()
     numbers += astuple(model.scaling) if model.scaling else ()

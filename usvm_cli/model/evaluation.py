@@ -1,6 +1,6 @@
 """A model's answers held against the labels that came with the rows."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,6 +23,12 @@ class Tally:
         self._kept: list[tuple[Ints, Ints, Floats]] = []
         self._strange_labels = np.empty(0)
         self._features = np.empty(0, dtype=np.int64)  # a few that tell where the rows are from
+
+    @classmethod
+    def of(cls, model: Model, data: Dataset, decision: Decision) -> Self:
+        tally = cls(model)
+        tally.add(data, decision)
+        return tally
 
     def add(self, data: Dataset, decision: Decision) -> None:
         model, answers = self._model, self._model.labels.answers

@@ -5,10 +5,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
+from usvm_cli.data import Labels
 from usvm_cli.errors import InputError
 from usvm_cli.formulations import Decision, Formulation
+from usvm_cli.settings import Settings
 
-_LOSSES = ("mae", "rmse")  # less is better
+_LOSSES = ("log_loss", "mae", "rmse")  # less is better
 
 
 def confusion(truth: Ints, answers: Ints, size: int, weights: Floats | None = None) -> Floats:
@@ -38,7 +40,7 @@ def curve(
 ) -> tuple[Floats, Floats, Floats]:
     """Each distinct score, descending; and the positives' and the others' weight from there up."""
     order = np.argsort(-scores)
-    scores, last = scores[order], np.append(np.diff(scores[order]) != 0, True)
+    scores, last = scores[order], np.diff(scores[order], append=-np.inf) != 0
     hits, misses = ((weights * side)[order].cumsum()[last] for side in (is_positive, ~is_positive))
     return scores[last], hits, misses
 
@@ -60,21 +62,35 @@ class Metric(NamedTuple):
 
     name: str
     class_count: int  # 0 for regression
-    positive: int | None = None  # the rarer of two classes
+    positive: int | None = None  # the class that precision, recall and F1 are about
     three_way: bool = False
 
     @classmethod
-    def of(cls, name: str | None, formulation: Formulation, class_sizes: Ints) -> Self:
+    def all_of(cls, labels: Labels, settings: Settings) -> dict[str, Self]:
+        """Those that have a meaning for such a model, by name."""
+        count = len(labels.classes)
+        names = ["accuracy", "balanced_accuracy", "precision", "recall", "f1"]
+        names += ["auc", "average_precision"] * (count == 2) + ["log_loss"] * settings.probability
+        positive = (
+            None if settings.positive is None else labels.classes.tolist().index(settings.positive)
+        )
+        return {
+            name: cls(name, count, positive, settings.three_way)
+            for name in ([*names, "mae"] if count else ["rmse", "mae", "r2"])
+        }
+
+    @classmethod
+    def of(cls, name: str | None, labels: Labels, formulation: Formulation) -> Self:
         """Without a `name`, the one that suits the model."""
-        settings, count = formulation.settings, len(class_sizes) * formulation.classifies
-        known = ["accuracy", "balanced_accuracy", "f1", *["auc"] * (count == 2), "mae"]
-        known = known if count else ["rmse", "mae", "r2"]
-        if name not in (None, *known):
-            kind = "two classes" if name == "auc" else "regression" if count else "classes"
+        known = cls.all_of(labels, formulation.settings)
+        name = name or ("mae" if formulation.is_ordinal else next(iter(known)))
+        if name not in known:
+            kinds = dict.fromkeys(("auc", "average_precision"), "two classes") | dict.fromkeys(
+                ("rmse", "r2"), "regression"
+            )
+            kind = (kinds | {"log_loss": "a model with [[probability]]"}).get(name, "classes")
             raise InputError(f"the metric {name} is for {kind}; here there are {', '.join(known)}.")
-        binary = name == "f1" and count == 2 and not settings.abstains
-        positive = int(class_sizes[1] <= class_sizes[0]) if binary else None
-        return cls(name or known[0], count, positive, settings.three_way)
+        return known[name]
 
     def measure(self, truth: Floats, decision: Decision, weights: Floats | None = None) -> float:
         """NaN where these rows leave it undefined."""
@@ -84,22 +100,23 @@ class Metric(NamedTuple):
         with np.errstate(divide="ignore", invalid="ignore"):
             return float(getattr(self, f"_{self.name}")(truth, decision, weights))
 
-    def standard_errors(
-        self,
-        truth: Floats,
-        weights: Floats,
-        decisions: list[Decision],
-        other: Decision,
-        blocks: int,
+    def leaving_out(
+        self, truth: Floats, decision: Decision, weights: Floats, blocks: int
     ) -> Floats:
-        """Of each one's difference from `other`, by leaving out a block of rows at a time."""
+        """Without each of some blocks of rows in turn, which are the same for as many rows."""
         block = np.random.default_rng(0).permutation(len(truth)) % blocks
-        scores = [
-            [self.measure(truth, one, kept) for one in (other, *decisions)]
-            for kept in (weights * (block != out) for out in range(blocks))
-        ]
-        first, others = np.split(np.array(scores), [1], axis=1)
-        return np.sqrt((blocks - 1) * (others - first).var(axis=0))
+        return np.array(
+            [self.measure(truth, decision, weights * (block != out)) for out in range(blocks)]
+        )
+
+    @property
+    def is_about_a_class(self) -> bool:
+        return self.positive is not None and self.name in (
+            "precision",
+            "recall",
+            "f1",
+            "average_precision",
+        )
 
     @property
     def is_loss(self) -> bool:
@@ -110,7 +127,7 @@ class Metric(NamedTuple):
         return float(f"{score if self.is_loss else -score:.12g}")
 
     def _by_class(self, truth: Ints, decision: Decision, weights: Floats) -> ClassScores:
-        size = max(truth.max(), decision.classes.max(), 1) + 1
+        size = max(truth.max(), decision.classes.max(), self.class_count) + 1
         return ClassScores.of(truth, decision.classes, int(size), weights)
 
     def _accuracy(self, truth: Ints, decision: Decision, weights: Floats) -> float:
@@ -119,14 +136,39 @@ class Metric(NamedTuple):
     def _balanced_accuracy(self, truth: Ints, decision: Decision, weights: Floats) -> float:
         return float(np.nanmean(self._by_class(truth, decision, weights).recall))
 
-    def _f1(self, truth: Ints, decision: Decision, weights: Floats) -> float:
-        scores = self._by_class(truth, decision, weights).f1
+    def _of_positive(self, scores: Floats) -> float:
+        """Or else the mean over the classes that occur or are answered."""
         return float(np.nanmean(scores) if self.positive is None else scores[self.positive])
 
+    def _precision(self, truth: Ints, decision: Decision, weights: Floats) -> float:
+        return self._of_positive(self._by_class(truth, decision, weights).precision)
+
+    def _recall(self, truth: Ints, decision: Decision, weights: Floats) -> float:
+        return self._of_positive(self._by_class(truth, decision, weights).recall)
+
+    def _f1(self, truth: Ints, decision: Decision, weights: Floats) -> float:
+        return self._of_positive(self._by_class(truth, decision, weights).f1)
+
+    def curve(self, truth: Ints, decision: Decision, weights: Floats) -> tuple[Floats, Floats]:
+        """For two classes: the positives' and the others' weight, as ever more rows are taken."""
+        positive = 1 if self.positive is None else self.positive
+        own = (truth < 2) & (weights > 0)
+        scores = (2 * positive - 1) * decision.scores[own]
+        _, hits, misses = curve(truth[own] == positive, scores, weights[own])
+        return np.append(0, hits), np.append(0, misses)
+
+    def _average_precision(self, truth: Ints, decision: Decision, weights: Floats) -> float:
+        hits, misses = self.curve(truth, decision, weights)
+        return np.diff(hits) @ (hits / (hits + misses))[1:] / hits[-1]
+
+    def _log_loss(self, truth: Ints, decision: Decision, weights: Floats) -> float:
+        assert decision.log_probabilities is not None
+        rows = np.flatnonzero(truth < self.class_count)
+        return -weights[rows] @ decision.log_probabilities[rows, truth[rows]] / weights[rows].sum()
+
     def _auc(self, truth: Ints, decision: Decision, weights: Floats) -> float:
-        """The chance that a row of class 1 outscores one of class 0."""
-        _, hits, misses = curve(truth == 1, decision.scores, weights * (truth < 2))
-        return np.trapezoid(np.append(0, hits), np.append(0, misses)) / (hits[-1] * misses[-1])
+        hits, misses = self.curve(truth, decision, weights)
+        return np.trapezoid(hits, misses) / (hits[-1] * misses[-1])
 
     def _mae(self, truth: Floats, decision: Decision, weights: Floats) -> float:
         """For classes, in ranks, where both are ranks. A three-way universum is in the middle."""

@@ -99,9 +99,14 @@ class Model:
     @cached_property
     def coefficient_table(self) -> sparse.csr_array:
         """Over the training rows, generated ones included."""
+        return self.machines.coefficient_table(self.provenance.labelled_rows + self.universum_rows)
+
+    @property
+    def universum_rows(self) -> int:
+        """Given or generated."""
         origin, settings = self.provenance, self.settings
         made = (settings.universum_size or origin.labelled_rows) if settings.make_universum else 0
-        return self.machines.coefficient_table(origin.labelled_rows + origin.universum_rows + made)
+        return origin.universum_rows + made
 
     @property
     def universum_cost(self) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from usvm_cli.arrays import Floats, spans
 from usvm_cli.runtime import parallel_map
 
-_LARGEST_ODDS, _LEAST_CHANCE = 20, 1e-12  # what the coupling can resolve in float64
+LARGEST_ODDS, LEAST_CHANCE = 20, 1e-12  # what the coupling can resolve in float64
 _ENTRIES_AT_ONCE = 2**17  # they stay in the CPU's cache
 
 
@@ -47,14 +47,14 @@ class Coupling(NamedTuple):
 
         r_ij is the chance of i against j alone (Wu, Lin and Weng, 2004, their second method).
         """
-        odds = np.clip(self.slopes * margins + self.offsets, -_LARGEST_ODDS, _LARGEST_ODDS)
+        odds = np.clip(self.slopes * margins + self.offsets, -LARGEST_ODDS, LARGEST_ODDS)
         wins, (lesser, greater) = np.zeros((len(margins), count, count)), np.triu_indices(count, 1)
         wins[:, greater, lesser], wins[:, lesser, greater] = 1 / (1 + np.exp([-odds, odds]))
         form = -wins * wins.transpose(0, 2, 1)
         form[:, np.arange(count), np.arange(count)] = (wins**2).sum(axis=1)
         # Adding 1 to every entry leaves the direction of the answer, and makes the matrix regular.
         found = np.linalg.solve(form + 1, np.ones((len(margins), count, 1)))[..., 0]
-        return np.maximum(found, _LEAST_CHANCE)
+        return np.maximum(found, LEAST_CHANCE)
 
 
 class Softmax(NamedTuple):

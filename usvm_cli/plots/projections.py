@@ -16,6 +16,8 @@ _MOST_PANELS = 30
 
 
 def panel_grid(model: Model) -> tuple[int, int]:
+    if model.formulation.is_ordinal:
+        return 1 + min(len(model.classes), _MOST_PANELS) // 6, 1
     count = 1 if len(model.machines) == 1 else min(len(model.classes), _MOST_PANELS)
     columns = math.ceil(math.sqrt(count))
     return math.ceil(count / columns), columns
@@ -28,11 +30,38 @@ def omitted_classes(model: Model) -> str | None:
 
 
 def draw_projections(panel: SubFigure, model: Model, data: Dataset) -> None:
+    if model.formulation.is_ordinal:
+        _draw_ranks(panel, model, data)
+        return
     grid = panel.subplots(*panel_grid(model), squeeze=False).ravel()
     draw = _draw_one_machine if len(model.machines) == 1 else _draw_each_class
     draw(list(grid), model, data)
     panel.supylabel("share of the group's rows", fontsize="medium")
     panel.legend(*grid[0].get_legend_handles_labels(), **style.LEGEND)
+
+
+def _draw_ranks(panel: SubFigure, model: Model, data: Dataset) -> None:
+    """One strip a rank, shaded where its rows should lie."""
+    axes, scores = panel.subplots(), Predictor(model).decide(data, exact=False).scores
+    theta, count = model.machines[0].thresholds, len(model.classes)
+    least, most = np.quantile(scores, [0.002, 0.998])  # a few far rows would squeeze the rest
+    least, most = min(least, theta[0] - 0.5), max(most, theta[-1] + 0.5)
+    bins, ends = np.linspace(least, most, _bin_count(scores) + 1), [least, *theta, most]
+    for place, label in enumerate(model.classes):
+        heights = np.histogram(scores[data.labels == label].clip(least, most), bins)[0]
+        name = None if place else "answered rightly"
+        axes.fill_between(ends[place : place + 2], place, place + 1, color="0.9", lw=0, label=name)
+        tops = place + 0.9 * heights / max(heights.max(), 1)
+        axes.stairs(tops, bins, baseline=place, fill=True, color=style.colour(model, place))
+    axes.vlines(theta, 0, count, label="threshold", color="black", linewidth=0.8)
+    shown = range(0, count, 1 + count // _MOST_PANELS)
+    axes.set_yticks([place + 0.4 for place in shown], [style.class_name(model, k) for k in shown])
+    axes.set(xlabel="score", xlim=(least, most), ylim=(0, count))
+    panel.legend(**style.LEGEND)
+
+
+def _bin_count(scores: Floats) -> int:
+    return int(np.clip(2 * math.sqrt(len(scores)), 20, 80))
 
 
 def _draw_one_machine(grid: list[Axes], model: Model, data: Dataset) -> None:
@@ -46,7 +75,7 @@ def _draw_one_machine(grid: list[Axes], model: Model, data: Dataset) -> None:
     for name, at, look in style.levels(model):
         for count, level in enumerate(at):
             axes.axvline(level, label=None if count else name, **look)
-    axes.set_xlabel("score" if model.formulation.is_ordinal else "f(x)")
+    axes.set_xlabel("f(x)")
 
 
 def _draw_each_class(grid: list[Axes], model: Model, data: Dataset) -> None:
@@ -70,9 +99,7 @@ def _draw_each_class(grid: list[Axes], model: Model, data: Dataset) -> None:
 def _histograms(
     axes: Axes, scores: Floats, groups: list[tuple[str, Mask, Any]], data: Dataset
 ) -> None:
-    bins = np.histogram_bin_edges(
-        np.append(scores, [scores.min() - 1e-3]), int(np.clip(2 * math.sqrt(len(scores)), 20, 80))
-    )
+    bins = np.histogram_bin_edges(np.append(scores, [scores.min() - 1e-3]), _bin_count(scores))
     for name, rows, colour in [*groups, ("universum", ~data.labelled, style.UNIVERSUM)]:
         if rows.any():
             shares = np.histogram(scores[rows], bins)[0] / rows.sum()

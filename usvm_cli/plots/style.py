@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib import colormaps
 
-from usvm_cli.model import Model, Sigmoid
+from usvm_cli.model import Model
 
 UNIVERSUM = "0.45"
 BOUNDARY: dict[str, Any] = {"color": "black", "linestyle": "solid", "linewidth": 1.6}
@@ -38,21 +38,18 @@ def levels(model: Model) -> list[tuple[str, list[float], dict[str, Any]]]:
     """The lines of a model with one machine, as values of what `predict --scores` prints."""
     machine, settings = model.machines[0], model.settings
     theta = machine.thresholds - (0 if model.formulation.is_ordinal else machine.middle)
-    margins = ("margin", sorted({theta[0] - 1, theta[-1] + 1}), MARGIN)
     if model.formulation.is_ordinal:
-        return [
-            ("threshold", sorted(set(theta)), BOUNDARY),
-            ("margin", sorted({*(theta - 1), *(theta + 1)}), MARGIN),
-        ]
+        lines = [("threshold", sorted(set(theta)), BOUNDARY)]
+        return lines + [("margin", sorted({*(theta - 1), *(theta + 1)}), MARGIN)] * (len(theta) < 3)
     if not model.formulation.classifies:
         return [("boundary", [0.0], BOUNDARY)]
-    form = model.calibration.probabilities
-    boundary = form.boundary if isinstance(form, Sigmoid) else 0.0
-    lines = [("boundary", [boundary], BOUNDARY), margins]
+    margins = ("margin", sorted({theta[0] - 1, theta[-1] + 1}), MARGIN)
+    lines = [("boundary", [model.calibration.moved], BOUNDARY), margins]
     if len(theta) > 1:
         lines.append(("thresholds", sorted(set(theta)), TUBE))
     elif machine.universum_cost and model.formulation.has_tube:
         lines.append(("tube", sorted({-settings.epsilon, settings.epsilon}), TUBE))
     if (cut := model.calibration.cut) is not None:
         lines.append(("cut", sorted({-cut, cut}), CUT))
-    return lines
+    origin = model.calibration.boundary or 0.0
+    return [(name, [level - origin for level in at], look) for name, at, look in lines]

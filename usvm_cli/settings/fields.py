@@ -17,12 +17,15 @@ def _about(meaning: str, metavar: str = "", expects: str = "", **more: str) -> M
 # Each is the name of a module in formulations/ or kernels/.
 _Model = Literal["usvm", "ksvcr", "svorm", "svm", "svr", "one-class"]
 _Kernel = Literal["linear", "poly", "rbf", "precomputed"]
+METRICS: tuple[str, ...] = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "auc")
+METRICS += ("average_precision", "log_loss", "mae", "rmse", "r2")
 PLAIN: Final = "svm"  # what every other model is compared with
 MODELS: tuple[str, ...] = get_args(_Model)
 
 _Positive = Annotated[float, Meta(ge=1e-30, le=1e30)]
 _NotNegative = Annotated[float, Meta(ge=0, le=1e30)]
 _Count = Annotated[int, Meta(ge=1, le=2**31)]
+_OPERATING_POINTS = r"^(f1|balanced_accuracy|(recall|precision)=(0?\.[0-9]*[1-9][0-9]*|1(\.0*)?))$"
 _IN_WORDS: dict[Any, str] = {
     _Positive: "a number above 0 (1e-30 to 1e30)",
     _NotNegative: "a number from 0 to 1e30",
@@ -171,6 +174,24 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     probability: Annotated[
         bool, _about("Calibrate probabilities, and answer the most probable class.")
     ] = False
+    positive: Annotated[
+        float | None,
+        _about(
+            "The class that precision, recall and F1 are about.",
+            "LABEL",
+            "a label",
+            default="the rarer of two in training",
+        ),
+    ] = None
+    operating_point: Annotated[
+        Annotated[str, Meta(pattern=_OPERATING_POINTS)] | None,
+        _about(
+            "Two classes: move the boundary to where held-out rows have the best F1 or balanced "
+            "accuracy, or at least this recall or precision.",
+            "f1|balanced_accuracy|recall=X|precision=X",
+            "f1, balanced_accuracy, recall=X or precision=X, with X above 0 and up to 1",
+        ),
+    ] = None
     solver: Annotated[
         str,
         _about(
@@ -198,7 +219,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     @property
     def calibrates(self) -> bool:
         """Whether held-out rows have a say in the answers."""
-        return self.probability or self.reject is not None
+        return self.probability or self.reject is not None or self.operating_point is not None
 
     @property
     def measures_from_the_origin(self) -> bool:

@@ -10,12 +10,13 @@ from typing import Any
 import msgspec
 
 from usvm_cli.errors import InputError
-from usvm_cli.settings.fields import DECLARED, Resources, Settings
+from usvm_cli.settings.fields import DECLARED, METRICS, Resources, Settings
 
 _ALIASES = {item.notes["alias"]: name for name, item in DECLARED.items() if "alias" in item.notes}
 _SYNONYMS: dict[str, dict[Any, Any]] = {  # what users of LIBSVM and scikit-learn write
     "kernel": {0: "linear", 1: "poly", 2: "rbf", 4: "precomputed"},
     "model": {"one_class": "one-class"},
+    "operating_point": {"balanced-accuracy": "balanced_accuracy"},
     "gamma": {"scale": None},
     "seed": {None: 0},
     "threads": {-1: None},
@@ -67,7 +68,11 @@ def parse_with_words(name: str, value: Any, spelt: str | None = None) -> Any:
     def label(text: str) -> float | str:
         return float(number) if type(number := _plain(text)) in (int, float) else text.strip()
 
-    if name == "universum_label" and isinstance(value, str) and value not in ("null", "~"):
+    if (
+        name in ("universum_label", "positive")
+        and isinstance(value, str)
+        and value not in ("null", "~")
+    ):
         with suppress(ValueError):
             return label(value)
         return value
@@ -79,6 +84,13 @@ def parse_with_words(name: str, value: Any, spelt: str | None = None) -> Any:
             if len(weights) == len(pairs):
                 return weights
     return parse(name, value, spelt)
+
+
+def parse_metric(text: str) -> str:
+    metric = text.strip().lower().replace("-", "_").replace("rank_error", "mae")
+    if metric not in METRICS:
+        raise InputError(f'a metric must be one of {", ".join(METRICS)}, not "{text}".')
+    return metric
 
 
 def assemble(values: Mapping[str, Any]) -> tuple[Settings, Resources]:

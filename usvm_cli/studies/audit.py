@@ -167,11 +167,16 @@ def _calibration_errors(model: Model, data: Dataset, job: Job) -> dict[str, floa
     try:
         workspace = Workspace(data, settings, job, fits)
         machines = model.machines.shifted(-score_offsets(workspace.space, model.coefficient_table))
-        found, _, (_, reading) = calibration.calibrate(data, settings, workspace, machines)
+        found, _, held_out = calibration.calibrate(data, settings, workspace, machines)
     except UsvmError:
         if job.monitor.expired:
             raise
         return {"calibration": np.inf}
+    reading = held_out.reading
+    if stored.boundary is not None:
+        errors["operating point"] = calibration.point_of(data, settings, held_out).shortfall(
+            stored.boundary
+        )
     if stored.probabilities and found.probabilities and reading.margins is not None:
         margins = np.vstack([reading.margins, np.outer([-1, 1], np.ones(reading.margins.shape[1]))])
         forms = stored.probabilities, found.probabilities

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from usvm_cli import training
-from usvm_cli.data import Dataset
+from usvm_cli.arrays import Floats
+from usvm_cli.data import Dataset, with_numbers
 from usvm_cli.errors import InputError, UsvmError
 from usvm_cli.formulations import formulation_for, formulation_of, idle_settings
 from usvm_cli.settings import Settings
@@ -24,6 +27,7 @@ class Candidate:
     requested: bool = True  # False for a plain SVM that is there only as the baseline
     score: float = math.nan
     deviation: float = math.nan  # over the folds
+    by_fold: Floats = field(default_factory=lambda: np.empty(0))
     failure: UsvmError | None = None
     dropped: bool = False  # after the first fold, to which its score belongs
 
@@ -68,6 +72,11 @@ def candidates_at(
     baselines: dict[str, Candidate] = {}
     for point in points:
         name, settings = point.get("universum"), grids.settings_at(point, base)
+        if "class_weight" in point:
+            own = Settings(class_weight=settings.class_weight)
+            settings = settings.but(
+                class_weight=with_numbers(own, datasets[name].names).class_weight
+            )
         candidates = at(point, name, settings)
         requested |= {repr((name, candidate.trial)): candidate for candidate in candidates}
         if formulation_of(settings).classifies and not any(one.is_plain for one in candidates):

@@ -4,7 +4,7 @@ import numpy as np
 
 from usvm_cli.arrays import Floats
 from usvm_cli.formulations import Decision
-from usvm_cli.model import Metric
+from usvm_cli.model import Metric, jackknife_error
 
 LEAST_ROWS = 150  # of a fold; with fewer it rules out little, and the search is quick anyway
 _BLOCKS, _STANDARD_ERRORS = 12, 2.5
@@ -17,6 +17,6 @@ def are_hopeless(
     losses = np.array([metric.loss(metric.measure(truth, one, weights)) for one in decisions])
     if np.isnan(losses).any():
         return [False] * len(decisions)
-    leader = decisions[losses.argmin()]
-    errors = metric.standard_errors(truth, weights, decisions, leader, _BLOCKS)
+    left_out = np.array([metric.leaving_out(truth, one, weights, _BLOCKS) for one in decisions])
+    errors = np.array(list(map(jackknife_error, left_out - left_out[losses.argmin()])))
     return (losses - losses.min() > _STANDARD_ERRORS * errors).tolist()

@@ -11,7 +11,7 @@ from usvm_cli import training
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, NotCertifiedError, UsvmError
 from usvm_cli.formulations import formulation_for
-from usvm_cli.model import Metric, Reading
+from usvm_cli.model import Difference, Metric, Reading
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Settings
 from usvm_cli.studies import grids, screening
@@ -46,8 +46,9 @@ class Search:
         )
         self.candidates: list[Candidate] = []
         data = next(iter(datasets.values()))
-        formulation = formulation_for(data, settings)
-        self.metric = Metric.of(metric, formulation, training.class_sizes(data))
+        formulation = formulation_for(data, training.with_scheme(data, settings))
+        training.check_positive(data, formulation)
+        self.metric = Metric.of(metric, formulation.labels(data), formulation)
         self._folds = {
             name: training.stratified_folds(data, fold_count, settings)
             for name, data in datasets.items()
@@ -64,6 +65,15 @@ class Search:
     def best_plain(self) -> Candidate | None:
         plain = (one for one in self._ranked if one.is_plain and self.metric.class_count)
         return next(plain, None)
+
+    @property
+    def gain(self) -> Difference | None:
+        """Of the winner over the best plain SVM, unless no other kind of model was tried."""
+        plain = self.best_plain
+        if plain is None or all(one.is_plain for one in self.candidates):
+            return None
+        differences = self.ranking[0].by_fold - plain.by_fold
+        return Difference.over_folds(differences, np.ones(len(differences)), len(differences))
 
     @property
     def failed(self) -> list[Candidate]:
@@ -156,7 +166,7 @@ class Search:
             [part[rows] for rows in folds] for part in (data.truth, data.row_weights)
         )
         scores = np.array(list(map(self.metric.measure, truths, decisions, weights)))
-        scores = scores[~np.isnan(scores)]
+        candidate.by_fold, scores = scores, scores[~np.isnan(scores)]
         if not len(scores):
             raise InputError(
                 "no fold has the variety of labels that this metric needs; "

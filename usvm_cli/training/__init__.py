@@ -13,6 +13,6 @@ from usvm_cli.training.preparation import (
     viewed,
     with_scheme,
 )
-from usvm_cli.training.steps import Trained, check, schema_of, train
+from usvm_cli.training.steps import Trained, check, check_positive, schema_of, train
 from usvm_cli.training.validation import Fold, Outcome
 from usvm_cli.training.workspace import Workspace

@@ -1,4 +1,4 @@
-"""Probabilities and the cut, from rows scored by models that never saw them."""
+"""Probabilities, the cut and the operating point, from the scores of held-out rows."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from usvm_cli.formulations import Decision, Rows, formulation_for
 from usvm_cli.model import Calibration, Machines, Reading
 from usvm_cli.settings import Settings
 from usvm_cli.training.folds import class_sizes, independent_sizes, most_folds, stratified_folds
+from usvm_cli.training.operating_point import OperatingPoint
 from usvm_cli.training.probabilities import fit_probabilities
 from usvm_cli.training.selection import candidates
 from usvm_cli.training.validation import cross_validate, folds_of
@@ -76,7 +77,16 @@ def _fitted(data: Dataset, settings: Settings, held_out: Scored) -> Calibration:
         weights = Rows(data, data.row_weights, settings).weights[rows]
         own = reading.margins, data.class_of[rows], weights, len(data.classes)
         found = Calibration(fit_probabilities(formulation_for(data, settings).scheme, *own))
+    if settings.operating_point:
+        found = found._replace(boundary=point_of(data, settings, held_out).boundary())
     return found._replace(cut=_cut(data, settings, found, held_out)) if settings.reject else found
+
+
+def point_of(data: Dataset, settings: Settings, held_out: Scored) -> OperatingPoint:
+    rows, reading = held_out
+    positive = int(settings.positive == data.classes[1])
+    own = data.class_of[rows], reading.decision.scores, data.row_weights[rows]
+    return OperatingPoint(settings.operating_point or "", positive, *own)
 
 
 def _cut(data: Dataset, settings: Settings, calibration: Calibration, scored: Scored) -> float:

@@ -10,6 +10,7 @@ from usvm_cli.data import points as layout
 from usvm_cli.formulations import formulation_for, formulation_of
 from usvm_cli.kernels import check_kernel_matrix, kernel_of
 from usvm_cli.settings import Settings
+from usvm_cli.training.folds import class_sizes
 
 _POINT_SETTINGS = ("scale", "make_universum", "universum_size", "seed")
 
@@ -55,9 +56,15 @@ def gamma_for(data: Dataset, settings: Settings) -> float:
 
 
 def with_scheme(data: Dataset, settings: Settings) -> Settings:
-    """On wide rows a linear machine needs every row that it can get, and pairs have too few."""
+    """With the positive class, and how many classes are told apart.
+
+    On wide rows a linear machine needs every row that it can get, and pairs have too few.
+    """
     formulation, labelled = formulation_for(data, settings), int(np.count_nonzero(data.labelled))
     settings = formulation.resolved(labelled)
+    if settings.positive is None and len(data.classes) == 2 and not settings.abstains:
+        lesser, greater = class_sizes(data)
+        settings = settings.but(positive=float(data.classes[int(greater <= lesser)]))
     if len(data.classes) <= 2 or "multiclass" not in formulation.takes:
         return settings.but(multiclass="pairs")
     if settings.multiclass != "auto":

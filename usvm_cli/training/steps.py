@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from usvm_cli.data import Columns, Dataset, Schema, spell_label
+from usvm_cli.data import Columns, Dataset, Schema, listed, spell_label
 from usvm_cli.errors import InputError
-from usvm_cli.formulations import NEITHER, formulation_for, refuse_impossible
+from usvm_cli.formulations import NEITHER, Formulation, formulation_for, refuse_impossible
 from usvm_cli.model import (
     Calibration,
     Model,
@@ -30,10 +30,10 @@ class Trained:
 
     model: Model
     data: Dataset
-    universum_rows: int  # given or generated
     choice: selection.Choice | None
     share_in_tube: float | None  # of the universum, for a three-way model
     turned_away: dict[str, float | None] | None  # the shares of the held-out rows, by their kind
+    at_operating_point: dict[str, float] | None  # metrics of the held-out rows
 
 
 def check(data: Dataset, settings: Settings) -> None:
@@ -43,11 +43,18 @@ def check(data: Dataset, settings: Settings) -> None:
         data.check_classes()
     refuse_impossible(formulation)
     labels = formulation.labels(data)
+    check_positive(data, formulation)
     if len(np.unique(labels.answers)) < len(labels.answers):
         raise InputError(
             f"[[{'reject' if settings.reject else 'three_way'}]] needs a label for its answer, and "
             f"{spell_label(labels.neutral)} is a class; name another with [[universum_label]]."
         )
+
+
+def check_positive(data: Dataset, formulation: Formulation) -> None:
+    if formulation.settings.positive not in (None, *data.classes):
+        classes = listed(list(map(data.spell, data.classes)))
+        raise InputError(f"[[positive]] must be one of the classes: {classes}.")
 
 
 def schema_of(data: Dataset, settings: Settings) -> Schema:
@@ -75,12 +82,14 @@ def train(given: Dataset, settings: Settings, job: Job, share: float | None = No
     settings = trial.settings
     if len(machines) == 1:
         settings = settings.but(universum_cost=machines[0].universum_cost)
-    calibrated, turned_away = Calibration(), None
+    calibrated, turned_away, reached = Calibration(), None, None
     if settings.calibrates:
         calibrated, of_folds, held_out = calibration.calibrate(data, settings, workspace, machines)
     if settings.reject:
         answers = of_folds.decide(held_out.reading).classes
         turned_away = metrics.turned_away(data.class_of[held_out.rows], answers, len(data.classes))
+    if calibrated.boundary is not None:
+        reached = calibration.point_of(data, settings, held_out).merits(calibrated.boundary)
     universum = np.flatnonzero(~workspace.data.labelled)
     in_tube = None
     if settings.three_way:
@@ -103,7 +112,7 @@ def train(given: Dataset, settings: Settings, job: Job, share: float | None = No
         calibrated,
         fitted_fills(data, data.row_weights),
     )
-    return Trained(model, data, len(universum), choice, in_tube, turned_away)
+    return Trained(model, data, choice, in_tube, turned_away, reached)
 
 
 def _without_absent_classes(settings: Settings, absent: np.ndarray) -> Settings:

@@ -33,11 +33,14 @@ class Answerable:
             fills_gaps,
         )
         self._encoder: Encoder | None = None
+        self._skipped = 0
         self._wanted = [column.name for column in table.columns]
 
     @property
     def warnings(self) -> list[str]:
-        return self._encoder.warnings if self._encoder else []
+        found = self._encoder.warnings if self._encoder else []
+        empty = f"rows whose cells are all empty are skipped ({self._skipped:,}); see --id."
+        return found + [empty] * bool(self._skipped)
 
     def batches(self, progress: Progress | None) -> Iterator[tuple[Dataset, Ids | None]]:
         for batch in batches.each_batch(self._source.path, self._wanted, progress):
@@ -50,6 +53,7 @@ class Answerable:
                     if place is None
                     else Ids(name, cells.texts(batch[place], name).to_pylist())
                 )
+            self._skipped += batch.skipped
             yield rows, ids
 
     def whole(self) -> Dataset:
@@ -85,6 +89,8 @@ def read_frame(table: Table, frame: Any) -> Dataset:
         raise InputError(
             "this model was trained on a table, and needs a data frame with its columns."
         )
+    if not len(frame):
+        raise InputError("the data frame has no rows.")
     names = list(getattr(frame, "column_names", frame.columns))
     header, own = Header(list(map(str, names))), {}
     for column in table.columns:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from usvm_cli.arrays import Ints
 from usvm_cli.data import folded
 from usvm_cli.errors import InputError, quote
 from usvm_cli.files import streams
@@ -14,12 +15,14 @@ from usvm_cli.files.tables import cells, text
 from usvm_cli.files.tables.names import Header
 from usvm_cli.runtime import Progress, memory
 
-_TOTALS = ("total", "totals", "grand total", "sum")
+_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 _CELLS_AT_ONCE = 2**21
 
 
 class Batch:
-    def __init__(self, arrow: pa.Table, first_row: int) -> None:
+    def __init__(self, arrow: pa.Table, first_row: int, skipped: int = 0) -> None:
+        """`skipped` rows among them had only empty cells."""
+        self.skipped = skipped
         self.header, self.first_row = Header(arrow.column_names), first_row
         self.separator = (arrow.schema.metadata or {}).get(b"separator", b",").decode()
         self.arrow, self._columns = arrow, dict[int, pa.Array]()
@@ -33,23 +36,25 @@ class Batch:
         return self._columns[place]
 
     def refuse_totals(self) -> None:
-        for place in range(min(self.arrow.num_columns, 2) * (len(self) > 2)):
-            last = str(self[place][-1].as_py())
-            if (
-                folded(last).rstrip(":") in _TOTALS
-                and self[place].index(last).as_py() == len(self) - 1
-            ):
-                raise InputError(f"the last row, {quote(last)}, holds totals; remove it.")
+        """Among the last rows, where notes may follow them."""
+        for place in range(min(self.arrow.num_columns, 100) * (len(self) > 3)):
+            for word in self[place][-3:].to_pylist() if cells.is_text(self[place]) else ():
+                if (
+                    folded(word).rstrip(":") in _TOTALS
+                    and self[place].index(word).as_py() >= len(self) - 3
+                ):
+                    raise InputError(f"the row {quote(word)} at the end holds totals; remove it.")
 
 
 def each_batch(path: str, wanted: Sequence[str], progress: Progress | None) -> Iterator[Batch]:
     if path.lower().endswith(".parquet"):
-        found: Iterator[pa.Table] = _parquet(path, progress)
+        found = ((arrow, 0) for arrow in _parquet(path, progress))
     else:
-        found = map(_without_empty_rows, text.batches(path, wanted, progress))
+        found = (_without_fillers(arrow) for arrow in text.batches(path, wanted, progress))
     first_row = 1
-    for arrow in filter(len, found):
-        yield Batch(arrow, first_row)
+    for arrow, skipped in found:
+        if len(arrow):
+            yield Batch(arrow, first_row, skipped)
         first_row += len(arrow)
     if first_row == 1:
         raise InputError(f"{streams.display(path)} has a header and no rows.")
@@ -64,14 +69,25 @@ def whole(path: str, wanted: Sequence[str], progress: Progress | None) -> Batch:
     return Batch(pa.concat_tables(parts), 1)
 
 
-def _without_empty_rows(arrow: pa.Table) -> pa.Table:
-    empty = np.arange(len(arrow))
-    for column in arrow.columns:
-        own = column if len(empty) == len(arrow) else column.take(empty)
-        empty = empty[pc.equal(pc.utf8_trim_whitespace(own), "").to_numpy(zero_copy_only=False)]
-        if not len(empty):
-            return arrow
-    return arrow.filter(~np.isin(np.arange(len(arrow)), empty))
+def _without_fillers(arrow: pa.Table) -> tuple[pa.Table, int]:
+    """Without empty rows, or the header again. Also how many empty ones were before the last."""
+    empty = _rows_of(arrow, [""] * arrow.num_columns)
+    again = _rows_of(arrow, [name.strip() for name in arrow.column_names])
+    if not len(empty) + len(again):
+        return arrow, 0
+    kept = np.setdiff1d(np.arange(len(arrow)), np.append(empty, again))
+    return arrow.take(kept), int(np.count_nonzero(empty < kept.max(initial=0)))
+
+
+def _rows_of(arrow: pa.Table, words: list[str]) -> Ints:
+    rows = np.arange(len(arrow))
+    for column, word in zip(arrow.columns, words, strict=True):
+        if len(rows):
+            own = column if len(rows) == len(arrow) else column.take(rows)
+            rows = rows[
+                pc.equal(pc.utf8_trim(own, " \t\ufeff"), word).to_numpy(zero_copy_only=False)
+            ]
+    return rows
 
 
 def _parquet(path: str, progress: Progress | None) -> Iterator[pa.Table]:

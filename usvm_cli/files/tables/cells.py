@@ -10,14 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from usvm_cli.arrays import Floats, Ints, Mask
-from usvm_cli.data import folded
+from usvm_cli.data import GAP_WORDS, folded, listed
 from usvm_cli.errors import InputError, quote
 
-_GAP_WORDS = ("", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "nat")
-_NO_NUMBER = (*_GAP_WORDS, "none", "-", ".")  # among words, these may be meant
+_NO_NUMBER = (*GAP_WORDS, "none", "-", ".")  # among words, these may be meant
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # what either mark could be
-_ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([T ].+)?")
+_ISO_DATE = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)([T ].+?|)( ?UTC)?")
 _PLAINLY = "save it with decimal points, commas between the cells, and no thousands separators"
 _A_DAY = 86_400
 
@@ -28,11 +27,15 @@ class Words(NamedTuple):
     keys: list[str]  # folded, and sorted
     spellings: list[str]
     of_row: Ints
-    respelt: int  # rows
+    respelt: list[str]  # each other spelling
+
+    @property
+    def remark(self) -> str:
+        return f"reading {listed(self.respelt, 3)}" if self.respelt else ""
 
 
 def is_gap(word: str) -> bool:
-    return folded(word) in _GAP_WORDS
+    return folded(word) in GAP_WORDS
 
 
 def is_text(cells: pa.Array) -> bool:
@@ -62,17 +65,18 @@ def texts(cells: pa.Array, name: str) -> pa.Array:
 def words(cells: pa.Array, name: str) -> Words:
     coded = texts(cells, name).dictionary_encode()
     raw, places = coded.dictionary.to_pylist(), coded.indices.to_numpy()
-    own = ["" if (word := folded(one)) in _GAP_WORDS else word for one in raw]
+    own = ["" if (word := folded(one)) in GAP_WORDS else word for one in raw]
     counts, spelling = np.bincount(places, minlength=len(raw)), {"": ""}
     for place in np.argsort(-counts, kind="stable").tolist():
         spelling.setdefault(own[place], raw[place])
     keys = sorted(set(own))
     number = {word: place for place, word in enumerate(keys)}
-    respelt = counts[
-        [bool(word) and spelling[word] != one for word, one in zip(own, raw, strict=True)]
+    pairs = zip(own, raw, strict=True)
+    respelt = [
+        f"{one} as {spelling[word]}" for word, one in pairs if word and spelling[word] != one
     ]
     of_row = np.array([number[word] for word in own], np.int64)[places]
-    return Words(keys, [spelling[word] for word in keys], of_row, int(respelt.sum()))
+    return Words(keys, [spelling[word] for word in keys], of_row, respelt)
 
 
 def matches(cells: pa.Array, pattern: str) -> Mask:
@@ -113,6 +117,8 @@ class Numbers:
                 raise InputError(
                     f"column {quote(name)} holds {cells.type}, not numbers; {way_out}."
                 )
+            if is_text(cells) and (self._separator != "," or self._marks):
+                _refuse_thousands(cells, found[place], name, first_row)
             for row in np.flatnonzero(np.isinf(found[place]))[:1].tolist():
                 refuse_cell(cells, row, name, first_row, "is not finite; mend it or leave it empty")
         return found
@@ -170,6 +176,26 @@ class Numbers:
         )
 
 
+def _refuse_thousands(cells: pa.Array, values: Floats, name: str, first_row: int) -> None:
+    """As in 919 beside 1.131, whatever the other columns' decimal mark is."""
+    sizes = np.abs(values)
+    with np.errstate(invalid="ignore"):
+        marked, whole = sizes % 1 > 0, sizes % 1 == 0
+    if not (marked.any() and whole.any() and sizes[marked].min() > 1 and sizes[whole].max() < 1000):
+        return
+    if (
+        np.median(sizes[whole]) > 10 * np.median(sizes[marked])
+        and matches(cells, _THOUSANDS)[marked].all()
+    ):
+        refuse_cell(
+            cells,
+            int(marked.argmax()),
+            name,
+            first_row,
+            f"seems to have a thousands separator; {_PLAINLY}",
+        )
+
+
 def days(cells: pa.Array, name: str, first_row: int) -> Floats:
     """From 1970, in UTC unless a time names its zone; NaN for a gap."""
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
@@ -180,20 +206,28 @@ def days(cells: pa.Array, name: str, first_row: int) -> Floats:
         coded.indices.to_numpy()
     ]
     for row in np.flatnonzero(np.isinf(found))[:1].tolist():
-        refuse_cell(cells, row, name, first_row, "is not a date such as 2024-01-31; write it so")
+        refuse_cell(
+            cells,
+            row,
+            name,
+            first_row,
+            "is not a date such as 2024-01-31; write it so, or see --categorical",
+        )
     return found
 
 
 def _day(word: str) -> float:
     with suppress(ValueError, OverflowError):
-        if _ISO_DATE.fullmatch(word):
-            moment = datetime.fromisoformat(word.replace("/", "-"))
+        if parts := _ISO_DATE.fullmatch(word):
+            moment = datetime.fromisoformat("{}-{:0>2}-{:0>2}{}".format(*parts.groups()))
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / _A_DAY
     return np.inf if word else np.nan
 
 
 def lists(cells: pa.Array, name: str, length: int, first_row: int) -> Floats:
     """One row each, with NaN for a gap, or all through for a missing list."""
+    if is_text(cells) and not matches(cells, ".").any():
+        return np.full((len(cells), length), np.nan)
     if not is_list(cells) or not is_numeric(cells.type.value_type):
         raise InputError(f"column {quote(name)} should hold lists of numbers, not {cells.type}.")
     lengths = pc.list_value_length(cells).fill_null(-1).to_numpy()

@@ -41,7 +41,7 @@ def kind_of_text(column: pa.Array) -> str:
         return "date"
     distinct = some.unique()
     amounts = cells.matches(distinct, f"{_AMOUNT}|{_MEASURE}")
-    many = amounts.sum() > 2 * _FEWEST and amounts.mean() > 0.8
+    many = amounts.sum() > _FEWEST and amounts.mean() > 0.8
     numbers = cells.matches(some, _AMOUNT) | cells.are_numbers(some)
     return "number" if many or numbers.mean() >= 0.5 else "category"
 
@@ -76,8 +76,7 @@ def surveyed(name: str, column: pa.Array, said: str | None) -> tuple[Column | No
             f"column {quote(name)} has {len(words.keys):,} categories, and the limit is "
             f"{MOST_CATEGORIES:,}; merge the rare ones, or leave it out with --ignore."
         )
-    remark = f"{words.respelt:,} spelt otherwise" if words.respelt else ""
-    return Column(name, "category", tuple(words.spellings)), remark
+    return Column(name, "category", tuple(words.spellings)), words.remark
 
 
 def _refuse_id_or_prose(words: cells.Words) -> None:

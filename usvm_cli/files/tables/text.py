@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from usvm_cli.data import MOST_COLUMNS
@@ -85,7 +86,11 @@ def _layout(opening: str, wanted: set[str]) -> Layout:
         full = [row for row in rows if 2 * row[1] > fullest or row[0] == row[1] == len(wanted) > 1]
         found, size, names, lines = max(full, key=lambda row: row[0], default=(0, 0, [""], 0))
         below = [row[2] for row in rows if row[3] > lines]
-        if below and all(len(cells) == len(names) + 1 and not cells[-1].strip() for cells in below):
+        trailing = all(len(cells) == len(names) + 1 and not cells[-1].strip() for cells in below)
+        numbered = all(cells[0].isdigit() for cells in below) and len(
+            {cells[0] for cells in below}
+        ) == len(below)
+        if trailing and not numbered:  # R writes row numbers, and no name above them
             names = [*names, ""]
         return (found, size), Layout(separator, names, lines)
 
@@ -124,4 +129,19 @@ def _parsed(text: str, layout: Layout, path: str) -> pa.Table:
             f"{streams.display(path)}: {fault}. Close every quote, and put in quotes any cell that "
             f"holds {quote(separator)}."
         ) from None
+    if '"' in text and len(cells) < text.count("\n"):
+        _refuse_open_quotes(cells, separator, path)
     return cells.rename_columns(layout.names).replace_schema_metadata({"separator": separator})
+
+
+def _refuse_open_quotes(cells: pa.Table, separator: str, path: str) -> None:
+    """A stray quote makes one cell of all the rows up to the next."""
+    gaps = cells.num_columns - 1
+    for column in cells.columns:
+        for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
+            lines = sum(bool(line.strip()) for line in cell.split("\n")[1:])
+            if cell.count(separator) >= gaps * lines and lines >= (1 if gaps > 1 else 3):
+                raise InputError(
+                    f"{streams.display(path)}: a quote opens the cell {quote(cell)}, which runs on "
+                    f"over {lines:,} more rows; close it or remove it."
+                )

@@ -1,10 +1,10 @@
 """A table to be trained on: the part that each column plays, and what becomes of it."""
 
+import re
 import shlex
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from usvm_cli.data import Column, Dataset, Table, listed
 from usvm_cli.errors import InputError, printable, quote
@@ -40,6 +40,11 @@ def read_training(
             labels, names = read_labels(
                 batch, header.require(label, ""), numbers, source, formulation
             )
+        if label and cells.is_text(batch[place := header.require(label, "")]):
+            if names and (remark := cells.words(batch[place], label).remark):
+                fates[place] += f"; {remark}"
+            if not formulation.needs_labels and survey.kind_of_text(batch[place]) != "number":
+                label, fates[place] = None, "ignored"
         rows = as_rows(Table(table, label, own_id), values, labels)
         data = replace(
             Dataset.of(rows.points, rows.features, labels), table=rows.table, names=names
@@ -55,7 +60,8 @@ def read_training(
 def _roles(batch: Batch, source: Source, formulation: Formulation) -> dict[int, str]:
     """The columns that are no features, by their place."""
     header = batch.header
-    if cells.are_numbers(pa.array(header.names)).all() and header.find(source.label) is None:
+    numbers = [name for name in header.names if re.fullmatch(r"-?\d+[.,]\d+", name)]
+    if numbers and header.find(source.label) is None:
         raise InputError("its first row holds numbers; add a header that names the columns.")
     if source.label is None and formulation.needs_labels:
         raise InputError(
@@ -114,15 +120,9 @@ def _features(
 
 
 def _described(column: Column, gaps: int, remark: str) -> str:
-    kinds = {
-        "number": "a number",
-        "date": "a date, as a number of days",
-        "list": f"{column.length:,} numbers",
-        "category": f"{len(column.categories) - bool(gaps):,} categories",
-    }
     mended = "marked" if column.kind == "category" else "filled and marked"
     return "; ".join(
-        filter(None, [kinds[column.kind], f"{gaps:,} missing, {mended}" * bool(gaps), remark])
+        filter(None, [column.description, f"{gaps:,} missing, {mended}" * bool(gaps), remark])
     )
 
 
