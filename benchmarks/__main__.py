@@ -17,6 +17,7 @@ SPEED = (
     "commands",
     "search",
     "tables",
+    "exported",
 )
 OTHERS = ("growth", "universum", "classes", "outsiders", "hard")
 

@@ -148,7 +148,9 @@ def _figures(judged: Judged) -> dict[str, Any]:
 def _lines(judged: Judged, figures: dict[str, Any]) -> Iterator[str]:
     model, words = judged.model, list(map(printable, judged.model.labels.words))
     yield f"{model.description}; on {counted(figures['scored_rows'], 'row')}"
-    about = "mean of the classes" if judged.positive is None else f"of {words[judged.positive]}"
+    about = (
+        "mean of the classes" if judged.positive is None else f"of class {words[judged.positive]}"
+    )
     notes = dict.fromkeys(("precision", "recall", "f1", "average_precision"), about)
     if words:
         commonest = max(range(len(words)), key=lambda place: figures["classes"][place]["rows"])

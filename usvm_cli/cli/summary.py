@@ -14,6 +14,7 @@ from usvm_cli.problem import totals
 from usvm_cli.training import Trained
 
 _LISTED = 20
+_NO_W = 1e-10  # of the objective
 
 
 def summarise(trained: Trained, fates: dict[str, str]) -> tuple[dict[str, Any], list[str]]:
@@ -128,6 +129,9 @@ def solution_facts(model: Model, found: dict[str, Any]) -> Iterator[tuple[str, s
     yield "support vectors", f"{found['n_support']:,}{rows}"
     if "margin" in found and (model.kernel.is_linear or settings.hard_margin):
         yield "margin", f"{found['margin']:.6g}" if found["margin"] else "none: w is 0"
+    proof = model.machines.certificates
+    if (proof.squared_norm <= _NO_W * proof.size).all():
+        yield "", "w is all but 0, so every row gets one answer; try usvm tune, or another kernel"
     if "unit_normal" in found:
         pairs = list(map("{}:{:.6g}".format, model.features, found["unit_normal"]))
         yield "unit normal", _listed(pairs, "")

@@ -217,7 +217,7 @@ def _ranking(search: Search, folds: int, positive: float | None) -> Iterator[str
             yield f"The winner beat the plain SVM by {by}."
         else:
             yield "The plain SVM did as well" + (
-                f": the winner differs by {by}." if gain.difference else "."
+                f", to within chance: the winner differs by {by}." if gain.difference else "."
             )
     if any(candidate.trial.share for candidate in shown.values()):
         yield "A/u is the sum of the plain SVM's multipliers over the number of universum rows."

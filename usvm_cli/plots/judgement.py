@@ -33,7 +33,7 @@ def draw_judgement(judged: Judged) -> Figure:
         panels += [_draw_reliability] * model.settings.probability
         first = float(np.clip(0.33 * size + 2, 4.2, 11))
         widths = [first, *[4.2] * (len(panels) - 1)]
-        figure = Figure(figsize=(max(sum(widths), 6), first + 0.2), layout="constrained")
+        figure = Figure(figsize=(max(sum(widths), 6), first + 0.7), layout="constrained")
         for draw, axes in zip(
             panels,
             figure.subplots(1, len(panels), squeeze=False, width_ratios=widths)[0],

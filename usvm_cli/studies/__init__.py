@@ -1,1 +1,1 @@
-"""Questions about models: what `tune`, `compare` and `dual-check` compute."""
+"""Questions about models: what the commands beyond `train` and `predict` compute."""

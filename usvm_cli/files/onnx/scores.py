@@ -8,6 +8,7 @@ from usvm_cli.files.onnx.graph import Tensor, stacked
 from usvm_cli.kernels import Polynomial, Space
 from usvm_cli.model import Model
 
+KERNELS = ("linear", "poly", "rbf")
 _BLOCK, _MOST_BLOCKS = 256, 200  # vectors, whose values for thousands of rows stay in the cache
 _ERROR = 1e-4  # of the margin, that float32 may be expected to leave
 

@@ -9,13 +9,15 @@ from usvm_cli.files import outputs
 from usvm_cli.files.onnx.answers import answers
 from usvm_cli.files.onnx.features import features
 from usvm_cli.files.onnx.graph import Graph
-from usvm_cli.files.onnx.scores import scores
+from usvm_cli.files.onnx.scores import KERNELS, scores
 from usvm_cli.model import Model
 
 
 def write(model: Model, path: str) -> None:
-    if model.kernel.is_stored:
-        raise InputError("a precomputed kernel has no formula to export; use --format libsvm.")
+    if model.kernel.name not in KERNELS:
+        raise InputError(
+            f"the {model.kernel.name} kernel has no formula to export; use --format libsvm."
+        )
     graph, count, shown = Graph(), len(model.classes), model.labels.shown
     classes, values, logs = answers(model, scores(model, *features(graph, model)))
     kinds = set(map(type, shown))
