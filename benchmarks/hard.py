@@ -15,10 +15,12 @@ from usvm_cli.files import model_reader, model_writer
 from usvm_cli.runtime.job import Job
 from usvm_cli.settings import Resources, Settings
 from usvm_cli.studies.audit import audit
+from usvm_cli.training.preparation import viewed
 from usvm_cli.training.steps import train
 
 _TIME_LIMIT = 5
 _COSTS = (1e-4, 1e-1, 1e2, 1e5)
+_NUS = (1e-4, 0.05, 0.5, 1.0)
 _KERNELS = [
     {"kernel": "linear"},
     {"kernel": "poly", "degree": 2, "coef0": 1.0},
@@ -32,8 +34,10 @@ def run(library):
     with tempfile.TemporaryDirectory() as folder:
         for (name, model, data), kernel, cost in product(_problems(library), _KERNELS, _COSTS):
             settings = Settings(model=model, cost=cost, universum_cost=cost / 3, **kernel)
+            if model == "one-class":  # it has no cost
+                settings = Settings(model=model, nu=_NUS[_COSTS.index(cost)], **kernel)
             started = time.perf_counter()
-            outcome = _outcome(data, settings, f"{folder}/model.json")
+            outcome = _outcome(viewed(data, settings), settings, f"{folder}/model.json")
             slowest = max(slowest, time.perf_counter() - started)
             outcomes[outcome] += 1
             if outcome != "certified":
@@ -57,13 +61,16 @@ def _problems(library):
         ("mnist", "usvm", 3000, 1),
         ("usps", "svm", 700, 2),
         ("letter.scale", "svm", 1000, 1),
+        ("ordinal/california", "svr", 1500, 1),
+        ("ordinal/ESL", "svr", 200, 2),
+        ("svmguide1", "one-class", 1500, 2),
     ]:
         X, y = library.get(name)
         chosen = np.repeat(random.permutation(len(y))[:rows], copies)
         X, y = dense(X[chosen]), y[chosen]
         if name in ("mnist", "usps"):  # two classes of wide rows, with none of them 0
             X, y = X + random.random(X.shape) * X.max() / 20, y % 2
-        if not name.startswith("ordinal") and model != "svm":
+        if not name.startswith("ordinal") and model not in ("svm", "one-class"):
             y[3 * len(y) // 4 :] = np.nan
         yield f"{name}, {len(y)} rows", model, Dataset.of(X, np.arange(X.shape[1]) + 1, y)
 

@@ -69,7 +69,7 @@ def compare(
       usvm compare digits.txt -U blanks.txt --test test.txt --check
     """
     from usvm_cli import training
-    from usvm_cli.files import pictures, sources
+    from usvm_cli.files import answerable, pictures
     from usvm_cli.formulations import formulation_for, formulation_of
     from usvm_cli.runtime import Job
     from usvm_cli.studies import comparison
@@ -101,7 +101,7 @@ def compare(
             )
         schema = training.schema_of(data, request.settings_for(data))
         scored = (
-            sources.read_for_answers(schema, source, report.notice)
+            answerable.read_for_answers(schema, source, report.notice)
             if source
             else (folds or 5, repeats or 1)
         )

@@ -64,7 +64,7 @@ def evaluate(
       usvm evaluate model.json test.txt --require 'recall>=0.9' --baseline old.json
     """
     from usvm_cli import settings
-    from usvm_cli.files import model_reader, pictures, sources
+    from usvm_cli.files import answerable, model_reader, pictures
     from usvm_cli.runtime import parallel
     from usvm_cli.studies.judging import Judged, Requirement
 
@@ -81,7 +81,7 @@ def evaluate(
 
     def judge(path: str, positive: str | None) -> Judged:
         model = model_reader.read(path)
-        rows = sources.read_for_answers(model.schema, source, report.notice)
+        rows = answerable.read_for_answers(model.schema, source, report.notice)
         with streams.blaming(path):
             return Judged(model, rows, positive)
 

@@ -34,7 +34,7 @@ def plot(
     Example:
       usvm plot model.json digits.txt -U blanks.txt -o model.png
     """
-    from usvm_cli.files import model_reader, pictures, sources
+    from usvm_cli.files import answerable, model_reader, pictures, sources
     from usvm_cli.model import Predictor, Tally
     from usvm_cli.runtime import parallel
 
@@ -45,7 +45,7 @@ def plot(
 
     with parallel.threads(None):
         model = model_reader.read(model_path)
-        rows = sources.read_for_answers(model.schema, source, report.notice)
+        rows = answerable.read_for_answers(model.schema, source, report.notice)
         rows = sources.add_universum(
             rows.unlabelled(model.labels.universum), universum, report.notice
         )

@@ -7,6 +7,7 @@ import click
 
 from usvm_cli import settings
 from usvm_cli.cli import options
+from usvm_cli.cli.foreign import foreign_flags
 from usvm_cli.cli.report import Report, counted, shares
 from usvm_cli.errors import InputError
 from usvm_cli.files.source import Source
@@ -37,7 +38,7 @@ from usvm_cli.files.source import Source
 @options.row_id
 @options.index_shift("DATA")
 @options.setting("threads")
-@options.foreign_flags
+@foreign_flags
 def predict(
     model_path: str,
     data: str,
@@ -59,7 +60,7 @@ def predict(
     Example:
       usvm predict model.json test.txt --scores --min-accuracy 0.9
     """
-    from usvm_cli.files import labels, model_reader, outputs, sources, streams
+    from usvm_cli.files import answerable, labels, model_reader, outputs, streams
     from usvm_cli.model import Predictor, Tally
     from usvm_cli.runtime import parallel
 
@@ -85,7 +86,7 @@ def predict(
         stream = stack.enter_context(outputs.writing(output)) if output and to_file else None
         form = labels.Form(model, wanted, header, labels.separator_for(output))
         progress = partial(report.progress, "predicting")
-        batches = sources.batches_for(model.schema, source, report.notice, progress)
+        batches = answerable.batches_for(model.schema, source, report.notice, progress)
         for batch, ids in report.timed("read", batches):
             with report.timing("predict"):
                 decision = predictor.decide(batch, exact=bool(wanted))

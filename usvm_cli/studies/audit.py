@@ -9,7 +9,6 @@ import numpy as np
 from usvm_cli.arrays import Floats
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
-from usvm_cli.errors import UsvmError
 from usvm_cli.formulations import Rows, idle_settings
 from usvm_cli.kernels import Space, space_of
 from usvm_cli.model import Machine, Model, checksum, predicting_weights, score_offsets
@@ -17,18 +16,10 @@ from usvm_cli.problem import ZERO, HingeProblem, w_doubt_limit
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Settings, spell
 from usvm_cli.solvers import Plan
+from usvm_cli.studies.calibration_audit import calibration_errors
 from usvm_cli.studies.machine_audit import MachineAudit, audit_machine
 from usvm_cli.studies.primal_check import is_small
-from usvm_cli.training import (
-    Workspace,
-    calibration,
-    fitted_fills,
-    fitted_scaling,
-    prepare,
-    resolve,
-    viewed,
-    with_scheme,
-)
+from usvm_cli.training import fitted_fills, fitted_scaling, prepare, resolve, viewed, with_scheme
 
 _WEIGHT_LIMIT = 1e-9
 _FIGURE_LIMIT = 1e-6  # for what training derives from scores that were summed in another order
@@ -121,7 +112,7 @@ def audit(
             ("margin shortfall", max(c.hard_shortfall for c in certificates), tolerance)
         )
     if settings.calibrates:
-        errors = _calibration_errors(model, given, job)
+        errors = calibration_errors(model, given, job)
         measured += [(name, error, _CALIBRATION_LIMIT) for name, error in errors.items()]
     return Audit(checks + [Check.at_most(*entry) for entry in measured], machines)
 
@@ -156,36 +147,6 @@ def unmet_settings(model: Model, data: Dataset, asked: Mapping[str, Any]) -> dic
         if wanted != found and (name, wanted) != ("universum_cost", "auto"):
             unmet[name] = Check(f"setting {name}", spell(found), spell(wanted), False)
     return unmet
-
-
-def _calibration_errors(model: Model, data: Dataset, job: Job) -> dict[str, float]:
-    """When the folds are fitted again: in any row's probabilities, and in deviations of the cut."""
-    # The folds go to the engine that they went to in training, and so stop where they did.
-    lasting = model.machines[0].solver != "osqp"
-    job, fits = replace(job, lasting=lasting), 1 + lasting * calibration.FOLDS
-    settings, stored, errors = model.settings, model.calibration, {}
-    try:
-        workspace = Workspace(data, settings, job, fits)
-        machines = model.machines.shifted(-score_offsets(workspace.space, model.coefficient_table))
-        found, _, held_out = calibration.calibrate(data, settings, workspace, machines)
-    except UsvmError:
-        if job.monitor.expired:
-            raise
-        return {"calibration": np.inf}
-    reading = held_out.reading
-    if stored.boundary is not None:
-        errors["operating point"] = calibration.point_of(data, settings, held_out).shortfall(
-            stored.boundary
-        )
-    if stored.probabilities and found.probabilities and reading.margins is not None:
-        margins = np.vstack([reading.margins, np.outer([-1, 1], np.ones(reading.margins.shape[1]))])
-        forms = stored.probabilities, found.probabilities
-        change = np.subtract(*(np.exp(form.log_probabilities(margins)) for form in forms))
-        errors["calibration"] = float(np.abs(change).max())
-    if stored.cut is not None and found.cut is not None:
-        spread = float(reading.confidence(reading.decision.classes).std())
-        errors["cut"] = abs(stored.cut - found.cut) / max(spread, _FIGURE_LIMIT)
-    return errors
 
 
 def _scaling_error(model: Model, data: Dataset) -> float:

@@ -16,6 +16,7 @@ from usvm_cli.files import columns as one_a_row
 from usvm_cli.files.source import Source
 from usvm_cli.files.tables import cells
 from usvm_cli.files.tables.batches import Batch
+from usvm_cli.files.tables.numbers import Numbers
 
 _UNKNOWN = np.inf  # the number of a label that the model never saw
 
@@ -25,7 +26,7 @@ class Encoder:
 
     def __init__(self, table: Table, separator: str, way_out: str = "leave it empty") -> None:
         self._table, self._way_out = table, way_out
-        self.numbers = cells.Numbers(separator)
+        self.numbers = Numbers(separator)
         self._places = {
             column.name: {folded(word): place for place, word in enumerate(column.categories)}
             for column in table.columns
@@ -116,7 +117,7 @@ def as_rows(table: Table, values: list[np.ndarray], labels: Floats) -> Dataset:
     return replace(Dataset.of(rows, np.arange(2 * width) + 1, labels), table=table)
 
 
-def row_facts(batch: Batch, source: Source, numbers: cells.Numbers) -> dict[str, Any]:
+def row_facts(batch: Batch, source: Source, numbers: Numbers) -> dict[str, Any]:
     """The weights and the groups that are columns."""
     facts = {}
     if source.weights and (place := batch.header.find(source.weights)) is not None:

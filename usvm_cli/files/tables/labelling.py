@@ -11,13 +11,14 @@ from usvm_cli.errors import InputError, quote
 from usvm_cli.files.source import Source
 from usvm_cli.files.tables import cells, survey
 from usvm_cli.files.tables.batches import Batch
+from usvm_cli.files.tables.numbers import Numbers
 from usvm_cli.formulations import Formulation, formulation_of
 
 _NONE = "none"  # the answer for none of the classes, where they are words
 
 
 def read_labels(
-    batch: Batch, place: int, numbers: cells.Numbers, source: Source, formulation: Formulation
+    batch: Batch, place: int, numbers: Numbers, source: Source, formulation: Formulation
 ) -> tuple[Floats, dict[float, str] | None]:
     """Each row's number, with the universum's as any other; and their names, if they are words."""
     name, column, settings = batch.header.names[place], batch[place], formulation.settings

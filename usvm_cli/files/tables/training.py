@@ -14,6 +14,7 @@ from usvm_cli.files.tables import batches, cells, survey
 from usvm_cli.files.tables.batches import Batch
 from usvm_cli.files.tables.encoding import Encoder, as_rows, row_facts
 from usvm_cli.files.tables.labelling import read_labels
+from usvm_cli.files.tables.numbers import Numbers
 from usvm_cli.formulations import Formulation
 from usvm_cli.runtime import Progress
 
@@ -79,7 +80,7 @@ def _roles(batch: Batch, source: Source, formulation: Formulation) -> dict[int, 
 
 def _features(
     batch: Batch, source: Source, fates: dict[int, str]
-) -> tuple[tuple[Column, ...], list[np.ndarray], cells.Numbers, dict[int, str]]:
+) -> tuple[tuple[Column, ...], list[np.ndarray], Numbers, dict[int, str]]:
     """The columns that say something, their values, their reader, and each other one's fate."""
     header, became, doubts = batch.header, {}, {}
     said = {header.require(name, "--categorical names"): "category" for name in source.categorical}
