@@ -209,3 +209,32 @@ def test_inspect_names_each_classs_heaviest_features(usvm):
         "feature": f"feature {w.argmax() + 1}",
         "weight": pytest.approx(w.max(), abs=0.01),
     }
+
+
+def test_labels_that_the_model_never_saw_are_errors_or_outsiders(usvm):
+    X, y = blobs(0, rows=300, count=6)
+    usvm.write("x", X[y < 4], y[y < 4])
+    usvm.write("test", X, y)
+    usvm("train x")
+    answers, found = np.array(usvm.labels("test"), float), usvm.json("evaluate model.json test")
+    assert found["recall"] == pytest.approx(metrics.recall_score(y, answers, average="macro"))
+    assert usvm.json("predict model.json test")["balanced_accuracy"] == found["recall"]
+    usvm("train x -t rbf --reject 0.1")
+    answers = np.array(usvm.labels("test"), float)
+    assert usvm.json("evaluate model.json test")["accuracy"] == np.mean(answers == y * (y < 4))
+
+
+def test_a_baseline_answers_the_same_question_in_the_same_ranks(usvm):
+    flowers, ranked = "data/flowers.csv --id tag", ["versicolor", "setosa", "virginica"]
+    usvm(f"train {flowers} --label species -o old.json")
+    usvm(f"train {flowers} --label species --model svorm --ranks {','.join(ranked)}")
+    found = usvm.json("evaluate model.json data/flowers.csv --baseline old.json", 1)["baseline"]
+    old = np.array(list(map(ranked.index, usvm.labels("data/flowers.csv", "old.json"))))
+    assert found["value"] == pytest.approx(np.abs(old - np.repeat([1, 0, 2], 50)).mean())
+    for name, column in (("old", "petal_width"), ("model", "sepal_width")):
+        usvm(f"train {flowers} --label {column} --model svr -o {name}.json")
+    usvm.refuses("evaluate model.json data/flowers.csv --baseline old.json", "another question")
+    for name, labels in (("old", [-1, 1]), ("model", [0, 1])):
+        usvm.write("x", amounts(0)[0], np.resize(labels, 50))
+        usvm(f"train x -o {name}.json")
+    usvm.refuses("evaluate model.json x --baseline old.json", "another question")

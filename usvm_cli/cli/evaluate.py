@@ -102,7 +102,9 @@ def evaluate(
         if baseline:
             own = judged.metric(metric)
             about = judged.model.labels.words[own.positive or 0] if own.is_about_a_class else None
-            theirs, found = judged.against(judge(baseline, about), own.name)
+            old = judge(baseline, about)
+            theirs, found = judged.against(old, own.name)
+            report.warn(f"{baseline}: {one}" for one in old.warnings if one not in judged.warnings)
             verdict = found.verdict(own)
             figures["baseline"] = {
                 "metric": own.name,

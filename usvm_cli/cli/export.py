@@ -38,7 +38,10 @@ def export(model_path: str, form: str | None, output: str, report: Report) -> No
 
         options.check_outputs([output], [model_path], report)
         onnx.write(model, output)
-        report.result({"model_file": output, "range_file": None}, [f"Written to {output}."])
+        lines, table = [f"Written to {output}."], model.schema.columns.table
+        if table and any(column.categories for column in table.columns):
+            lines.append(f"ONNX cannot tidy words, so spell each category as {model_path} does.")
+        report.result({"model_file": output, "range_file": None}, lines)
         return
     beside = exporter.range_path(output)
     ranges = beside if model.scaling else None

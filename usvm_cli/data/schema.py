@@ -66,12 +66,16 @@ class Labels:
             found[labels == number] = label
         return found
 
-    def truth(self, labels: Floats) -> Floats:
-        """Each label's place in `answers`, or one past the last; for regression, the targets."""
+    def truth(self, labels: Floats, rejects: bool) -> Floats:
+        """Each label's place in `answers`, or one past them; for regression, the targets."""
         if not len(answers := self.answers):
             return labels
         order = np.argsort(answers)
-        return np.append(order, len(answers))[places_in(answers[order], labels)]
+        places = np.append(order, -1)[places_in(answers[order], labels)]
+        if rejects:  # a label that is no class is what the last answer is for
+            return places % len(answers)
+        places[places < 0] = len(answers) + np.unique(labels[places < 0], return_inverse=True)[1]
+        return places
 
     def are_scored(self, labels: Floats) -> Mask:
         """Rows without a label are not, nor are the universum's unless they are an answer."""

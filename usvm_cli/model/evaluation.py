@@ -6,6 +6,7 @@ import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, taken
 from usvm_cli.data import Dataset, foreign_signs, list_labels, listed
+from usvm_cli.data.dataset import LARGEST_LABEL
 from usvm_cli.formulations import Decision
 from usvm_cli.model import metrics
 from usvm_cli.model.metrics import Metric
@@ -21,7 +22,6 @@ class Tally:
     def __init__(self, model: Model) -> None:
         self._model, self._rows, self._first_answers = model, 0, 0
         self._kept: list[tuple[Ints, Ints, Floats]] = []
-        self._strange_labels = np.empty(0)
         self._features = np.empty(0, dtype=np.int64)  # a few that tell where the rows are from
 
     @classmethod
@@ -31,33 +31,32 @@ class Tally:
         return tally
 
     def add(self, data: Dataset, decision: Decision) -> None:
-        model, answers = self._model, self._model.labels.answers
+        model = self._model
         self._rows += len(data)
         self._first_answers += int(np.count_nonzero(decision.classes == 0))
         shared = data.features[np.isin(data.features, model.features)]
         self._features = np.union1d(self._features, np.append(data.features[:1], shared[:1]))
         scored = model.labels.are_scored(data.labels)
-        labels, decision = data.labels[scored], taken(decision, scored)
-        truth, scores = model.labels.truth(labels), decision.scores
-        if len(answers):
-            strange = labels[truth == len(answers)]
-            self._strange_labels = np.union1d(self._strange_labels, strange)[:1000]
-            truth, scores = (
-                truth.astype(np.int16),
-                scores if len(model.classes) == 2 else scores[:0],
-            )
-        self._kept.append((truth, decision.classes.astype(np.int16), scores))
+        classes, scores, _ = taken(decision, scored)
+        scores = scores if len(model.classes) <= 2 else np.empty(0)
+        self._kept.append((data.labels[scored], classes.astype(np.int16), scores))
 
     def evaluate(self) -> tuple[dict[str, Any], list[str]]:
         """The metrics, None where no row could be scored; and signs that the rows are foreign."""
         model, size = self._model, len(self._model.labels.answers)
-        truth, *decided = map(np.concatenate, zip(*self._kept, strict=True))
+        labels, *decided = map(np.concatenate, zip(*self._kept, strict=True))
+        truth = model.labels.truth(labels, bool(model.settings.reject))
         decision, known = Decision(*decided), (truth < size) | (not size)
         figures: dict[str, Any] = {"rows": self._rows}
         if model.formulation.scheme == "inside":
             figures["outside"] = self._first_answers / self._rows
             if not known.all():  # the labels are not about inside and outside
-                truth, decision, known = truth[:0], taken(decision, known & False), known[:0]
+                labels, truth, decision, known = (
+                    labels[:0],
+                    truth[:0],
+                    taken(decision, known & False),
+                    known[:0],
+                )
         figures["scored_rows"] = len(truth) if known.any() else 0
         names = ["accuracy", "balanced_accuracy"] if size else ["rmse", "mae", "r2"]
         names += ["auc"] * (len(model.classes) == 2) + ["mae"] * model.formulation.is_ordinal
@@ -68,20 +67,23 @@ class Tally:
             neutral = len(model.classes)
             figures["turned_away"] = metrics.turned_away(truth, decision.classes, neutral)
         if size:
-            table = metrics.confusion(truth, decision.classes, size + 1)[:-1, :-1]
+            table = metrics.confusion(np.minimum(truth, size), decision.classes, size + 1)[:-1, :-1]
             figures["labels"] = model.labels.shown
             figures["confusion"] = table.tolist() if known.any() else None
-        return figures, self._warnings(known)
+        return figures, self._warnings(labels)
 
-    def _warnings(self, known: np.ndarray) -> list[str]:
+    def _warnings(self, labels: Floats) -> list[str]:
         model, warnings = self._model, []
-        if not known.all():
-            fate = "they count as errors" if known.any() else "nothing is scored"
-            strange = list_labels(self._strange_labels[np.isfinite(self._strange_labels)])
+        strange = labels[~np.isin(labels, model.labels.answers)]
+        if len(strange) and len(model.classes):
+            fate = "they count as errors" if len(strange) < len(labels) else "nothing is scored"
+            fate = "they count as outsiders" if model.settings.reject else fate
+            shown = list_labels(
+                np.unique(strange[strange <= LARGEST_LABEL])
+            )  # the others are words
             warnings.append(
-                f"{np.count_nonzero(~known):,} of {len(known):,} rows have labels that the model "
-                f"never saw ({strange and f'{strange}; '}it knows {listed(model.labels.words)}), "
-                f"so {fate}."
+                f"{len(strange):,} of {len(labels):,} rows have labels that the model never saw "
+                f"({shown and f'{shown}; '}it knows {listed(model.labels.words)}), so {fate}."
             )
         if model.schema.columns.table:
             return warnings

@@ -13,7 +13,7 @@ from usvm_cli.plots.regression import draw_regression
 from usvm_cli.studies.judging import Judged
 
 _MOST_COUNTS, _MOST_NAMES = 26, 50  # classes, up to which each cell or each class has its text
-_BINS = 10
+_BINS, _FEWEST = 10, 5  # and the rows of one that is worth drawing
 _CHANCE: dict[str, Any] = {"color": "0.6", "linestyle": "dashed", "linewidth": 1.0}
 
 
@@ -108,10 +108,9 @@ def _draw_reliability(axes: Axes, judged: Judged) -> None:
     chances, right = np.exp(logs[rows, about]), judged.truth[rows] == about
     bins = np.minimum(chances * _BINS, _BINS - 1).astype(int)
     sizes = np.bincount(bins)
-    stated, seen = (
-        np.bincount(bins, one)[sizes > 0] / sizes[sizes > 0] for one in (chances, right)
-    )
-    errors = np.sqrt(stated * (1 - stated) / sizes[sizes > 0])
+    kept = sizes >= min(_FEWEST, sizes.max())
+    stated, seen = (np.bincount(bins, one)[kept] / sizes[kept] for one in (chances, right))
+    errors = np.sqrt(stated * (1 - stated) / sizes[kept])
     axes.plot([0, 1], [0, 1], **_CHANCE)
     axes.errorbar(stated, seen, errors, marker="o", color=style.PALETTE[0], elinewidth=0.8)
     whose = _positive(judged) if count == 2 else "the likeliest class"

@@ -106,7 +106,10 @@ def _folds(data: Dataset, first: Formulation, count: int, repeats: int) -> list[
 
 def _test_part(data: Dataset, first: Formulation, test: Dataset) -> list[_Part]:
     labels = first.labels(data)
-    truth, scored = labels.truth(test.labels), labels.are_scored(test.labels)
+    truth, scored = (
+        labels.truth(test.labels, bool(first.settings.reject)),
+        labels.are_scored(test.labels),
+    )
     known = scored & ((truth < len(labels.classes)) | (first.scheme == "value"))
     if not first.needs_labels:
         scored &= known.all()

@@ -1,5 +1,6 @@
 """evaluate: a model's answers on labelled rows, held against requirements and a baseline."""
 
+import copy
 import operator
 import re
 from dataclasses import replace
@@ -48,8 +49,15 @@ class Judged:
         self.figures, self.warnings = Tally.of(model, rows, self.decision).evaluate()
         if not self.figures["scored_rows"]:
             known = f" ({listed(model.labels.words)})" if len(model.classes) else ""
-            raise InputError(f"no row has a label of the model's{known}, so none can be scored.")
-        self.truth = np.nan_to_num(model.labels.truth(rows.labels))
+            raise InputError(
+                f"no row has a label of the model's{known}, so none can be scored; "
+                "in a table, --label names their column."
+            )
+        if unlabelled := np.count_nonzero(~rows.labelled):
+            self.warnings.append(
+                f"{unlabelled:,} of {len(rows):,} rows have no label, and are not scored."
+            )
+        self.truth = np.nan_to_num(model.labels.truth(rows.labels, bool(model.settings.reject)))
         self.weights = model.labels.are_scored(rows.labels) + 0.0
         settings = model.settings.but(positive=self._positive(positive))
         self._formulation = replace(model.formulation, settings=settings)
@@ -108,11 +116,14 @@ class Judged:
 
     def against(self, baseline: "Judged", name: str) -> tuple[float, Difference]:
         """The baseline's figure on the same rows, and this model's difference from it."""
+        self._refuse_another_task(baseline.model)
         if not np.array_equal(self.weights, baseline.weights):
             raise InputError(
                 "the two models score different rows, since they treat the universum's "
                 "label differently; remove those rows."
             )
+        if name == "mae" and self.model.labels.words:  # the errors count in this model's ranks
+            baseline = self._with_answers_of(baseline)
         ours, theirs = self.decisive(name), baseline.decisive(name)
         blocks = blocks_for(len(self.truth))
         new, old = (
@@ -120,3 +131,23 @@ class Judged:
             for one in (self, baseline)
         )
         return theirs, Difference.on_rows(ours - theirs, new - old)
+
+    def _refuse_another_task(self, baseline: Model) -> None:
+        pair = self.model, baseline
+        ours, theirs = (set(map(folded, one.labels.words[: len(one.classes)])) for one in pair)
+        columns = {
+            folded(own.label) for one in pair if (own := one.schema.columns.table) and own.label
+        }
+        if bool(ours) != bool(theirs) or not (ours <= theirs or theirs <= ours) or len(columns) > 1:
+            words = listed(baseline.labels.words) or "amounts"
+            raise InputError(
+                f"the baseline answers another question: its labels ({words}) or their column "
+                "are not the model's."
+            )
+
+    def _with_answers_of(self, other: "Judged") -> "Judged":
+        places = {folded(word): place for place, word in enumerate(self.model.labels.words)}
+        own = np.array([places.get(folded(word), len(places)) for word in other.model.labels.words])
+        judged = copy.copy(self)
+        judged.decision = self.decision._replace(classes=own[other.decision.classes])
+        return judged

@@ -73,9 +73,8 @@ def _codes(graph: Graph, column: Column) -> Tensor:
     codes: dict[str, int] = {}
     for place, word in enumerate(column.categories):
         for one in [word] if word else [*GAP_WORDS, "NaN"]:
-            codes |= dict.fromkeys(
-                (one, one.lower(), one.upper(), one.title(), one.capitalize()), place
-            )
+            cases = one, one.lower(), one.upper(), one.title(), one.capitalize()
+            codes |= dict.fromkeys((*cases, f" {one}", f"{one} ", f"{one}.0"), place)
     codes |= {word: place for place, word in enumerate(column.categories)}
     lookup = {
         "keys_strings": list(codes),

@@ -1,7 +1,8 @@
 """From cells to features and labels."""
 
+import zlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +19,7 @@ from usvm_cli.files.tables import cells
 from usvm_cli.files.tables.batches import Batch
 from usvm_cli.files.tables.numbers import Numbers
 
-_UNKNOWN = np.inf  # the number of a label that the model never saw
+_UNKNOWN = 2.0**60  # from here up are the numbers of words that are no label of the model's
 
 
 class Encoder:
@@ -44,7 +45,7 @@ class Encoder:
 
         def read(column: Column, part: pa.Array) -> np.ndarray:
             if column.kind == "category":
-                return self._looked_up(part, column.name, self._places[column.name], -1)
+                return self._looked_up(part, column.name, self._places[column.name], lambda _: -1)
             if column.kind == "list":
                 return cells.lists(part, column.name, column.length, batch.first_row)
             return (
@@ -64,10 +65,10 @@ class Encoder:
                 + 0.0
             )
         by_word = {"" if cells.is_gap(word) else folded(word): one for one, word in names.items()}
-        return self._looked_up(batch[place], name, {"": np.nan} | by_word, _UNKNOWN)
+        return self._looked_up(batch[place], name, {"": np.nan} | by_word, _unknown_label)
 
     def _looked_up(
-        self, part: pa.Array, name: str, known: Mapping[str, float], default: float
+        self, part: pa.Array, name: str, known: Mapping[str, float], default: Callable[[str], float]
     ) -> np.ndarray:
         words = cells.words(part, name)
         unseen = self._unseen.setdefault(name, Counter())
@@ -76,7 +77,9 @@ class Encoder:
         ):
             if word not in known:  # a stream may hold any number of them
                 unseen[(spelling or "a gap") if len(unseen) < 100 else "others"] += count
-        return np.array([known.get(word, default) for word in words.keys])[words.of_row]
+        return np.array([known[word] if word in known else default(word) for word in words.keys])[
+            words.of_row
+        ]
 
     @property
     def warnings(self) -> list[str]:
@@ -87,6 +90,10 @@ class Encoder:
             for name, unseen in self._unseen.items()
             if unseen
         ]
+
+
+def _unknown_label(word: str) -> float:
+    return _UNKNOWN * (1 + zlib.crc32(word.encode()))
 
 
 def as_rows(table: Table, values: list[np.ndarray], labels: Floats) -> Dataset:
