@@ -16,6 +16,9 @@ _CROWDED, _CROWDED_IF_STIFF = 0.75, 0.33  # the share of free terms at which the
 # price of some kernel rows that turn out not to be needed.
 _CHANCE, _CHANCE_IF_COSTLY = 0.3, 0.03
 
+# Where so few of a block stay free, f is smooth, and violators from all over move it best.
+_FEW_FREE = 0.08
+
 
 class Chooser:
     def __init__(self, term_count: int, cache: KernelCache) -> None:
@@ -25,6 +28,7 @@ class Chooser:
         self._whole_up_to = _WHOLE if cache.is_cheap else 0
         self._chance = _CHANCE_IF_COSTLY if cache.space.is_costly else _CHANCE
         self._free = np.empty(0, dtype=np.int64)  # of the last block, in the order that they joined
+        self._is_smooth = False
         self._random = np.random.default_rng(0)
 
     def choose(self, active: ActiveSet, rise: Floats, fall: Floats) -> Ints:
@@ -38,7 +42,8 @@ class Chooser:
             for first, stop in pairwise(active.edges.tolist()):
                 violators = first + np.flatnonzero(violation[first:stop] > 0)
                 if len(violators) > quota:
-                    luck = 1 - self._chance * self._random.random(len(violators))
+                    draws = self._random.random(len(violators))
+                    luck = (draws**2) ** 2 if self._is_smooth else 1 - self._chance * draws
                     keys = violation[violators] * luck
                     keys[violation[violators].argmax()] = np.inf
                     violators = violators[np.argpartition(keys, -quota)[-quota:]]
@@ -47,6 +52,7 @@ class Chooser:
 
     def learn(self, free_terms: Ints, was_stiff: bool) -> None:
         """From how the last block ended."""
+        self._is_smooth = len(free_terms) < _FEW_FREE * self.size
         free = np.zeros(self._term_count, dtype=bool)
         free[free_terms] = True
         older = self._free[free[self._free]]
