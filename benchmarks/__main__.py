@@ -39,7 +39,7 @@ OTHERS = ("growth", "universum", "classes", "outsiders", "hard")
 @click.option(
     "--seeds",
     type=(int, int),
-    default=(3000, 3060),
+    default=(4000, 4060),
     help="Of the drawn problems: first and past last.",
 )
 def main(folder, groups, slow, seeds):

@@ -1,5 +1,6 @@
 """Fitting and predicting on drawn problems, beside the fastest peer. The worst come first."""
 
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ _TIME_LIMIT = 20
 _SMALL = 0.1  # seconds; below it, what counts is the difference
 _FAR = 0.01  # above the optimum, from where LIBLINEAR's answer is another
 _SHOWN = 8
+_SETTLING = 0.3  # seconds; after a fork, BLAS starts its threads again and they spin a while
 
 
 class Race(NamedTuple):
@@ -55,6 +57,7 @@ def time_ours(problem: Problem):
 
     try:
         seconds = m.timed(fit, runs=1)[0]
+        time.sleep(_SETTLING)
         if seconds < 3:  # the first run may have loaded a compiled loop
             seconds = m.timed(fit, runs=15, enough=0.4)[0]
     except NotCertifiedError:

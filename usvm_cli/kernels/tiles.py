@@ -16,6 +16,7 @@ _ROWS, _WIDE_ROWS, _LEAST_ROWS = 4096, 512, 256  # the last repays handing a pie
 _LEAST_ENTRIES = 2**14  # of a tile, however few its columns
 _PANEL = 64  # the widest that the sparse loop takes at once
 _NARROW = 128  # features; a copy of such dense points costs less than two passes over each tile
+_SMALL_COPY = 2**20  # entries
 _DENSE_ENTRIES = 2**24  # the largest dense copy of sparse points that is made to avoid Numba
 _CANCELLING = 1e7  # a product of sizes at which |x|^2 + |z|^2 - 2<x, z> keeps too few digits
 _NEGLIGIBLE = -50  # an exponent below which the value does not matter
@@ -92,10 +93,10 @@ def _dense_products(
 
 
 def _dense_operand(space: Embedding, precision: Precision) -> Floats:
-    """Wide points in float64 are used as they are, since a copy would double the memory."""
+    """Wide or many points in float64 are used as they are, since a copy doubles the memory."""
     if (operand := space.operands.get((precision, False))) is None:
         operand = points = layout.as_dense(space.points)
-        if precision is np.float32 or space.width <= _NARROW:
+        if precision is np.float32 or (space.width <= _NARROW and points.size <= _SMALL_COPY):
             operand = np.empty((space.count, space.width + 2), precision)
             operand[:, :-2], operand[:, -2], operand[:, -1] = points, space.addends, 1
         space.operands[precision, False] = operand

@@ -44,9 +44,10 @@ class Tally:
     def evaluate(self) -> tuple[dict[str, Any], list[str]]:
         """The metrics, None where no row could be scored; and signs that the rows are foreign."""
         model, size = self._model, len(self._model.labels.answers)
-        labels, *decided = map(np.concatenate, zip(*self._kept, strict=True))
+        labels, classes, scores = map(np.concatenate, zip(*self._kept, strict=True))
+        self._kept = [(labels, classes, scores)]  # in place of the parts
         truth = model.labels.truth(labels, bool(model.settings.reject))
-        decision, known = Decision(*decided), (truth < size) | (not size)
+        decision, known = Decision(classes, scores), (truth < size) | (not size)
         figures: dict[str, Any] = {"rows": self._rows}
         if model.formulation.scheme == "inside":
             figures["outside"] = self._first_answers / self._rows

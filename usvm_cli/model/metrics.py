@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints
+from usvm_cli.arrays import Floats, Ints, taken
 from usvm_cli.data import Labels
 from usvm_cli.errors import InputError
 from usvm_cli.formulations import Decision, Formulation
@@ -39,10 +39,12 @@ def curve(
     is_positive: np.ndarray, scores: Floats, weights: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Each distinct score, descending; and the positives' and the others' weight from there up."""
-    order = np.argsort(-scores)
-    scores, last = scores[order], np.diff(scores[order], append=-np.inf) != 0
-    hits, misses = ((weights * side)[order].cumsum()[last] for side in (is_positive, ~is_positive))
-    return scores[last], hits, misses
+    order = np.argsort(scores)[::-1]
+    scores, is_positive, weights = scores[order], is_positive[order], weights[order]
+    del order  # `predict` may bring millions of rows
+    last = np.append(scores[1:] != scores[:-1], True)[: len(scores)]
+    hits = (weights * is_positive).cumsum()[last]
+    return scores[last], hits, np.multiply(weights, ~is_positive, out=weights).cumsum()[last]
 
 
 def turned_away(truth: Ints, answers: Ints, neutral: int) -> dict[str, float | None]:
@@ -94,7 +96,7 @@ class Metric(NamedTuple):
 
     def measure(self, truth: Floats, decision: Decision, weights: Floats | None = None) -> float:
         """NaN where these rows leave it undefined."""
-        weights = np.ones(len(truth)) if weights is None else weights
+        weights = np.broadcast_to(1.0, len(truth)) if weights is None else weights
         if not weights.any():
             return np.nan
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -153,8 +155,10 @@ class Metric(NamedTuple):
         """For two classes: the positives' and the others' weight, as ever more rows are taken."""
         positive = 1 if self.positive is None else self.positive
         own = (truth < 2) & (weights > 0)
-        scores = (2 * positive - 1) * decision.scores[own]
-        _, hits, misses = curve(truth[own] == positive, scores, weights[own])
+        if not own.all():
+            truth, decision, weights = truth[own], taken(decision, own), weights[own]
+        scores = decision.scores if positive else -decision.scores
+        hits, misses = curve(truth == positive, scores, weights)[1:]
         return np.append(0, hits), np.append(0, misses)
 
     def _average_precision(self, truth: Ints, decision: Decision, weights: Floats) -> float:

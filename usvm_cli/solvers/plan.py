@@ -18,6 +18,7 @@ _WIDE, _NOT_NARROW = 3000, 200  # features; the interior point takes their squar
 _NARROW = 50  # features, up to which it is always the quickest
 _STACK_MOST, _STACK_LEAST = 2000, 1000  # terms
 _STEPS, _A_STEP = 30, 250_000  # of the interior point; nanoseconds of Python in each
+_NEAR = 16  # times the root of terms x features: those that it solves for one by one
 _TRIAL, _SLOW = (
     0.5,
     1.2e8,
@@ -63,8 +64,11 @@ def _linear_engines(problem: HingeProblem) -> list[Engine]:
     short_rows = not space.is_costly or (space.is_sparse and count > SMALL)
     engines = list(map(named, ["newton", "working-set"][:: 1 if short_rows else -1]))
     if width <= _WIDE:
-        foreseen = _STEPS * (_A_STEP + _A_PRODUCT * count * width**2 / 2)
-        trial = [engines[0]._replace(allowance=_TRIAL * foreseen)] if foreseen > _SLOW else []
+        unpooled = min(count, _NEAR * (width * count) ** 0.5)
+        foreseen = _STEPS * (_A_STEP + _A_PRODUCT * unpooled * width**2 / 2)
+        # A trial is for wide rows: on many narrow ones, its every pass costs as much as a step.
+        tries = foreseen > _SLOW and width**2 * _NEAR > count
+        trial = [engines[0]._replace(allowance=_TRIAL * foreseen)] if tries else []
         engines = [*trial, named("interior-point"), *engines]
     stiffness = float(problem.cost @ space.squared_norms[problem.row]) / count
     mild = stiffness <= (_STIFF if space.is_sparse else _MILD * (space.count > width))

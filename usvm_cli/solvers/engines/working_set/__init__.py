@@ -19,7 +19,7 @@ _VIOLATION_A_GAP = 100  # the first guess at the violation that gives a gap
 _MOST_UNSOLVED_BLOCKS = 3  # then another engine is likely to be quicker
 _IDLE_ROUNDS, _IDLE_PASSES = 40, 10  # rounds, and passes over the terms, that make a stall
 _FALL, _GAIN = 0.7, 1e-3  # of the violation, or of the dual: either is progress
-_PRODUCTS = 50  # in a nanosecond
+_PRODUCTS, _A_TERM = 50, 20  # in a nanosecond; and the nanoseconds of choosing among the active
 _MOST_REFINEMENTS = 2  # of the gradient; then float32 is given up
 _GAP_CHECKS = 4  # of the active terms' gap, which cost far less than a certificate
 _DEPTH, _LAST_DEPTH = 0.07, 1e-4  # of the violation, to which a block is solved; the only one
@@ -115,7 +115,10 @@ class _Descent:
         aim = goal * (0.2 if whole and goal < 0.01 else 0.8)
         depth = _LAST_DEPTH if is_only else _DEPTH
         aim = max(aim, depth * self.violation)
-        self.allowance -= len(terms) ** 2 * (1 + self.problem.space.mean_length / _PRODUCTS)
+        length, active = self.problem.space.mean_length, len(self.active.terms)
+        self.allowance -= len(terms) ** 2 * (1 + length / _PRODUCTS) + active * (
+            _A_TERM + length / 4
+        )
         attempts, self.allowance = solve_block(block, aim, self.monitor, self.allowance)
         if attempts == MOST_ATTEMPTS:
             self.unsolved_blocks += 1

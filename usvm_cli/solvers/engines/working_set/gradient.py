@@ -23,7 +23,10 @@ class Gradient:
         self._block_terms, self._gram = self._all.terms[:0], np.empty((0, 0))
         self.precision: Precision = problem.space.precision
         self.values = problem.target.copy()
-        self._anchor = np.zeros(len(problem)), problem.target  # a beta, and its exact values
+        self._anchor: tuple[Floats | float, Floats] = (
+            0.0,
+            problem.target,
+        )  # a beta, and its exact values
         self.refinements = 0
 
     def noise(self, beta: Floats) -> float:
