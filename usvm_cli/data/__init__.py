@@ -1,6 +1,6 @@
 """Rows, and what their labels and columns mean."""
 
-from usvm_cli.data.coding import Coding, kind_of, with_numbers, with_words
+from usvm_cli.data.coding import NO_CLASS, Coding, kind_of, with_numbers, with_words
 from usvm_cli.data.dataset import (
     Dataset,
     check_weights,

@@ -12,6 +12,8 @@ from usvm_cli.data.table import folded
 from usvm_cli.errors import InputError, quote
 from usvm_cli.settings import Settings
 
+NO_CLASS = "none"  # the answer for none of the classes, where they are not numbers
+
 
 class Coding(NamedTuple):
     """The user's labels, in the order of the numbers that stand for them."""

@@ -10,14 +10,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.data import Coding, folded, kind_of
+from usvm_cli.data import NO_CLASS, Coding, folded, kind_of
 from usvm_cli.errors import InputError
 from usvm_cli.estimators import inputs
 from usvm_cli.estimators.base import DEFAULTS, Estimator
 from usvm_cli.estimators.labels import check_storable, declared_order, warn_of_guessed_ranks
 from usvm_cli.model import Predictor
-
-_NONE = "none"  # the answer for none of the classes, where they are not numbers
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -75,7 +73,7 @@ class Classifier(ClassifierMixin, Estimator):
             raise InputError("three_way needs a universum_label to answer inside the tube.")
         if not (self.reject and coding.is_named and coding.universum is None):
             return coding
-        answer = 0 if coding.classes.dtype.kind in "iuf" else _NONE
+        answer = 0 if coding.classes.dtype.kind in "iuf" else NO_CLASS
         if answer in coding.classes.tolist():
             raise InputError(f"{answer!r} is a class, so reject needs a universum_label to answer.")
         return coding._replace(universum=answer, universum_number=coding.numbers.max(initial=0) + 1)

@@ -10,7 +10,7 @@ from usvm_cli.errors import InputError
 from usvm_cli.formulations import Decision, Formulation
 from usvm_cli.settings import Settings
 
-_LOSSES = ("log_loss", "mae", "rmse")  # less is better
+LOSSES = ("log_loss", "mae", "rmse")  # less is better
 
 
 def confusion(truth: Ints, answers: Ints, size: int, weights: Floats | None = None) -> Floats:
@@ -53,6 +53,11 @@ def turned_away(truth: Ints, answers: Ints, neutral: int) -> dict[str, float | N
     return {
         name: float(np.mean(own == neutral)) if len(own) else None for name, own in groups.items()
     }
+
+
+def rarer(sizes: Floats) -> int:
+    """Of two classes, the one that is positive by default. A tie goes to the greater."""
+    return int(sizes[1] <= sizes[0])
 
 
 def logistic_losses(margins: Floats) -> Floats:
@@ -122,7 +127,7 @@ class Metric(NamedTuple):
 
     @property
     def is_loss(self) -> bool:
-        return self.name in _LOSSES
+        return self.name in LOSSES
 
     def loss(self, score: float) -> float:
         """Less is better, and differences of rounding are ties."""

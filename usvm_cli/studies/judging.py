@@ -29,7 +29,7 @@ class Requirement(NamedTuple):
                 f"--require takes 'NAME>=X' or 'NAME<=X', in quotes, not {quote(text)}."
             )
         name, bound = parse_metric(found[1]), float(found[3])
-        if name not in ("log_loss", "mae", "rmse") and bound > 1:
+        if name not in metrics.LOSSES and bound > 1:
             raise InputError(f"{name} is at most 1, so write {bound:g}% as {bound / 100:g}.")
         return cls(name, found[2], bound)
 
@@ -77,8 +77,8 @@ class Judged:
         if not model.formulation.needs_labels:
             return float(classes[0])
         if model.settings.positive is None and len(classes) == 2 and not model.settings.abstains:
-            lesser, greater = np.bincount(self.truth, self.weights, 2)[:2]  # format 1 does not say
-            return float(classes[int(greater <= lesser)])
+            sizes = np.bincount(self.truth, self.weights, 2)  # format 1 does not say
+            return float(classes[metrics.rarer(sizes)])
         return model.settings.positive
 
     @property

@@ -9,6 +9,7 @@ from usvm_cli.data import Dataset, Scaling, default_gamma, filled, fit_fills, fi
 from usvm_cli.data import points as layout
 from usvm_cli.formulations import formulation_for, formulation_of
 from usvm_cli.kernels import check_kernel_matrix, kernel_of
+from usvm_cli.model import metrics
 from usvm_cli.settings import Settings
 from usvm_cli.training.folds import class_sizes
 
@@ -63,8 +64,7 @@ def with_scheme(data: Dataset, settings: Settings) -> Settings:
     formulation, labelled = formulation_for(data, settings), int(np.count_nonzero(data.labelled))
     settings = formulation.resolved(labelled)
     if settings.positive is None and len(data.classes) == 2 and not settings.abstains:
-        lesser, greater = class_sizes(data)
-        settings = settings.but(positive=float(data.classes[int(greater <= lesser)]))
+        settings = settings.but(positive=float(data.classes[metrics.rarer(class_sizes(data))]))
     if len(data.classes) <= 2 or "multiclass" not in formulation.takes:
         return settings.but(multiclass="pairs")
     if settings.multiclass != "auto":
@@ -109,9 +109,9 @@ def fitted_scaling(data: Dataset, settings: Settings, weights: Floats) -> Scalin
 
 def _without_gaps(data: Dataset, weights: Floats) -> Dataset:
     """A category that only held-out rows have is as unknown to their model as a new one is."""
-    if not data.table:
+    fills = fitted_fills(data, weights)
+    if data.table is None or fills is None:
         return data
-    fills = fit_fills(data, data.table, data.labelled & (weights > 0))
     points = filled(data, data.table, data.features, fills)
     if not weights.all():
         points = layout.stretched(points, layout.column_means(abs(points), weights) > 0)

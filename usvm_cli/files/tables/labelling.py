@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from usvm_cli.arrays import Floats, Mask
-from usvm_cli.data import Coding, as_numbers, folded, listed, spell_label
+from usvm_cli.data import NO_CLASS, Coding, as_numbers, folded, listed, spell_label
 from usvm_cli.data.dataset import LARGEST_LABEL
 from usvm_cli.errors import InputError, quote
 from usvm_cli.files.source import Source
@@ -13,8 +13,6 @@ from usvm_cli.files.tables import cells, survey
 from usvm_cli.files.tables.batches import Batch
 from usvm_cli.files.tables.numbers import Numbers
 from usvm_cli.formulations import Formulation, formulation_of
-
-_NONE = "none"  # the answer for none of the classes, where they are words
 
 
 def read_labels(
@@ -63,10 +61,12 @@ def read_labels(
     neutral = (
         coding.numbers.max(initial=0) + 1 if marker is None else coding.universum_number or 0.0
     )
-    if marker is None and settings.abstains and _NONE in words.keys:
-        raise InputError(f'"{_NONE}" is a class, so name another answer with [[universum_label]].')
+    if marker is None and settings.abstains and NO_CLASS in words.keys:
+        raise InputError(
+            f'"{NO_CLASS}" is a class, so name another answer with [[universum_label]].'
+        )
     if marker is not None or settings.abstains:
-        names[float(neutral)] = _NONE if marker is None else marker or "NA"
+        names[float(neutral)] = NO_CLASS if marker is None else marker or "NA"
     return np.nan_to_num(of_word, nan=neutral)[words.of_row], names
 
 

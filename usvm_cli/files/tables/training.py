@@ -51,11 +51,7 @@ def read_training(
             Dataset.of(rows.points, rows.features, labels), table=rows.table, names=names
         )
         data = replace(data, **row_facts(batch, source, numbers))
-    return data, {
-        name: (fates | became)[place]
-        for place, name in enumerate(header.names)
-        if place in fates | became
-    }
+    return data, {header.names[place]: fate for place, fate in sorted((fates | became).items())}
 
 
 def _roles(batch: Batch, source: Source, formulation: Formulation) -> dict[int, str]:
