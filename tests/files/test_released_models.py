@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,38 +12,86 @@ import pytest
 from references import ROOT
 from sklearn.datasets import load_svmlight_file
 
-from usvm_cli import KSVCR, SVORM, USVM
+from usvm_cli import KSVCR, SVORM, SVR, USVM, OneClassSVM
+from usvm_cli.settings import Settings, base_settings
 
-FOLDER = ROOT / "tests/files/format-1"
-CASES = json.loads((FOLDER / "answers.json").read_text())
-SOUND = [name for name, case in CASES.items() if "wrong" not in case]
+FOLDERS = {version: ROOT / f"tests/files/format-{version}" for version in (1, 2)}
+ALL_CASES = {
+    version: json.loads((folder / "answers.json").read_text())
+    for version, folder in FOLDERS.items()
+}
+CASES = ALL_CASES[1]
+SOUND = [
+    (version, name)
+    for version, cases in ALL_CASES.items()
+    for name, case in cases.items()
+    if "wrong" not in case
+]
+ESTIMATORS = {"ksvcr": KSVCR, "svorm": SVORM, "svr": SVR, "one-class": OneClassSVM}
 
 
 @pytest.fixture
 def released(usvm):
-    shutil.copytree(FOLDER, ".", dirs_exist_ok=True)
+    shutil.copytree(FOLDERS[1], ".", dirs_exist_ok=True)
     return usvm
 
 
 def load(name):
     kind = json.loads(Path(name).read_text())["settings"]["model"]
-    return {"ksvcr": KSVCR, "svorm": SVORM}.get(kind, USVM).load(name)
+    return ESTIMATORS.get(kind, USVM).load(name)
 
 
-@pytest.mark.parametrize("name", SOUND)
+def as_python_rows(path, model):
+    if path.endswith(".csv"):
+        return pd.read_csv(path)
+    X = load_svmlight_file(path)[0].toarray()
+    if model.kernel == "precomputed":
+        return X[:, 1:]
+    if hasattr(model, "feature_names_in_"):
+        return pd.DataFrame(X, columns=model.feature_names_in_)
+    return X
+
+
+@pytest.mark.filterwarnings("ignore:.*training never saw")
+@pytest.mark.parametrize(("version", "name"), SOUND)
 @pytest.mark.parametrize("saved_again", [False, True])
-def test_a_released_model_answers_alike_and_passes_its_audit(released, name, saved_again):
-    case, path = CASES[name], f"{name}.json"
+def test_a_released_model_predicts_alike_and_passes_its_audit(usvm, version, name, saved_again):
+    shutil.copytree(FOLDERS[version], ".", dirs_exist_ok=True)
+    case, path = ALL_CASES[version][name], f"{name}.json"
+    test = case.get("test", "test.txt")
     if saved_again:
         load(path).save(path)
-    assert released.labels("test.txt", path) == case["printed"]
-    values = released.scores("test.txt", path, case["columns"])
+    model, printed = load(path), usvm.labels(test, path)
+    predicted = model.predict(as_python_rows(test, model)).tolist()
+    if isinstance(model, SVR):
+        assert list(map(float, printed)) == pytest.approx(case["predicted"], rel=1e-9)
+        assert predicted == pytest.approx(case["predicted"], rel=1e-9)
+    else:
+        assert (printed, predicted) == (case["printed"], case["predicted"])
+    values = usvm.scores(test, path, case["columns"])
     assert values == pytest.approx(np.squeeze(case["values"]), rel=1e-9, abs=1e-10)
-    model, X = load(path), load_svmlight_file("test.txt")[0].toarray()
-    if hasattr(model, "feature_names_in_"):
-        X = pd.DataFrame(X, columns=model.feature_names_in_)
-    assert model.predict(X).tolist() == case["predicted"]
-    released(f"dual-check {case['data']} --model-file {path}")
+    usvm(f"dual-check {case['data']} --model-file {path}")
+
+
+def test_every_setting_belongs_to_a_version_of_the_format():
+    assert set(base_settings()) == set(Settings.__struct_fields__)
+
+
+def test_a_new_setting_and_new_defaults_leave_released_models_whole(usvm):
+    shutil.copytree(FOLDERS[2], ".", dirs_exist_ok=True)
+    shutil.copytree(ROOT / "usvm_cli", "usvm_cli")
+    fields = Path("usvm_cli/settings/fields.py")
+    text = fields.read_text()
+    for old, new in [
+        ("    ] = 0.05\n", "    ] = 0.5\n"),
+        ("    ] = 3\n", "    ] = 2\n"),
+        ("    seed: ", '    later: Annotated[bool, _about("A new setting.")] = True\n    seed: '),
+    ]:
+        assert old in text
+        text = text.replace(old, new)
+    fields.write_text(text)
+    line = "-m usvm_cli dual-check amounts.txt --model-file svr-rbf.json"
+    assert "checksum" in subprocess.check_output([sys.executable, *line.split()], text=True)
 
 
 def test_the_first_model_still_opens(released):
@@ -49,7 +99,7 @@ def test_the_first_model_still_opens(released):
     assert released.labels("data/petals.txt", "first.json") == ["1"] * 50 + ["3"] * 50
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in SOUND])
+@pytest.mark.parametrize("name", [name for name in CASES if (1, name) not in SOUND])
 def test_a_model_that_a_fault_made_wrong_opens_and_fails_its_audit(released, name):
     case = CASES[name]
     assert released.labels(case["data"], f"{name}.json")

@@ -7,10 +7,9 @@ from msgspec import Meta
 
 from usvm_cli.data import Table
 from usvm_cli.formulations import LARGEST_SCORE
-from usvm_cli.settings import Settings
+from usvm_cli.settings import FORMAT_VERSION, Settings
 
 FORMAT: Final = "usvm-model"
-VERSION: Final = 2
 
 _Index = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 _Place = Annotated[int, Meta(ge=0, le=2**31 - 1)]
@@ -131,7 +130,7 @@ class ModelFile(_Strict, kw_only=True):
     """A model written by usvm."""
 
     format: Literal["usvm-model"]
-    version: Literal[1, 2]
+    version: Annotated[int, Meta(ge=1, le=FORMAT_VERSION)]
     checksum: _Digest | None = None
     settings: Settings
     classes: list[float]

@@ -22,10 +22,9 @@ from usvm_cli.kernels import kernel_of
 from usvm_cli.model import FORMS, Calibration, Machine, Machines, Model, Multipliers, Provenance
 from usvm_cli.problem import Certificate
 from usvm_cli.runtime import memory
-from usvm_cli.settings import DECLARED, Settings
+from usvm_cli.settings import FORMAT_VERSION, base_settings, later_settings
 
 _MEMORY_A_BYTE = 12  # of the file, while it is parsed
-_LATER_SETTINGS = ("reject", "nu", "positive", "operating_point")  # than format 1
 
 
 class _Opening(form.Header):
@@ -45,16 +44,13 @@ def read(path: str) -> Model:
     try:
         opening = msgspec.json.decode(text, type=_Opening)
         _require(opening.format == form.FORMAT, "format", f'is not "{form.FORMAT}"')
-        if opening.version > form.VERSION:
+        if opening.version > FORMAT_VERSION:
             raise InputError(
                 f"{name} has format version {opening.version}, and this usvm reads up to version "
-                f"{form.VERSION}; upgrade usvm."
+                f"{FORMAT_VERSION}; upgrade usvm."
             )
         document = msgspec.json.decode(text, type=form.ModelFile)
-        if document.version == 1:
-            _migrate(document, opening.settings)
-        for field in Settings.__struct_fields__:  # a default must not stand in for what was lost
-            _require(field in opening.settings, f"settings.{field}", "is missing")
+        _complete_settings(document, opening.settings)
         return _model(document)
     except msgspec.ValidationError as error:
         fault = str(error).replace("`$.", "`")
@@ -63,12 +59,13 @@ def read(path: str) -> Model:
     raise InputError(f"{name} is not a valid usvm model: {fault}. Copy or train it again.")
 
 
-def _migrate(document: form.ModelFile, stated: dict[str, Any]) -> None:
-    """Format 1 had only pairs, and turned no row away."""
-    added = {"multiclass": "pairs"} | {name: DECLARED[name].default for name in _LATER_SETTINGS}
-    _agrees(not added.keys() & stated.keys(), "version", "settings")
-    stated |= added
-    document.settings = document.settings.but(**added)
+def _complete_settings(document: form.ModelFile, stated: dict[str, Any]) -> None:
+    """Add the settings of later versions. Today's defaults never stand in for a missing one."""
+    for name in base_settings(document.version):
+        _require(name in stated, f"settings.{name}", "is missing")
+    later = later_settings(document.version)
+    _agrees(not later.keys() & stated.keys(), "version", "settings")
+    document.settings = document.settings.but(**later)
 
 
 def _require(holds: Any, field: str, fault: str) -> None:
@@ -100,7 +97,9 @@ def _model(document: form.ModelFile) -> Model:
         _require(2 <= len(classes) <= MOST_CLASSES, "classes", f"needs 2 to {MOST_CLASSES} entries")
     else:
         _agrees(classes.tolist() == list(own.answers), "classes", "settings.model")
-        _agrees(own.with_defaults(DECLARED) == settings, "settings", "settings.model")
+        base = base_settings()
+        unchanged = all(getattr(settings, name) == base[name] for name in own.classifier_settings)
+        _agrees(unchanged, "settings", "settings.model")
     for name, value in kernel_of(settings).parameters.items():
         _require(value is not None, f"settings.{name}", "is missing")
     _agrees((document.scaling is None) == (settings.scale == "none"), "scaling", "settings.scale")

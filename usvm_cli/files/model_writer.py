@@ -12,6 +12,7 @@ from usvm_cli.data import points as layout
 from usvm_cli.files import model_format as form
 from usvm_cli.files import outputs
 from usvm_cli.model import Machine, Model, checksum
+from usvm_cli.settings import FORMAT_VERSION
 
 _encode = msgspec.json.Encoder(enc_hook=lambda numbers: numbers.tolist()).encode
 
@@ -20,7 +21,7 @@ def write(model: Model, path: str) -> None:
     """A machine or a few vectors at a time, since the text is far larger than the model."""
     document = {
         "format": form.FORMAT,
-        "version": form.VERSION,
+        "version": FORMAT_VERSION,
         "checksum": model.provenance.checksum or checksum(model),
         "settings": msgspec.structs.asdict(model.settings)
         | {"class_weight": msgspec.Raw(_encode(model.settings.class_weight))},  # on one line

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from usvm_cli.data import Dataset
 from usvm_cli.formulations.formulation import FOR_CLASSES, Classes, Formulation
-from usvm_cli.settings import DECLARED, Settings
+from usvm_cli.settings import Settings, base_settings
 
 
 class Classless(Formulation):
@@ -14,7 +14,11 @@ class Classless(Formulation):
     def machines(self) -> list[Classes]:
         return [()]
 
+    @property
+    def classifier_settings(self) -> set[str]:
+        return {*FOR_CLASSES, "universum_label", "make_universum"}.difference(self.takes)
+
     def with_defaults(self, given: Collection[str], data: Dataset | None = None) -> Settings:
         """A settings file that serves classifiers too must not change what the labels mean."""
-        idle = {*FOR_CLASSES, "universum_label", "make_universum"}.difference(self.takes)
-        return self.settings.but(**{name: DECLARED[name].default for name in idle})
+        base = base_settings()
+        return self.settings.but(**{name: base[name] for name in self.classifier_settings})

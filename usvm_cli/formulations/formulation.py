@@ -59,6 +59,11 @@ class Formulation(ABC):
         """With this model's own defaults for what was not `given`, as far as the data are known."""
         return self.settings
 
+    @property
+    def classifier_settings(self) -> set[str]:
+        """The settings that concern classes and that this model must be without."""
+        return set()
+
     def view(self, data: Dataset) -> Dataset:
         """The rows, with their labels as this model takes them."""
         return data

@@ -10,18 +10,20 @@ import numpy as np
 from msgspec.structs import asdict
 
 from usvm_cli.model.model import Model
-from usvm_cli.settings import Settings
+from usvm_cli.settings import base_settings
 
 
 def checksum(model: Model) -> str:
     """Of all that shapes an answer and that the training rows cannot confirm to the last digit.
 
-    Model files depend on its exact value.
+    Model files depend on its exact value. So a model has the same digest in every version of the
+    format: what a later version adds counts only in the models that use it.
     """
     labels, columns, origin = model.schema.labels, model.schema.columns, model.provenance
-    defaults = asdict(Settings())
-    given = asdict(model.settings).items()
-    changed = {name: value for name, value in given if value != defaults[name]}
+    settings = asdict(model.settings)
+    changed = {
+        name: settings[name] for name, base in base_settings().items() if settings[name] != base
+    }
     weights = changed.pop("class_weight", None)
     changed = json.loads(json.dumps(changed), parse_int=float)  # 2 and 2.0 are one value
     stated = [changed, labels.names, labels.dtype, columns.width, columns.names]
