@@ -19,7 +19,7 @@ SPEED = (
     "tables",
     "exported",
 )
-OTHERS = ("growth", "universum", "classes", "outsiders", "hard")
+OTHERS = ("defaults", "growth", "universum", "classes", "outsiders", "hard")
 
 
 @click.command()

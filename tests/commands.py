@@ -1,5 +1,6 @@
 """Command lines that several tests share, and a real process to run one in."""
 
+import re
 import subprocess
 import sys
 
@@ -23,3 +24,8 @@ def start(line, **options):
         stderr=subprocess.PIPE,
         **options,
     )
+
+
+def complaints(stderr):
+    """Without the lines of progress that a busy machine adds."""
+    return re.sub(r"(?m)^[\w ,-]+: \d+% after [\d,]+ s\n", "", stderr)

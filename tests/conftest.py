@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 from references import ROOT
 
+from usvm_cli.cli import report
 from usvm_cli.cli import usvm as commands
 
 settings.register_profile(
@@ -74,4 +75,5 @@ class Shell:
 def usvm(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(report, "_FIRST_LINE", np.inf)  # or a busy machine would add to stderr
     return Shell()

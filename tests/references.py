@@ -171,3 +171,10 @@ def regression(X, y, costs, epsilon):
 def one_class(X, nu):
     """Schoelkopf's primal on LIBSVM's scale: times nu * rows, with a cost of 1."""
     return _solve(X.shape[1], 1, [[*-x, 1, 0] for x in X], np.ones(len(X)), gain=nu * len(X))
+
+
+def rare_class(seed, rows=2000, fraction=0.05, distance=1.0, features=6):
+    """Class 1 is rare, and overlaps class 0 so much that always predicting 0 is hard to beat."""
+    y = (np.arange(rows) % round(1 / fraction) == 0).astype(int)
+    shift = distance / np.sqrt(features) * y[:, None]
+    return np.random.default_rng(seed).normal(size=(rows, features)) + shift, y

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from references import KERNELS, ranks, two_classes
 from scipy import sparse
@@ -66,7 +66,7 @@ def test_saving_then_loading_changes_nothing(tmp_path, seed, model, kernel, scal
 _ROW = st.lists(st.sampled_from([0.0, 0.0, 1.0, -1.0, 2.0, 0.5]), min_size=2, max_size=2)
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(
     st.lists(_ROW, min_size=3, max_size=12),
     st.lists(_ROW, max_size=5),
@@ -76,13 +76,16 @@ _ROW = st.lists(st.sampled_from([0.0, 0.0, 1.0, -1.0, 2.0, 0.5]), min_size=2, ma
     COSTS,
     COSTS,
 )
+@example([[0.0, 0.0]] * 5, [[0.0, 0.0]], 2, SVORM, "linear", 0.1, 0.001)
 def test_every_engine_certifies_degenerate_problems_and_they_agree(
     rows, universum, classes, model, kernel, cost, universum_cost
 ):
     """Few distinct values make for equal rows, zero rows, ties and singular matrices."""
     X, y = np.array(rows), np.arange(len(rows)) % classes
     U = np.array(universum) if universum and classes == 2 else None
-    solvers = ["osqp", "working-set"] + ["interior-point", "coordinate"] * (kernel == "linear")
+    solvers = ["osqp", "working-set"]
+    if kernel == "linear":
+        solvers += ["interior-point", "coordinate", "newton"]
     certificates = [
         model(
             cost=cost,

@@ -19,9 +19,11 @@ def spans(count: int, size: int) -> list[slice]:
 
 
 def joined(parts: Sequence[Any]) -> Any:
-    """Arrays end to end; or named tuples of them, field by field."""
-    if parts[0] is None or isinstance(parts[0], np.ndarray):
-        return None if parts[0] is None else np.concatenate(parts)
+    """Arrays end to end; or named tuples of them, field by field. None if any part is."""
+    if any(part is None for part in parts):
+        return None
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
     return type(parts[0])(*map(joined, zip(*parts, strict=True)))
 
 
@@ -49,3 +51,7 @@ def distinct(values: Ints) -> Ints:
     """np.unique, which since it hashes takes ten times as long."""
     values = np.sort(values)
     return values[np.append(True, values[1:] != values[:-1])[: len(values)]]
+
+
+def weighted_median(values: Floats, weights: Floats) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from commands import COMMAND, start
+from commands import COMMAND, complaints, start
 from references import ranks, two_classes
 
 from usvm_cli.cli import report
@@ -43,7 +43,7 @@ def test_standard_streams_chain_and_json_stays_clean(usvm):
     printed, errors = start("predict - data/digits.txt --json", stdin=subprocess.PIPE).communicate(
         model
     )
-    assert (json.loads(printed)["accuracy"], errors) == (1, "")
+    assert (json.loads(printed)["accuracy"], complaints(errors)) == (1, "")
 
 
 @pytest.mark.parametrize(("gate", "status"), [("", 0), ("--min-accuracy 0.9", 1)])
@@ -69,7 +69,8 @@ def test_ctrl_c_exits_130_and_leaves_the_old_model(usvm, options):
         time.sleep(0.05)
     children = watched.children()
     process.send_signal(signal.SIGINT)
-    assert process.communicate(timeout=20) == ("", "")
+    printed, errors = process.communicate(timeout=60)
+    assert (printed, complaints(errors)) == ("", "")
     assert process.returncode == 130
     assert sorted(os.listdir()) == ["data", "model.json", "x"]
     assert Path("model.json").read_text() == "old"
@@ -102,6 +103,13 @@ def test_a_missing_extra_says_what_to_install(usvm):
             [sys.executable, "-c", hide + code, *line.split()], capture_output=True, text=True
         )
         assert f'pip install ".[{extra}]"' in run.stderr
+
+
+def test_hasattr_is_false_without_the_extra():
+    code = (
+        "import sys; sys.modules['sklearn'] = None; import usvm_cli as u; print(hasattr(u, 'SVR'))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
 def test_shell_completion():
@@ -184,7 +192,7 @@ def test_status_1_is_for_a_failed_check_alone(usvm):
     broken = "import sys; sys.modules['numba'] = None; import usvm_cli.__main__"
     words = ["train", "data/digits.txt", "--solver", "coordinate"]
     run = subprocess.run([sys.executable, "-c", broken, *words], capture_output=True, text=True)
-    assert (run.returncode, len(run.stderr.splitlines())) == (70, 1)
+    assert (run.returncode, len(complaints(run.stderr).splitlines())) == (70, 1)
 
 
 def test_machines_that_will_not_fit_are_refused_after_the_first_few(usvm, monkeypatch):

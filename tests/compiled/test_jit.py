@@ -4,7 +4,7 @@ import os
 import resource
 from pathlib import Path
 
-from commands import start
+from commands import complaints, start
 
 
 def test_two_runs_share_an_empty_numba_cache_and_an_output(usvm):
@@ -13,11 +13,10 @@ def test_two_runs_share_an_empty_numba_cache_and_an_output(usvm):
         start(f"train data/digits.txt --solver coordinate -c {cost}", env=environment)
         for cost in (1e-4, 1e-3)
     ]
-    assert [(run.communicate()[1], run.returncode) for run in runs] == [("", 0)] * 2
+    assert [(complaints(run.communicate()[1]), run.returncode) for run in runs] == [("", 0)] * 2
     usvm("dual-check data/digits.txt --model-file model.json")
-    assert (
-        start("train data/digits.txt --solver coordinate", env=environment).communicate()[1] == ""
-    )
+    again = start("train data/digits.txt --solver coordinate", env=environment)
+    assert (complaints(again.communicate()[1]), again.returncode) == ("", 0)
 
 
 def test_training_needs_no_writable_numba_cache(usvm):
@@ -26,7 +25,7 @@ def test_training_needs_no_writable_numba_cache(usvm):
         "train data/digits.txt --solver coordinate",
         env=os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"},
     )
-    assert (run.communicate()[1], run.returncode) == ("", 0)
+    assert (complaints(run.communicate()[1]), run.returncode) == ("", 0)
 
 
 def test_a_numba_cache_that_is_damaged_or_has_no_room_only_costs_time(usvm):
@@ -36,7 +35,7 @@ def test_a_numba_cache_that_is_damaged_or_has_no_room_only_costs_time(usvm):
             env=os.environ | {"NUMBA_CACHE_DIR": "cache"},
             **options,
         )
-        assert (run.communicate()[1], run.returncode) == ("", 0)
+        assert (complaints(run.communicate()[1]), run.returncode) == ("", 0)
 
     train(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)))
     train()

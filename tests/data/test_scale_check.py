@@ -42,6 +42,13 @@ def test_the_scale_is_judged_in_other_processes_too_and_the_commands_warn(usvm):
         assert "scaled alike" in usvm("train x -U u").stderr
 
 
+def test_a_pipelines_raw_universum_is_refused_even_among_the_scaled_rows():
+    X, y, U = two_classes(3, rows=60, universum=40)
+    steps = make_pipeline(StandardScaler(), USVM())
+    with pytest.raises(InputError, match="transform_input"):
+        steps.fit(X / 2 + 1, y, usvm__universum=U / 2 + 1)
+
+
 def test_harmless_pipelines_and_searches_are_not_refused():
     X, y, U = two_classes(3, rows=40, universum=40)
     assert GridSearchCV(USVM(), {"cost": [1]}).fit(X, y, universum=U).best_score_ > 0.7

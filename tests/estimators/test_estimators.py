@@ -24,7 +24,7 @@ def test_scikit_learns_own_checks(estimator, check):
 
 def test_the_arguments_are_the_settings():
     arguments = (
-        OneClassSVM().get_params()
+        OneClassSVM(nu=0.05).get_params()
         | USVM().get_params()
         | KSVCR().get_params()
         | SVORM().get_params()

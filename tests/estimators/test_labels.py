@@ -190,3 +190,11 @@ def test_a_fraction_is_the_same_label_in_either_precision():
     X, y, _ = two_classes(0)
     y = np.where(y > 0, 0.1, 0.3)
     assert USVM().fit(X, y.astype(np.float32)).score(X, y) > 0.8
+
+
+def test_a_message_names_a_class_as_its_user_does():
+    X, y = np.arange(7.0)[:, None], ["cat"] * 6 + ["dog"]
+    with pytest.raises(ValueError, match="class dog has too few rows"):
+        USVM(probability=True).fit(X, y)
+    with pytest.raises(ValueError, match=r"one class \(cat\)"):
+        USVM().fit(X[:6], y[:6])

@@ -52,7 +52,7 @@ def test_a_missing_field_or_entry_is_refused(usvm, kind):
     ("change", "phrase"),
     [
         (lambda text: text[: len(text) // 2], "cut off"),
-        (lambda text: text.replace('"version": 2', '"version": 3, "new": 1'), "upgrade usvm"),
+        (lambda text: text.replace('"version": 3', '"version": 4, "new": 1'), "upgrade usvm"),
         (lambda text: text.replace('"cost": 1.0', '"cost": NaN'), "not JSON"),
         (lambda text: text.replace('"cost": 1.0', '"cost": "1"'), "settings.cost"),
         (lambda text: text.replace('"b":', '"bias": 0, "b":'), "bias"),

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from references import splits
 from sklearn.compose import make_column_transformer
 from sklearn.impute import MissingIndicator, SimpleImputer
-from sklearn.model_selection import cross_val_score
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
@@ -79,7 +80,8 @@ def test_each_fold_fits_its_own_fills_scales_and_categories(usvm, frame):
     frame.to_csv("x.csv", index=False)
     folds = splits(np.ones((90, 1)), np.resize([0.0, 1.0], 90))
     peer = pipeline(SVC(gamma=0.2, tol=1e-8))
-    expected = cross_val_score(peer, frame, frame.kind, cv=folds, scoring="roc_auc").mean()
+    scores = cross_val_predict(peer, frame, frame.kind, cv=folds, method="decision_function")
+    expected = roc_auc_score(frame.kind, scores)
     found = usvm.json(TRAIN.replace("train", "tune") + " --grid cost=1 --metric auc")
     assert found["score"] == pytest.approx(expected, abs=1e-9)
     compared = usvm.json(TRAIN.replace("train", "compare") + " --models svm")["models"]["svm"]

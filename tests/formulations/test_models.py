@@ -20,7 +20,7 @@ def machine_values(model, X):
 def test_many_classes_with_default_settings_match_svc(kernel):
     X, y = load_digits(return_X_y=True)
     model, peer = (
-        USVM(kernel=kernel).fit(X[:900], y[:900]),
+        USVM(kernel=kernel, gamma="scale").fit(X[:900], y[:900]),
         SVC(kernel=kernel, break_ties=True).fit(X[:900], y[:900]),
     )
     assert np.mean(model.predict(X[900:]) == peer.predict(X[900:])) > 0.997
@@ -86,7 +86,7 @@ def test_class_weights_match_svc(usvm, flags, weights):
     X, y, _ = two_classes(0, rows=90)
     y[:30] = 1
     usvm.write("x", X, y)
-    usvm(f"train x -t rbf --class-weight {flags}")
+    usvm(f"train x -t rbf -g scale --class-weight {flags}")
     assert usvm.scores("x") == pytest.approx(
         SVC(class_weight=weights, tol=1e-7).fit(X, y).decision_function(X), abs=1e-4
     )

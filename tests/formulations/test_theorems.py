@@ -25,7 +25,7 @@ def sandwich(seed, spread):
 def test_theorems_1_2_and_4_one_w_and_no_gap(seed):
     X, y, U = two_classes(seed)
     expected = universum_svm(X, y, U, 1, 0.5, 0.1)
-    for solver in ("osqp", "working-set", "interior-point"):
+    for solver in ("osqp", "working-set", "interior-point", "coordinate", "newton"):
         model = USVM(universum_cost=0.5, solver=solver, **TIGHT).fit(X, y, U)
         assert model.coef_[0] == pytest.approx(expected.w, abs=1e-6)
         assert model.certificate_["dual"] == pytest.approx(expected.objective, rel=1e-9)

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import tracemalloc
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -164,3 +165,12 @@ def test_scikit_learn_cuts_a_matrix_into_folds():
     X, y, _ = two_classes(0)
     scores = (cross_val_score(kind(kernel="precomputed"), X @ X.T, y) for kind in (USVM, SVC))
     assert next(scores) == pytest.approx(next(scores))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("size", [0, 1e-300, 1e160, 1e305, np.inf])
+def test_an_extreme_matrix_brings_no_warning_from_numpy(size):
+    with np.errstate(all="ignore"):
+        matrix = np.full((3000, 3000), size) * np.resize([1.0, -1.0], 3000)
+    with suppress(ValueError, RuntimeError):
+        USVM(kernel="precomputed").fit(matrix, np.resize([0, 1], 3000))

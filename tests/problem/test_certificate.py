@@ -9,7 +9,15 @@ from usvm_cli.kernels.space import Space
 from usvm_cli.problem.certificate import assess
 from usvm_cli.problem.hinge import HingeProblem, Terms
 
-LINEAR_SOLVERS = ["auto", "osqp", "clarabel", "working-set", "interior-point", "coordinate"]
+LINEAR_SOLVERS = [
+    "auto",
+    "osqp",
+    "clarabel",
+    "working-set",
+    "interior-point",
+    "coordinate",
+    "newton",
+]
 MODELS = ["usvm", "ksvcr", "svorm", "svm"]
 
 

@@ -67,7 +67,9 @@ def test_a_weight_that_drowns_the_others_is_refused():
         USVM().fit(X, y, sample_weight=[1e16] * 2 + [1] * 38)
 
 
-@pytest.mark.parametrize(("solver", "kernel"), [("working-set", "rbf"), ("coordinate", "linear")])
+@pytest.mark.parametrize(
+    ("solver", "kernel"), [("working-set", "rbf"), ("coordinate", "linear"), ("newton", "linear")]
+)
 def test_a_solution_within_the_tolerance_is_kept_when_the_time_runs_out(
     monkeypatch, solver, kernel
 ):
@@ -93,7 +95,7 @@ def test_a_back_ends_own_reason_is_passed_on(monkeypatch):
         USVM(solver="clarabel").fit(*two_classes(0)[:2])
 
 
-@pytest.mark.parametrize("solver", LINEAR_SOLVERS[:-1])
+@pytest.mark.parametrize("solver", LINEAR_SOLVERS)
 def test_unscaled_rows_are_certified(usvm, solver):
     usvm.put("x", "1 1:1e5 / -1 1:2e5 / 1 1:3e5 / -1 1:4e5")
     assert usvm.json(f"dual-check x --solver {solver}")["primal"] == pytest.approx(8 / 3, rel=1e-3)

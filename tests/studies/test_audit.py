@@ -70,7 +70,9 @@ def test_the_wrong_data_fail_the_audit(usvm):
         ("kernel: linear", 1),
         ("gamma: 3", 1),
         ("probability: true", 1),
-        ("cost: 2 / kernel: rbf / gamma: scale / universum_cost: auto / degree: 9", 0),
+        ("gamma: scale", 1),
+        ("cost: auto / class_weight: auto", 0),
+        ("cost: 2 / kernel: rbf / gamma: null / universum_cost: auto / degree: 9", 0),
     ],
 )
 def test_settings_that_a_file_asks_for_must_be_the_models(usvm, asked, status):

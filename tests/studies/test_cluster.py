@@ -31,15 +31,17 @@ def started(workers, *options, **environment):
         command += ["--dashboard-address", "127.0.0.1:0"]
         return subprocess.Popen(command, stderr=subprocess.DEVNULL, env=os.environ | environment)
 
+    def add_worker():
+        words = ["--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", *options]
+        processes.append(dask("worker", address, *words))
+        return processes[-1]
+
     processes = [dask("scheduler", "--host", address)]
-    processes += [
-        dask("worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", *options)
-        for _ in range(workers)
-    ]
     try:
+        first = [add_worker() for _ in range(workers)]
         with Client(address, timeout=60, set_as_default=False) as client:
             client.wait_for_workers(workers, timeout=60)
-            yield address, client, processes[1]
+            yield address, client, (first, add_worker)
     finally:
         for process in processes:
             process.kill()
@@ -79,12 +81,19 @@ def test_a_lone_worker_gets_the_work_and_its_limits_hold(usvm):
         line = f"tune x -t rbf -c 1e5 --time-limit 1 --scheduler {address}"
         usvm.refuses(line, "time limit", status=3)
 
+        client.run_on_scheduler(lambda: sys.modules.update(usvm_cli=None))
+        usvm.refuses(f"tune data/iris.txt --scheduler {address}", "the scheduler has no usvm")
+        client.run_on_scheduler(lambda: sys.modules.pop("usvm_cli"))
+
         client.run(age)
         usvm.refuses(f"tune data/iris.txt --scheduler {address}", "usvm 0.0.1")
 
+        client.run(lambda: setattr(sys, "version_info", (3, 99, 0, "final", 0)))
+        usvm.refuses(f"tune data/iris.txt --scheduler {address}", "has Python 3.99")
 
-def test_the_result_is_the_same_also_when_a_worker_is_killed(usvm, cluster):
-    address, client, worker = cluster
+
+def test_the_result_is_the_same_also_when_its_workers_are_replaced(usvm, cluster):
+    address, client, (workers, add_worker) = cluster
     X, y, U = two_classes(0, rows=300, universum=100)
     usvm.write("x", X, y)
     usvm.write("u", U)
@@ -94,12 +103,14 @@ def test_the_result_is_the_same_also_when_a_worker_is_killed(usvm, cluster):
     def kill_when_busy():
         while not all(client.processing().values()):
             time.sleep(0.005)
-        worker.kill()
+        for worker in workers:  # so that no copy of the data is left, whichever of them had one
+            worker.kill()
+        add_worker()
 
     killer = threading.Thread(target=kill_when_busy, daemon=True)
     killer.start()
     assert usvm.json(f"{SEARCH} --scheduler {address}")["trials"] == here
-    assert worker.poll() is not None
+    assert all(worker.poll() is not None for worker in workers)
 
 
 def test_an_unreachable_scheduler_is_refused(usvm):

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -68,7 +69,7 @@ def test_the_report_is_about_the_rare_class_and_gates(usvm, files):
     usvm("evaluate model.json test --require accuracy>=0.85 --require log_loss<1 --plot a.png")
     failed = usvm("evaluate model.json test --require accuracy>=0.85 --require recall>=0.9", 1)
     assert "recall>=0.9" in failed.stderr
-    assert "always answering 2 gets 87.50%" in failed.stdout
+    assert "always predicting 2 gets 87.50%" in failed.stdout
     usvm.put("common", "2 1:1 / 2 2:1")
     for line, phrase in [
         ("test --require recall", "in quotes"),
@@ -129,7 +130,7 @@ def test_the_baselines_interval_is_the_paired_one(usvm, files):
 @pytest.mark.parametrize("wish", ["f1", "balanced_accuracy", "recall=0.9", "precision=0.6"])
 def test_an_operating_point_is_the_best_on_held_out_rows(usvm, files, wish):
     X, y = unbalanced(0)
-    trained = usvm.json(f"train x --operating-point {wish} --tolerance 1e-7")
+    trained = usvm.json(f"train x --operating-point {wish} --tolerance 1e-7 --class-weight none")
     scores = -cross_val_predict(
         SVC(kernel="linear", tol=1e-5), X, y, cv=splits(X, y), method="decision_function"
     )
@@ -138,7 +139,7 @@ def test_an_operating_point_is_the_best_on_held_out_rows(usvm, files, wish):
     name, best = {
         "f1": ("f1", np.max(2 * precision * recall / (precision + recall + 1e-300))),
         "balanced_accuracy": (wish, np.max(true + 1 - false) / 2),
-        "recall=0.9": ("precision", precision[recall >= 0.9].max()),
+        "recall=0.9": ("precision", precision[recall >= 0.9 * 76 / 75][-1]),
         "precision=0.6": ("recall", recall[precision >= 0.6].max()),
     }[wish]
     assert trained["held_out"][name] == pytest.approx(best, abs=0.02)
@@ -238,3 +239,63 @@ def test_a_baseline_answers_the_same_question_in_the_same_ranks(usvm):
         usvm.write("x", amounts(0)[0], np.resize(labels, 50))
         usvm(f"train x -o {name}.json")
     usvm.refuses("evaluate model.json x --baseline old.json", "another question")
+
+
+def test_a_gate_that_cannot_be_judged_does_not_pass(usvm):
+    X, y = blobs(0, rows=80, count=2)
+    usvm.write("x", X, y)
+    usvm("train x -o old.json")
+    usvm.write("test", X, np.where(np.arange(80) < 40, 7, y))
+    for metric in ("auc", "recall", "average_precision"):
+        usvm.refuses(f"evaluate old.json test --require {metric}>=0.9", "never saw (40 of 80)")
+    usvm("evaluate old.json test --require accuracy>=0.9", status=1)
+    usvm("train x --class-weight 2=1e-9")
+    usvm.write("test", X[(y == 1) | (np.arange(80) == 1)], [1, 2, *[1] * 39])
+    usvm.refuses("evaluate model.json test --baseline old.json --metric recall", "too few")
+
+
+@pytest.mark.parametrize(("wish", "metric"), [("f1", "f1"), ("recall=0.8", "recall")])
+def test_a_baseline_is_held_to_the_operating_point_of_either_model(usvm, files, wish, metric):
+    usvm("train x -c 1e-4 -o nothing.json")
+    usvm(f"train x --operating-point {wish}")
+    found = usvm.json("evaluate model.json test --baseline nothing.json")["baseline"]
+    assert (found["metric"], found["value"], found["verdict"]) == (metric, 0, "better")
+    usvm("evaluate nothing.json test --baseline model.json", status=1)
+
+
+def test_where_both_models_reach_the_recall_precision_decides(usvm, files):
+    usvm("train x --operating-point recall=1 -o eager.json")
+    usvm("train x --operating-point recall=0.5")
+    found = usvm.json("evaluate model.json x --baseline eager.json")["baseline"]
+    assert (found["metric"], found["verdict"]) == ("precision", "better")
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3), st.integers(1, 3)), min_size=1))
+def test_means_over_classes_are_scikit_learns(rows):
+    truth, predicted, weights = np.array(rows).T
+    options = {"average": "macro", "sample_weight": weights, "zero_division": 0}
+    expected = metrics.precision_recall_fscore_support(truth, predicted, **options)[:3]
+    decision = Decision(predicted, np.empty(0))
+    names = ("precision", "recall", "f1")
+    found = [Metric(name, 4).measure(truth, decision, weights + 0.0) for name in names]
+    assert found == pytest.approx(expected)
+
+
+def test_the_weights_of_test_rows_count(usvm):
+    X, y = unbalanced(0, 200)
+    weights = np.where(y == 1, 30.0, 1.0)
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=y, w=weights)
+    frame.to_csv("x.csv", index=False)
+    frame.drop(columns="w").to_csv("bare.csv", index=False)
+    np.savetxt("weights", weights)
+    usvm("train x.csv --label y --weights w")
+    predicted = np.array(usvm.labels("x.csv"), float)
+    expected = metrics.accuracy_score(y, predicted, sample_weight=weights)
+    assert expected > metrics.accuracy_score(y, predicted) + 0.1
+    for source in ("x.csv --weights w", "bare.csv --weights weights"):
+        assert usvm.json(f"evaluate model.json {source}")["accuracy"] == pytest.approx(expected)
+    line = "compare x.csv --label y --weights w --models svm --test"
+    for source in ("x.csv", "bare.csv --test-weights weights"):
+        assert usvm.json(f"{line} {source}")["models"]["svm"]["accuracy"] == pytest.approx(expected)
+    assert "counts once" in usvm.json(f"{line} bare.csv")["warnings"][0]
+    usvm.refuses("evaluate model.json bare.csv --weights w", "neither a column nor a file")

@@ -1,26 +1,28 @@
 """tune."""
 
+from itertools import product
+
 import numpy as np
 import pytest
-from references import ranks, splits, two_classes
-from sklearn.metrics import f1_score, make_scorer
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from references import amounts, ranks, splits, two_classes
+from sklearn.metrics import accuracy_score, balanced_accuracy_score, f1_score, roc_auc_score
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 
 
 @pytest.mark.parametrize(
-    ("metric", "scoring"),
+    ("metric", "measure"),
     [
-        ("accuracy", "accuracy"),
-        ("balanced-accuracy", "balanced_accuracy"),
-        ("f1", "f1"),
-        ("auc", "roc_auc"),
+        ("accuracy", accuracy_score),
+        ("balanced-accuracy", balanced_accuracy_score),
+        ("f1", f1_score),
+        ("auc", roc_auc_score),
     ],
 )
 @pytest.mark.parametrize("scale", ["none", "standard"])
-def test_tune_scores_as_grid_search_does(usvm, metric, scoring, scale):
+def test_tune_scores_the_pooled_predictions_of_its_folds(usvm, metric, measure, scale):
     X, y, _ = two_classes(3, rows=150)
     X, y[:40] = X * [1, 2, 3, 4], -1
     usvm.write("x", X, y)
@@ -28,20 +30,21 @@ def test_tune_scores_as_grid_search_does(usvm, metric, scoring, scale):
         f"tune x -t rbf --scale {scale} --grid cost=10,1 --grid gamma=0.01,0.3 "
         f"--metric {metric} --tolerance 1e-6"
     )
-    steps = make_pipeline(StandardScaler() if scale == "standard" else "passthrough", SVC(tol=1e-7))
-    peer = GridSearchCV(
-        steps, {"svc__C": [10, 1], "svc__gamma": [0.01, 0.3]}, scoring=scoring, cv=splits(X, y)
-    ).fit(X, y)
+
+    def peer(cost, gamma):
+        scaler = StandardScaler() if scale == "standard" else "passthrough"
+        return make_pipeline(scaler, SVC(C=cost, gamma=gamma, tol=1e-7))
+
+    method = "decision_function" if metric == "auc" else "predict"
     expected = {
-        tuple(point.values()): score
-        for point, score in zip(
-            peer.cv_results_["params"], peer.cv_results_["mean_test_score"], strict=True
-        )
+        point: measure(y, cross_val_predict(peer(*point), X, y, cv=splits(X, y), method=method))
+        for point in product([10, 1], [0.01, 0.3])
     }
     assert {
         tuple(trial["settings"].values()): trial["score"] for trial in found["trials"]
     } == pytest.approx(expected)
-    assert usvm.scores("x") == pytest.approx(peer.decision_function(X), abs=1e-3)
+    best = peer(*max(expected, key=expected.get)).fit(X, y)
+    assert usvm.scores("x") == pytest.approx(best.decision_function(X), abs=1e-3)
 
 
 def test_tune_chooses_among_universum_files_and_shows_the_plain_svm(usvm):
@@ -62,7 +65,7 @@ def test_tune_over_models_and_kernels_by_rank_error(usvm):
     )
     assert len(found["trials"]) == 3 * (1 + 2)
     assert found["best"]["model"] == "svorm"
-    assert found["score"] == min(trial["score"] for trial in found["trials"])
+    assert found["trials"][0]["score"] == min(trial["score"] for trial in found["trials"])
 
 
 def test_the_default_grid_suits_the_scale_and_spares_what_was_given(usvm):
@@ -108,7 +111,7 @@ def test_the_default_grid_holds_trains_settings_and_tries_scaling(usvm, kernel, 
     own = usvm.json(f"train x -t {kernel}")["settings"]
     assert any(trial["settings"].items() <= own.items() for trial in found["trials"])
     best_scaled = max(one["score"] for one in found["trials"] if one["settings"]["scale"] != "none")
-    assert found["score"] >= best_scaled > 0.7
+    assert found["trials"][0]["score"] >= best_scaled > 0.7
 
 
 def test_the_default_grid_grows_past_an_edge_that_wins(usvm):
@@ -144,9 +147,9 @@ def test_f1_is_about_the_rarer_class(usvm, rare):
     y[:100] = -rare
     usvm.write("x", X, y)
     found = usvm.json("tune x -t rbf -g 0.3 --grid cost=10 --metric f1 --tolerance 1e-6")
-    scorer = make_scorer(f1_score, pos_label=rare)
-    expected = cross_val_score(SVC(C=10, gamma=0.3), X, y, scoring=scorer, cv=splits(X, y))
-    assert (found["positive"], found["score"]) == (rare, pytest.approx(expected.mean()))
+    predicted = cross_val_predict(SVC(C=10, gamma=0.3), X, y, cv=splits(X, y))
+    expected = f1_score(y, predicted, pos_label=rare)
+    assert (found["positive"], found["score"]) == (rare, pytest.approx(expected))
 
 
 def test_f1_stays_a_mean_over_classes_in_a_fold_that_lacks_one(usvm):
@@ -154,8 +157,8 @@ def test_f1_stays_a_mean_over_classes_in_a_fold_that_lacks_one(usvm):
     y[:30], y[-2:], X[-2:] = -1, 5, 9
     usvm.write("x", X, y)
     found = usvm.json("tune x --grid cost=1 --metric f1 --tolerance 1e-6")
-    expected = cross_val_score(SVC(kernel="linear"), X, y, scoring="f1_macro", cv=splits(X, y))
-    assert found["score"] == pytest.approx(expected.mean())
+    predicted = cross_val_predict(SVC(kernel="linear"), X, y, cv=splits(X, y))
+    assert found["score"] == pytest.approx(f1_score(y, predicted, average="macro"))
 
 
 def test_the_universum_ranks_between_the_classes(usvm):
@@ -180,3 +183,49 @@ def test_the_first_fold_rules_out_hopeless_points_and_leaves_the_winner(usvm):
     assert {"cost": 1, "gamma": 100} in dropped
     assert len(screened["trials"]) == 4
     assert f"the first fold ruled out {len(dropped)} more" in usvm(line).stdout
+
+
+@pytest.mark.parametrize("command", ["tune x --grid cost=1", "compare x -c 1 --models"])
+def test_folds_of_one_row_give_the_f1_and_the_rmse_of_all_the_rows(usvm, command):
+    def score(model, metric, flags=""):
+        line = f"{command} {model}" if "compare" in command else f"{command} --model {model}"
+        found = usvm.json(f"{line} --folds 40 --metric {metric} --tolerance 1e-7 {flags}")
+        return found["score"] if "score" in found else found["models"][model][metric]
+
+    X, y, _ = two_classes(1)
+    usvm.write("x", X, y)
+    predicted = cross_val_predict(SVC(kernel="linear"), X, y, cv=LeaveOneOut())
+    assert score("svm", "f1") == pytest.approx(f1_score(y, predicted))
+    X, y = amounts(0, rows=40)
+    usvm.write("x", X, y := y.round(3))
+    errors = cross_val_predict(SVR(kernel="linear", tol=1e-6), X, y, cv=LeaveOneOut()) - y
+    expected = np.sqrt(np.mean(errors**2))
+    assert score("svr", "rmse", "--epsilon 0.1") == pytest.approx(expected, rel=1e-3)
+
+
+def test_on_noise_the_estimate_is_chance_though_the_winner_is_lucky(usvm):
+    winners, estimates = [], []
+    for seed in range(6):
+        usvm.write("x", np.random.default_rng(seed).normal(size=(60, 5)), np.resize([0, 1], 60))
+        found = usvm.json("tune x -t rbf --grid gamma=0.03,0.3,1,3 --grid cost=1,10,100,1000")
+        winners.append(found["trials"][0]["score"])
+        estimates.append(found["score"])
+    assert np.mean(winners) > 0.55
+    assert np.mean(estimates) == pytest.approx(0.5, abs=0.04)
+
+
+def test_the_first_fold_rules_nothing_out_by_the_rows_of_a_few_groups(usvm):
+    usvm.write("x", *two_classes(0, rows=900)[:2])
+    usvm.put("groups", " / ".join(str(row // 60) for row in range(900)))
+    found = usvm.json("tune x -t rbf --grid cost=1 --grid gamma=0.1,100 --groups groups")
+    assert [trial["folds"] for trial in found["trials"]] == [5, 5]
+
+
+def test_a_regression_searches_the_width_of_its_tube(usvm):
+    X, y = amounts(0, rows=100)
+    usvm.write("x", X, 40 + 3 * X[:, 0] + y / 100)
+    found = usvm.json("tune x --model svr")
+    default = usvm.json("train x --model svr")["settings"]["epsilon"]
+    assert found["best"]["epsilon"] < default / 2
+    fixed = usvm.json("tune x --model svr --epsilon 0.2")
+    assert {key for trial in fixed["trials"] for key in trial["settings"]} == {"cost"}

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,8 +16,10 @@ from usvm_cli.errors import InputError
 from usvm_cli.files.source import Source
 
 if TYPE_CHECKING:
+    from usvm_cli.data import Dataset
     from usvm_cli.studies.equivalence import Equivalence
 
+_MODELS = "usvm,ksvcr,svorm"
 _COLUMNS = {  # the heading and format of each figure that is no metric
     "universum_cost": ("universum cost", ".4g"),
     "n_support": ("support vectors", ","),
@@ -30,11 +33,11 @@ _COLUMNS = {  # the heading and format of each figure that is no metric
 @click.option(
     "--models",
     metavar="NAMES",
-    default="usvm,ksvcr,svorm",
-    help="The models; the plain SVM is added to classifiers.  [default: usvm,ksvcr,svorm]",
+    help=f"The models; the plain SVM is added to classifiers.  [default: {_MODELS}]",
 )
 @options.file("--test", meaning="Score on these rows, not by cross-validation.")
 @options.file("--test-label", meaning="Their labels, if they are a .npy matrix.")
+@options.test_weights
 @options.index_shift("--test")
 @options.folds
 @click.option(
@@ -43,7 +46,7 @@ _COLUMNS = {  # the heading and format of each figure that is no metric
     metavar="N",
     help="Cross-validate this many times, for a narrower interval.  [default: 1]",
 )
-@options.metric("What to hold against the plain SVM's", "accuracy")
+@options.metric("What to hold against the plain SVM's", "the operating point's, or accuracy")
 @options.switch(
     "--check",
     meaning="Exit with 1 if SVORM and its U-SVM differ by more than their certificates allow.",
@@ -51,9 +54,10 @@ _COLUMNS = {  # the heading and format of each figure that is no metric
 @options.picture("the models")
 def compare(
     request: Request,
-    models: str,
+    models: str | None,
     test: str | None,
     test_label: str | None,
+    test_weights: str | None,
     index_shift: int | None,
     folds: int | None,
     repeats: int | None,
@@ -79,16 +83,21 @@ def compare(
         raise InputError(
             f"--test and {'--folds' if folds else '--repeats'} are two ways to score; choose one."
         )
-    if (index_shift is not None or test_label) and not test:
-        flag = "--test-label" if test_label else "--index-shift"
-        raise InputError(f"{flag} would have no effect: it belongs to --test.")
-    names = [settings.parse("model", name, "--models") for name in models.split(",")]
+    of_test = {"test_label": test_label, "test_weights": test_weights, "index_shift": index_shift}
+    for name, value in of_test.items():
+        if value is not None and not test:
+            raise InputError(f"[[{name}]] would have no effect: it belongs to --test.")
+    names = [settings.parse("model", name, "--models") for name in (models or _MODELS).split(",")]
     own = (formulation_of(request.settings.but(model=name)) for name in names)
     if len(set(names)) > 1 and not all(one.classifies for one in own):
         raise InputError("svr and one-class answer other questions than the rest; name one alone.")
+    if models:
+        request = replace(request, typed=request.typed | {"model"})
     request = request.for_model(names[0])
     pictures.check(picture)
-    source = Source(test, test_label, index_shift=index_shift) if test else None
+    source = (
+        Source(test, test_label, weights=test_weights, index_shift=index_shift) if test else None
+    )
     options.check_outputs([picture], [*request.inputs, *(source.paths if source else [])], report)
     with Job.running(request.resources, report.progress) as job:
         data = request.read(report, list(comparison.variants(request.settings, names).values()))
@@ -100,12 +109,17 @@ def compare(
                 "--check would have no effect: the equivalence needs two classes and a universum."
             )
         schema = training.schema_of(data, request.settings_for(data))
-        scored = (
-            answerable.read_for_answers(schema, source, report.notice)
-            if source
-            else (folds or 5, repeats or 1)
-        )
-        entries, judge, warnings = comparison.compare(data, variants, scored, metric, job)
+        scored: Dataset | tuple[int, int] = (folds or 5, repeats or 1)
+        if source:
+            scored = answerable.read_for_answers(
+                schema, source, report.warning, weights_column=request.source.weights
+            )
+            if data.weights is not None and scored.weights is None:
+                report.warning(
+                    "the training rows have weights and the test rows have none, so each test row "
+                    "counts once; see --test-weights."
+                )
+        entries, judge, constant, warnings = comparison.compare(data, variants, scored, metric, job)
         report.warn(warnings)
         equivalence = None
         if testable:
@@ -122,7 +136,7 @@ def compare(
     scoring = f"on {test}" if test else f"by {folds or 5}-fold cross-validation"
     scoring += f", {repeats} times" if (repeats or 1) > 1 else ""
     agreement = f"; agreement is with {names[0]}" * formulation.classifies
-    lines = [*_table(figures), f"Scored {scoring}{agreement}."]
+    lines = [*_table(figures, constant), f"Scored {scoring}{agreement}."]
     if judge and len(figures) > 1:
         lines += [
             "",
@@ -134,7 +148,13 @@ def compare(
     elif len(data.classes) == 2:
         lines.append("With two classes and no universum, every model is the plain SVM.")
     report.result(
-        {"models": figures, "metric": judge and judge.name, "equivalence": equivalence}, lines
+        {
+            "models": figures,
+            "constant": constant,
+            "metric": judge and judge.name,
+            "equivalence": equivalence,
+        },
+        lines,
     )
     if check and equivalence is not None and not equivalence.holds:
         report.failure = (
@@ -142,7 +162,7 @@ def compare(
         )
 
 
-def _table(figures: dict[str, dict[str, Any]]) -> list[str]:
+def _table(figures: dict[str, dict[str, Any]], constant: dict[str, float]) -> list[str]:
     def cell(model: str, key: str) -> str:
         if (model, key) == (settings.PLAIN, "universum_cost"):
             return "-"
@@ -151,7 +171,10 @@ def _table(figures: dict[str, dict[str, Any]]) -> list[str]:
 
     keys = list(figures.get(settings.PLAIN) or next(iter(figures.values())))
     heading = ["model", *(_COLUMNS[key][0] if key in _COLUMNS else title(key) for key in keys)]
-    return table([heading, *([name, *(cell(name, key) for key in keys)] for name in figures)])
+    rows = [[name, *(cell(name, key) for key in keys)] for name in figures]
+    if constant:
+        rows.append(["a constant", *(figure(key, constant.get(key)) for key in keys)])
+    return table([heading, *rows])
 
 
 def _verdicts(figures: dict[str, dict[str, Any]], metric: str) -> list[str]:

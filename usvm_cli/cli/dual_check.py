@@ -47,7 +47,7 @@ def dual_check(request: Request, model_file: str | None, report: Report) -> None
             model = training.train(data, request.settings_for(data), job).model
         else:
             model = model_reader.read(model_file)
-            data = sources.read_as_trained(model, request.source, request.universum, report.notice)
+            data = sources.read_as_trained(model, request.source, request.universum, report.warning)
         asked = asdict(with_numbers(request.settings, data.names))
         asked = {name: asked[name] for name in request.given if name in asked}
         unmet = unmet_settings(model, data, asked) if model_file else {}

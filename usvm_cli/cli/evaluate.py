@@ -1,18 +1,21 @@
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from usvm_cli.cli import options
 from usvm_cli.cli.figures import difference, figure, title
 from usvm_cli.cli.report import Report, counted, shares, table
-from usvm_cli.errors import InputError, printable
+from usvm_cli.errors import InputError, printable, quote
 from usvm_cli.files import streams
 from usvm_cli.files.source import Source
 
 if TYPE_CHECKING:
+    from usvm_cli.model import Model
     from usvm_cli.studies.judging import Judged
 
 _CLASSES_SHOWN, _CONFUSIONS_SHOWN = 30, 5
@@ -34,14 +37,23 @@ _CLASSES_SHOWN, _CONFUSIONS_SHOWN = 30, 5
     metavar="OLD",
     meaning="Exit with 1 if MODEL is worse than this model, beyond chance.",
 )
-@options.metric("What to hold against the baseline's", "accuracy; for ranks, mae; for SVR, rmse")
+@options.metric(
+    "What to hold against the baseline's",
+    "the operating point's, or else accuracy; for ranks, mae; for SVR, rmse",
+)
 @click.option(
     "--positive",
     metavar="LABEL",
-    help="The class that precision, recall and F1 are about.  [default: the model's]",
+    help="The class that precision, recall and F1 are about. For one class, the label of the "
+    "outliers.  [default: the model's]",
 )
 @options.picture("the confusions and the curves")
 @options.label
+@click.option(
+    "--weights",
+    metavar="SOURCE",
+    help="How much each row counts in the metrics: a column, or a file of one value a row.",
+)
 @options.index_shift("DATA")
 @options.setting("threads")
 def evaluate(
@@ -53,6 +65,7 @@ def evaluate(
     positive: str | None,
     picture: str | None,
     label: str | None,
+    weights: str | None,
     index_shift: int | None,
     threads: str | None,
     report: Report,
@@ -64,14 +77,14 @@ def evaluate(
       usvm evaluate model.json test.txt --require 'recall>=0.9' --baseline old.json
     """
     from usvm_cli import settings
-    from usvm_cli.files import answerable, model_reader, pictures
+    from usvm_cli.cli import constant
+    from usvm_cli.files import model_reader, pictures
     from usvm_cli.runtime import parallel
-    from usvm_cli.studies.judging import Judged, Requirement
+    from usvm_cli.studies.baseline import against_baseline, refuse_another_task
+    from usvm_cli.studies.judging import Requirement
 
-    requirements, source = (
-        list(map(Requirement.parse, required)),
-        Source(data, label, index_shift=index_shift),
-    )
+    requirements = [Requirement.parse(text) for text in required]
+    source = Source(data, label, weights=weights, index_shift=index_shift)
     if metric and not baseline:
         raise InputError("--metric would have no effect: it belongs to --baseline. See --require.")
     if baseline and data == streams.STANDARD:
@@ -79,93 +92,116 @@ def evaluate(
     pictures.check(picture)
     options.check_outputs([picture], [model_path, *source.paths, *filter(None, [baseline])], report)
 
-    def judge(path: str, positive: str | None) -> Judged:
-        model = model_reader.read(path)
-        rows = answerable.read_for_answers(model.schema, source, report.notice)
-        with streams.blaming(path):
-            return Judged(model, rows, positive)
-
     with parallel.threads(settings.parse("threads", threads)):
-        judged = judge(model_path, positive)
+        judged = _judge(model_reader.read(model_path), model_path, source, positive, report)
         report.warn(judged.warnings)
-        figures = _figures(judged)
-        figures["requirements"] = [
-            {"requirement": str(one), "value": value, "passed": one.holds(value)}
-            for one in requirements
-            for value in [judged.decisive(one.metric)]
-        ]
-        lines = [*_lines(judged, figures)]
-        gates = [
-            (one["requirement"], f"{one['value']:.6g}", one["passed"])
-            for one in figures["requirements"]
-        ]
-        if baseline:
-            own = judged.metric(metric)
-            about = judged.model.labels.words[own.positive or 0] if own.is_about_a_class else None
-            old = judge(baseline, about)
-            theirs, found = judged.against(old, own.name)
-            report.warn(f"{baseline}: {one}" for one in old.warnings if one not in judged.warnings)
-            verdict = found.verdict(own)
-            figures["baseline"] = {
-                "metric": own.name,
-                "value": theirs,
-                **found._asdict(),
-                "verdict": verdict,
-            }
-            gates.append(
-                (
-                    f"{title(own.name)} against {baseline}",
-                    f"{difference(own.name, found)}: {verdict}",
-                    verdict != "worse",
-                )
+        report.warn(constant.uselessness(judged.model, judged.predictions, judged.metric(None)))
+        figures, gates = _figures(judged), []
+        for requirement in requirements:
+            value = judged.decisive(requirement.metric)
+            passed = requirement.holds(value)
+            gates.append(_Gate(str(requirement), f"{value:.6g}", passed))
+            figures["requirements"].append(
+                {"requirement": str(requirement), "value": value, "passed": passed}
             )
+        if baseline:
+            old_model = model_reader.read(baseline)
+            refuse_another_task(judged.model, old_model)
+            old = _judge(old_model, baseline, source, _positive_for(old_model, judged), report)
+            report.warn(f"{baseline}: {one}" for one in old.warnings if one not in judged.warnings)
+            by, theirs, change = against_baseline(judged, old, metric)
+            verdict = change.verdict(by)
+            figures["baseline"] = {"metric": by.name, "value": theirs, "verdict": verdict}
+            figures["baseline"] |= change._asdict()
+            name, value_text = f"{title(by.name)} against {baseline}", difference(by.name, change)
+            gates.append(_Gate(name, f"{value_text}: {verdict}", verdict != "worse"))
         if picture:
             from usvm_cli.plots.judgement import draw_judgement
 
             pictures.write(draw_judgement(judged), picture)
 
-    failed = [f"{name} ({value})" for name, value, passed in gates if not passed]
-    verdicts = [("ok" if passed else "FAILED", name, value) for name, value, passed in gates]
-    report.result(
-        figures | {"passed": not failed}, [*lines, *([""] * bool(gates)), *table(verdicts, left=3)]
-    )
+    lines = list(_lines(judged, figures))
+    if gates:
+        verdicts = [("ok" if gate.passed else "FAILED", gate.name, gate.value) for gate in gates]
+        lines += ["", *table(verdicts, left=3)]
+    failed = [f"{gate.name} ({gate.value})" for gate in gates if not gate.passed]
+    report.result(figures | {"passed": not failed}, lines)
     if failed:
         report.failure = f"{'; '.join(failed)}."
 
 
+class _Gate(NamedTuple):
+    name: str
+    value: str
+    passed: bool
+
+
+def _judge(model: Model, path: str, source: Source, positive: str | None, report: Report) -> Judged:
+    from usvm_cli.files import answerable
+    from usvm_cli.studies.judging import Judged
+
+    names_outliers = positive is not None and not model.formulation.needs_labels
+    if names_outliers:
+        model = model.with_labels(replace(model.labels, outlier=positive))
+    rows = answerable.read_for_answers(model.schema, source, report.warning)
+    if names_outliers and rows.labelled.any() and -1 not in rows.labels:
+        raise InputError(f"--positive names {quote(positive or '')}, and no row has that label.")
+    with streams.blaming(path):
+        return Judged(model, rows, None if names_outliers else positive)
+
+
+def _positive_for(baseline: Model, judged: Judged) -> str | None:
+    """The class that the new model's metrics are about, for the baseline to take as well."""
+    labels = judged.model.labels
+    if not baseline.formulation.needs_labels:
+        return labels.outlier
+    return None if judged.positive is None else labels.words[judged.positive]
+
+
 def _figures(judged: Judged) -> dict[str, Any]:
-    labels, place = judged.model.labels, judged.positive
-    names = [name for name in judged.metrics if name != "mae" or name in judged.figures]
-    own = {"positive": None if place is None else labels.shown[place], "classes": judged.by_class()}
-    measured = {name: judged.measure(name) for name in names}
-    return (
-        {"confusion": None, "baseline": None}
-        | judged.figures
-        | measured
-        | own
-        | {"warnings": judged.warnings}
-    )
+    from usvm_cli.model import BesideConstant
+
+    labels, positive = judged.model.labels, judged.positive
+    beside = {
+        name: BesideConstant.of(judged.predictions, metric)
+        for name, metric in judged.metrics.items()
+        if name != "mae" or name in judged.figures
+    }
+    return {
+        "confusion": None,
+        "baseline": None,
+        "requirements": [],
+        **judged.figures,
+        **{name: each.score for name, each in beside.items()},
+        "constant": {name: each.constant_score for name, each in beside.items()},
+        "positive": None if positive is None else labels.outlier or labels.shown[positive],
+        "classes": judged.by_class(),
+    }
 
 
 def _lines(judged: Judged, figures: dict[str, Any]) -> Iterator[str]:
+    from usvm_cli.cli.constant import constant_clause
+    from usvm_cli.model import BesideConstant
+
     model, words = judged.model, list(map(printable, judged.model.labels.words))
+    if not model.formulation.needs_labels:
+        words = ["outlier", "normal"]
     yield f"{model.description}; on {counted(figures['scored_rows'], 'row')}"
-    about = (
-        "mean of the classes" if judged.positive is None else f"of class {words[judged.positive]}"
-    )
-    notes = dict.fromkeys(("precision", "recall", "f1", "average_precision"), about)
-    if words:
-        commonest = max(range(len(words)), key=lambda place: figures["classes"][place]["rows"])
-        share = figures["classes"][commonest]["rows"] / figures["scored_rows"]
-        notes |= {
-            "accuracy": f"always answering {words[commonest]} gets {share:.2%}",
-            "mae": "in ranks",
-        }
-    names = [name for name in judged.metrics if name in figures]
     yield ""
-    yield from table(
-        [(title(name), figure(name, figures[name]), notes.get(name, "")) for name in names], left=3
-    )
+    rows = []
+    for name in figures["constant"]:
+        metric, notes = judged.metric(name), []
+        if metric.is_about_a_class:
+            notes.append(f"of class {words[judged.positive or 0]}")
+        elif name in ("precision", "recall", "f1"):
+            notes.append("mean of the classes")
+        elif name == "mae" and words:
+            notes.append("in ranks")
+        beside = BesideConstant.of(judged.predictions, metric)
+        if not beside.is_unbeatable and not math.isnan(beside.constant_score):
+            notes.append(constant_clause(model, beside))
+        rows.append((title(name), figure(name, figures[name]), "; ".join(notes)))
+    yield from table(rows, left=3)
     if figures.get("turned_away"):
         yield f"Turned away {shares(figures['turned_away'])}."
     if words:
@@ -196,6 +232,6 @@ def _confusion_lines(figures: dict[str, Any], words: list[str]) -> Iterator[str]
     if cells:
         yield from ("", "The commonest confusions:")
     for count, true, answer in sorted(cells, key=lambda cell: -cell[0])[:_CONFUSIONS_SHOWN]:
-        share = count / figures["classes"][true]["rows"]
+        share = count / sum(figures["confusion"][true])
         size = f"{counted(count, 'row')}, {share:.1%} of the class"
         yield f"  {words[true]} taken for {words[answer]}: {size}"

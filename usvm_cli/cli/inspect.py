@@ -3,7 +3,7 @@ import click
 from usvm_cli.cli import options
 from usvm_cli.cli.report import Report, table
 from usvm_cli.errors import InputError, as_flag, printable
-from usvm_cli.settings import DECLARED, spell
+from usvm_cli.settings import base_settings, spell
 
 _TOP = 5
 
@@ -37,6 +37,7 @@ def inspect(model_path: str, top: int | None, report: Report) -> None:
         raise InputError(
             f"--top is for linear models, and this has the {model.kernel.name} kernel."
         )
+    report.warn(summary.model_warnings(model))
     figures, own = summary.model_figures(model), model.schema.columns.table
     kinds = {column.name: column.description for column in own.columns} if own else {}
     kinds |= {own.label: "the label"} if own and own.label else {}
@@ -44,7 +45,7 @@ def inspect(model_path: str, top: int | None, report: Report) -> None:
     flags = [
         as_flag(name) + ("" if value is True else f" {printable(spell(value))}")
         for name, value in named.items()
-        if value != DECLARED[name].default and name not in idle_settings(model.formulation)
+        if value != base_settings()[name] and name not in idle_settings(model.formulation)
     ]
     facts = [*summary.task_facts(model, figures), *summary.solution_facts(model, figures)]
     facts += [

@@ -141,6 +141,12 @@ _OF_ROWS = [
         help="No fold splits a group: a column, a file of one value a row, or qid.",
     ),
 ]
+test_weights = click.option(
+    "--test-weights",
+    metavar="SOURCE",
+    help="How much each row of --test counts: a column, or a file of one value a row.  "
+    "[default: the column that --weights names]",
+)
 model_input = click.argument("model_path", metavar="MODEL", type=FILE)
 model_output = file("-o", "--output", metavar="MODEL", default="model.json", meaning=_MODEL)
 folds = click.option("--folds", type=click.IntRange(min=2), metavar="K", help=_FOLDS)

@@ -45,9 +45,9 @@ def plot(
 
     with parallel.threads(None):
         model = model_reader.read(model_path)
-        rows = answerable.read_for_answers(model.schema, source, report.notice)
+        rows = answerable.read_for_answers(model.schema, source, report.warning)
         rows = sources.add_universum(
-            rows.unlabelled(model.labels.universum), universum, report.notice
+            rows.unlabelled(model.labels.universum), universum, report.warning
         )
         labelled = rows.rows(rows.labelled) if rows.labelled.any() else rows
         tally = Tally.of(model, labelled, Predictor(model).decide(labelled, exact=False))

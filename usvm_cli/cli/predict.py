@@ -86,7 +86,7 @@ def predict(
         stream = stack.enter_context(outputs.writing(output)) if output and to_file else None
         form = labels.Form(model, wanted, header, labels.separator_for(output))
         progress = partial(report.progress, "predicting")
-        batches = answerable.batches_for(model.schema, source, report.notice, progress)
+        batches = answerable.batches_for(model.schema, source, report.warning, progress)
         for batch, ids in report.timed("read", batches):
             with report.timing("predict"):
                 decision = predictor.decide(batch, exact=bool(wanted))
@@ -107,7 +107,7 @@ def predict(
             )
 
     if report.as_json:
-        report.result(figures | {"warnings": warnings, "seconds": report.seconds}, [])
+        report.result(figures | {"seconds": report.seconds}, [])
     elif lines := list(_metrics_lines(figures)):
         report.notice("\n".join(lines))
     if min_accuracy is not None and figures["accuracy"] < min_accuracy:
@@ -123,8 +123,11 @@ def _metrics_lines(figures: dict[str, Any]) -> Iterator[str]:
         r2 = "" if figures["r2"] is None else f", R² {figures['r2']:.4f}"
         errors = f"RMSE {figures['rmse']:.5g}, MAE {figures['mae']:.5g}"
         yield f"{errors}{r2} over {counted(figures['scored_rows'], 'row')}."
+        best = "RMSE {rmse:.5g} and MAE {mae:.5g}".format_map(figures["constant"])
+        yield f"The best constant predictions get {best}."
     if figures.get("accuracy") is not None:
         yield _accuracy_line(figures)
+        yield f"Always predicting the commonest class gets {figures['constant']['accuracy']:.2%}."
 
 
 def _accuracy_line(figures: dict[str, Any]) -> str:

@@ -22,6 +22,7 @@ class Report:
         self.as_json, self.quiet = as_json, quiet
         self.stdout_is_taken = False  # by an output file named -
         self.failure: str | None = None  # of a check or a gate
+        self.warnings: list[str] = []  # all that were given, for --json
         self.seconds: dict[str, float] = {}
         self._bar: Any = None
         self._next_line, self._progress = _FIRST_LINE, ("", 1.0)
@@ -34,12 +35,20 @@ class Report:
 
     def warn(self, messages: Iterable[str]) -> None:
         for message in messages:
+            self.warning(message)
+
+    def warning(self, message: str) -> None:
+        """Say it once, on stderr and in the JSON."""
+        message = spelt(message, as_flag)
+        if message not in self.warnings:
+            self.warnings.append(message)
             self.notice(f"Warning: {message}")
 
     def result(self, figures: dict[str, Any], lines: Iterable[str]) -> None:
         """The figures as JSON, or else the lines."""
         self.close()
         if self.as_json:
+            figures = figures | {"warnings": self.warnings}
             text = msgspec.json.encode(figures, enc_hook=lambda numbers: numbers.tolist())
             self.write(msgspec.json.format(text, indent=0) + b"\n")
         elif self.stdout_is_taken:
@@ -118,5 +127,9 @@ def counted(count: int, noun: str) -> str:
 
 
 def shares(turned_away: dict[str, float | None]) -> str:
-    found = ((name, share) for name, share in turned_away.items() if share is not None)
-    return " and ".join(f"{share:.1%} of the {name} rows" for name, share in found)
+    kinds = {"known": "the rows of known classes", "universum": "the rows of no class"}
+    return " and ".join(
+        f"{fraction:.1%} of {kinds[kind]}"
+        for kind, fraction in turned_away.items()
+        if fraction is not None
+    )

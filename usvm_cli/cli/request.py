@@ -61,6 +61,7 @@ class Request:
 
     def for_model(self, model: str) -> Request:
         """With that model's own defaults."""
+        from usvm_cli.data import as_written
         from usvm_cli.formulations import formulation_of
 
         settings = assemble(
@@ -68,7 +69,26 @@ class Request:
             | self.given
             | {"model": model}
         )[0]
-        return replace(self, settings=formulation_of(settings).with_defaults(self.given))
+        formulation, source = formulation_of(settings), self.source
+        # A settings file's `positive` may be meant for a classifier that shares the file.
+        is_meant = "positive" in self.typed or "model" not in self.typed
+        if not formulation.needs_labels and settings.positive is not None and is_meant:
+            source = source._replace(outlier=as_written(settings.positive))
+        return replace(self, source=source, settings=formulation.with_defaults(self.given))
+
+    def needing_labels(self) -> Request:
+        """For a search, which cannot judge a model of one class without labelled outliers."""
+        return replace(self, source=self.source._replace(needs_outliers=True))
+
+    @property
+    def names_the_model(self) -> bool:
+        """Whether the user has said what kind of labels these are, by a model or by their order."""
+        source = self.source
+        return bool(
+            "model" in {*self.given, *self.typed}
+            or source.ranks
+            or source.label in source.categorical
+        )
 
     def settings_for(self, data: Dataset) -> Settings:
         from usvm_cli.data import with_numbers
@@ -89,7 +109,7 @@ class Request:
         self, report: Report, candidates: Sequence[Settings], universa: Sequence[Sequence[str]]
     ) -> list[Dataset]:
         """DATA with each universum, for settings that have been checked against them."""
-        from usvm_cli.files import sources
+        from usvm_cli.files import neighbours, sources, streams
         from usvm_cli.formulations import checks, formulation_for, formulation_of
         from usvm_cli.solvers.engines import named
 
@@ -106,12 +126,16 @@ class Request:
         must_occur = not (settings.reject or (settings.three_way and has_other))
         with report.timing("read"):
             data, fates = sources.read_labelled(
-                self.source, settings, must_occur, report.notice, progress
+                self.source, settings, must_occur, report.warning, progress
             )
+            if not self.names_the_model:
+                with streams.blaming(self.source.path):
+                    neighbours.refuse_amounts(data)
             self.fates.update(fates)
-            datasets = [sources.add_universum(data, paths, report.notice) for paths in universa]
+            datasets = [sources.add_universum(data, paths, report.warning) for paths in universa]
         formulations = [formulation_for(data, one) for data in datasets for one in candidates]
         check(formulations)
-        if not datasets[0].labelled.all() and not any(one.takes_universum for one in formulations):
-            report.notice("The universum is left out: this model takes none.")
+        has_universum = not datasets[0].labelled.all() and datasets[0].outlier_label is None
+        if has_universum and not any(one.takes_universum for one in formulations):
+            report.warning("the universum is left out: this model takes none.")
         return datasets

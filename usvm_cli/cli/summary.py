@@ -5,35 +5,96 @@ from typing import Any
 
 import numpy as np
 
-from usvm_cli.cli.figures import figure, title
-from usvm_cli.cli.report import counted, shares, table
+from usvm_cli.cli import constant
+from usvm_cli.cli.report import Report, counted, shares, table
 from usvm_cli.data import listed, with_words
 from usvm_cli.errors import printable
-from usvm_cli.model import Model, Predictor
+from usvm_cli.model import BesideConstant, Metric, Model, Predictor, metrics
 from usvm_cli.problem import totals
+from usvm_cli.studies.training_scores import TrainingScores, score_training
 from usvm_cli.training import Trained
 
 _LISTED = 20
 _NO_W = 1e-10  # of the objective
 
+# One class earns a warning when its held-out rows are outside so much more often than was asked.
+_MORE_ALARMS = 0.1
 
-def summarise(trained: Trained, fates: dict[str, str]) -> tuple[dict[str, Any], list[str]]:
-    model = trained.model
+
+def summarise(
+    trained: Trained, fates: dict[str, str], report: Report
+) -> tuple[dict[str, Any], list[str]]:
+    """Return the JSON and the lines, and give the `report` any warnings."""
+    model, scores = trained.model, score_training(trained)
     found = model_figures(model) | {
         "universum_choice": trained.choice,
         "universum_in_tube": trained.share_in_tube,
-        "turned_away": trained.turned_away,
-        "held_out": trained.at_operating_point,
+        **_rejection_figures(trained),
     }
-    if model.formulation.scheme == "inside":
-        found["outside"] = float(np.mean(Predictor(model).decide(trained.data, False).classes == 0))
     found |= {"columns": fates} if fates else {}
-    facts = [
-        *task_facts(model, found),
-        *_training_facts(trained, found),
-        *solution_facts(model, found),
-    ]
+    facts = [*task_facts(model, found), *_training_facts(trained, found)]
+    report.warn(model_warnings(model))
+    report.warn(_false_alarm_warnings(model, found))
+    if scores is None:
+        found |= {"held_out": None, "on_training_rows": None, "constant": None}
+        facts.append(("", "without labelled outliers it cannot be scored; see --positive"))
+    else:
+        headline = constant.headline_metrics(model, scores.predictions)
+        found |= _score_figures(headline, scores)
+        facts += _score_facts(model, headline, scores)
+        aim = Metric.of(None, model.labels, model.formulation)
+        report.warn(constant.uselessness(model, scores.predictions, aim))
+    facts += solution_facts(model, found)
     return found, [*column_lines(fates), model.description, *table(facts, left=2)]
+
+
+def model_warnings(model: Model) -> list[str]:
+    certificates = model.machines.certificates
+    if (certificates.squared_norm <= _NO_W * certificates.size).all():
+        return ["w is all but 0, so the features make next to no difference to the scores."]
+    return []
+
+
+def _false_alarm_warnings(model: Model, found: dict[str, Any]) -> list[str]:
+    held_out, settings = found.get("held_out_outside"), model.settings
+    if held_out is None or held_out <= (settings.false_alarms or settings.nu) + _MORE_ALARMS:
+        return []
+    way_out = "Train on more rows" if settings.false_alarms else "See [[false_alarms]]"
+    return [f"about {held_out:.0%} of new normal rows will be called outliers. {way_out}."]
+
+
+def _rejection_figures(trained: Trained) -> dict[str, Any]:
+    """The fractions of the rows that a model of one class, or one that rejects, turns away."""
+    model, held_out = trained.model, trained.held_out
+    figures: dict[str, Any] = {"turned_away": None}
+    if model.settings.reject and held_out:
+        truth, predicted = held_out.truth, held_out.decision.classes
+        figures["turned_away"] = metrics.turned_away(truth, predicted, len(model.classes))
+    if model.formulation.scheme == "inside":
+        rows = model.training_rows(trained.data)
+        figures["outside"] = float(np.mean(Predictor(model).decide(rows, False).classes == 0))
+        accuracy = Metric("accuracy", 2)
+        figures["held_out_outside"] = 1 - held_out.score(accuracy) if held_out else None
+    return figures
+
+
+def _score_figures(headline: list[BesideConstant], scores: TrainingScores) -> dict[str, Any]:
+    own = {beside.metric.name: beside.score for beside in headline}
+    return {
+        "held_out": own if scores.are_held_out else None,
+        "on_training_rows": None if scores.are_held_out else own,
+        "constant": {beside.metric.name: beside.constant_score for beside in headline},
+    }
+
+
+def _score_facts(
+    model: Model, headline: list[BesideConstant], scores: TrainingScores
+) -> Iterator[tuple[str, str]]:
+    rows = "on held-out rows" if scores.are_held_out else "on training rows"
+    if scores.is_sample:
+        rows = f"on {len(scores.predictions.truth):,} training rows"
+    for index, beside in enumerate(headline):
+        yield "" if index else rows, constant.sentence(model, beside)
 
 
 def column_lines(fates: dict[str, str]) -> list[str]:
@@ -92,21 +153,30 @@ def task_facts(model: Model, found: dict[str, Any]) -> Iterator[tuple[str, str]]
         yield kind, listed(model.labels.words[: len(model.classes)]) + machines
     yield from _universum_facts(model)
     if found["cut"] is not None:
-        yield (
-            "none of these",
-            f"{printable(model.labels.words[-1])}, below a confidence of {found['cut']:.4g}",
-        )
-    if found["boundary"] is not None:
+        rule = f"{printable(model.labels.words[-1])}, below a confidence of {found['cut']:.4g}"
+        far = " or far from the training rows" if model.calibration.envelope else ""
+        yield "none of these", rule + far
+    if model.settings.class_weight == "ranking":
+        yield "rare classes", "fitted at balanced costs, and predicted at their true frequencies"
+    if model.settings.operating_point:
         positive = printable(model.labels.words[int(model.settings.positive == model.classes[1])])
         moved = f"the boundary is at f = {found['boundary']:.4g}"
         yield "operating point", f"{model.settings.operating_point} of class {positive}; {moved}"
+    if model.labels.outlier is not None:
+        yield (
+            "outliers",
+            f"the rows labelled {printable(model.labels.outlier)}, left out of the fit",
+        )
 
 
 def _training_facts(trained: Trained, found: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if (targets := trained.data.targets) is not None:
-        yield "targets", f"from {targets.min():.12g} to {targets.max():.12g}"
+        yield "targets", f"from {np.nanmin(targets):.12g} to {np.nanmax(targets):.12g}"
     if "outside" in found:
-        yield "outside", f"{found['outside']:.2%} of the training rows"
+        outside = f"{found['outside']:.2%} of the training rows"
+        if (held_out := found["held_out_outside"]) is not None:
+            outside = f"{held_out:.2%} of held-out rows, as new normal ones will be; {outside}"
+        yield "outside", outside
     if (choice := trained.choice) is not None:
         errors = f"{choice.error_with:.2%} with the universum, {choice.error_without:.2%} without"
         yield "held-out error", errors
@@ -114,13 +184,8 @@ def _training_facts(trained: Trained, found: dict[str, Any]) -> Iterator[tuple[s
             yield "", "the universum did not help beyond chance, so this is the plain SVM"
     if trained.share_in_tube is not None:
         yield "inside the tube", f"{trained.share_in_tube:.1%} of the universum"
-    if trained.turned_away:
-        yield "turned away", f"{shares(trained.turned_away)}, when held out"
-    if reached := trained.at_operating_point:
-        yield (
-            "when held out",
-            ", ".join(f"{title(name)} {figure(name, reached[name])}" for name in reached),
-        )
+    if found["turned_away"]:
+        yield "turned away", f"{shares(found['turned_away'])}, when held out"
 
 
 def solution_facts(model: Model, found: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -129,9 +194,6 @@ def solution_facts(model: Model, found: dict[str, Any]) -> Iterator[tuple[str, s
     yield "support vectors", f"{found['n_support']:,}{rows}"
     if "margin" in found and (model.kernel.is_linear or settings.hard_margin):
         yield "margin", f"{found['margin']:.6g}" if found["margin"] else "none: w is 0"
-    proof = model.machines.certificates
-    if (proof.squared_norm <= _NO_W * proof.size).all():
-        yield "", "w is all but 0, so every row gets one answer; try usvm tune, or another kernel"
     if "unit_normal" in found:
         pairs = list(map("{}:{:.6g}".format, model.features, found["unit_normal"]))
         yield "unit normal", _listed(pairs, "")

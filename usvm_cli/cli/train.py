@@ -26,9 +26,9 @@ def train(request: Request, output: str, report: Report) -> None:
     with Job.running(request.resources, report.progress) as job:
         data = request.read(report, [request.settings])
         with report.timing("fit"):
-            trained = training.train(data, request.settings_for(data), job)
+            trained = training.train(data, request.settings_for(data), job, scores_folds=True)
         with report.timing("write"):
             model_writer.write(trained.model, output)
-        figures, lines = summarise(trained, request.fates)
+        figures, lines = summarise(trained, request.fates, report)
     ending = f"Fitted in {report.seconds['fit']:.2f} s and written to {output}."
     report.result(figures | {"seconds": report.seconds}, [*lines, ending])

@@ -41,7 +41,7 @@ _SHOWN = 5
     "Repeatable.  [default: one that suits the kernel and the data]",
 )
 @options.folds
-@options.metric("What to judge by", "accuracy; for ranks, mae; for SVR, rmse")
+@options.metric("What to judge by", "one that suits the model and that no constant can win")
 @options.switch(
     "--exhaustive", meaning="Take every point through every fold, even if the first rules it out."
 )
@@ -67,10 +67,11 @@ def tune(
     Example:
       usvm tune digits.txt -t rbf --grid cost=1,10 --grid universum=threes.txt,sixes.txt
     """
+    from usvm_cli.cli import constant
     from usvm_cli.cli.summary import summarise
     from usvm_cli.files import model_writer, pictures
     from usvm_cli.runtime import Job
-    from usvm_cli.studies import grids, tuning
+    from usvm_cli.studies import tuning
 
     grid = _parse_grid(axes, request)
     _refuse_mixed_tasks(grid, request)
@@ -88,11 +89,9 @@ def tune(
             data = next(iter(datasets.values()))
             chosen = request.settings_for(data)
             search = tuning.Search(datasets, chosen, folds or 5, metric, job, run, not exhaustive)
-            if grid:
-                search.try_points(grids.points_of(grid))
-            else:
-                search.explore(request.given)
-            trained = search.refit()
+            trained = search.run(grid, request.given).refit()
+            estimate = search.estimate
+        refit, lines = summarise(trained, request.fates, report)
         with report.timing("write"):
             if picture:
                 from usvm_cli.plots.search import draw_search
@@ -108,9 +107,11 @@ def tune(
     report.warn(
         f"{_spelt_point(one['settings'])} failed: {one['error']}" for one in failed[:_SHOWN]
     )
-    refit, lines = summarise(trained, request.fates)
+    if estimate.is_no_better:
+        report.warning(constant.no_better_warning(trained.model, estimate, "cross-validated, "))
     best, place, gain = search.ranking[0], search.metric.positive or 0, search.gain
-    positive = trained.model.labels.shown[place] if search.metric.is_about_a_class else None
+    labels = trained.model.labels
+    positive = (labels.outlier or labels.shown[place]) if search.metric.is_about_a_class else None
 
     def described(one: Candidate) -> dict[str, Any]:
         scores = {"score": one.score, "deviation": one.deviation}
@@ -118,7 +119,8 @@ def tune(
 
     figures = {
         "best": best.point | asdict(refit["settings"]),
-        "score": best.score,
+        "score": estimate.score,
+        "constant": {search.metric.name: estimate.constant_score},
         "metric": search.metric.name,
         "positive": positive,
         "plain": search.best_plain and described(search.best_plain),
@@ -129,7 +131,8 @@ def tune(
         "seconds": report.seconds,
     }
     ending = f"Searched and fitted in {report.seconds['fit']:.2f} s, and written to {output}."
-    report.result(figures, [*_ranking(search, folds or 5, positive), "", *lines, ending])
+    expected = f"On new rows, expect {constant.sentence(trained.model, estimate)}."
+    report.result(figures, [*_ranking(search, folds or 5, positive), expected, "", *lines, ending])
 
 
 def _parse_grid(axes: tuple[str, ...], request: Request) -> Grid:
@@ -161,11 +164,6 @@ def _refuse_mixed_tasks(grid: Grid, request: Request) -> None:
     from usvm_cli.formulations import formulation_of
 
     own = formulation_of(request.settings)
-    if not own.needs_labels:
-        raise InputError(
-            f"a {own.title} has no labels to judge by. Train it at each setting, and compare the "
-            "models on a test file whose outsiders are labelled -1."
-        )
     for model in grid.get("model", []):
         if not (own.classifies and formulation_of(request.settings.but(model=model)).classifies):
             raise InputError("only classifiers can be searched together; give one [[model]].")
@@ -185,7 +183,7 @@ def _read(request: Request, grid: Grid, report: Report) -> dict[str | None, Data
             "universum would win; give them all with [[universum]], or judge each on one test file."
         )
     named = universa or {None: list(request.universum)}
-    request = replace(request, typed=request.typed.union(grid))
+    request = replace(request, typed=request.typed.union(grid)).needing_labels()
     return dict(zip(named, request.read_each(report, candidates, [*named.values()]), strict=True))
 
 
@@ -193,7 +191,7 @@ def _spelt_point(point: dict[str, Any]) -> str:
     return ", ".join(f"{name}={settings.spell(value)}" for name, value in point.items())
 
 
-def _ranking(search: Search, folds: int, positive: float | None) -> Iterator[str]:
+def _ranking(search: Search, folds: int, positive: Any) -> Iterator[str]:
     shown = {str(rank): one for rank, one in enumerate(search.ranking[:_SHOWN], start=1)}
     if search.best_plain and search.gain:
         shown["best plain SVM"] = search.best_plain

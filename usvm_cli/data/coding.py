@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from usvm_cli.arrays import Floats
-from usvm_cli.data.dataset import listed, plain_label, spell_label
+from usvm_cli.data.dataset import as_written, listed, plain_label
 from usvm_cli.data.schema import Labels, Name, as_numbers
 from usvm_cli.data.table import folded
 from usvm_cli.errors import InputError, quote
@@ -66,6 +66,16 @@ class Coding(NamedTuple):
             raise InputError(f"the model's labels cannot be of its type, {labels.dtype}.") from None
         own = names[count] if len(names) > count else universum
         return cls(classes, labels.classes, own, labels.universum, bool(labels.names))
+
+    @property
+    def words(self) -> dict[float, str] | None:
+        """Each label by its number, for messages; None if the numbers speak for themselves."""
+        if not self.is_named:
+            return None
+        words = dict(zip(self.numbers.tolist(), map(str, _plain(self.classes)), strict=True))
+        if self.universum_number is not None:
+            words[float(self.universum_number)] = str(self.universum)
+        return words
 
     def only(self, numbers: Floats) -> "Coding":
         """Without the classes that training left out."""
@@ -137,7 +147,7 @@ def with_numbers(settings: Settings, names: Mapping[float, str] | None) -> Setti
     numbers = {folded(word): number for number, word in (names or {}).items()}
 
     def number(label: Any, setting: str) -> float:
-        word = label if isinstance(label, str) else spell_label(label)
+        word = as_written(label)
         if names is None and not isinstance(label, str):
             return label
         if (key := folded(word or "NA")) not in numbers:

@@ -29,6 +29,11 @@ def spell_label(label: float) -> str:
     return str(plain_label(label))
 
 
+def as_written(label: float | str) -> str:
+    """A label from the settings, where it may be a number or a word."""
+    return label if isinstance(label, str) else spell_label(label)
+
+
 def listed(words: Sequence[str], most: int = 10) -> str:
     more = f" and {len(words) - most:,} more" if len(words) > most else ""
     return ", ".join(map(printable, words[:most])) + more
@@ -52,6 +57,7 @@ class Dataset:
     groups: Ints | None = None  # no fold splits one
     table: Table | None = None  # where the rows came from one
     names: Mapping[float, str] | None = None  # of the labels, where a table's were words
+    outlier_label: str | None = None  # for one class: as the user wrote it; those rows now have -1
 
     @classmethod
     def of(
@@ -92,11 +98,6 @@ class Dataset:
         return np.searchsorted(self.classes, self.labels)
 
     @property
-    def truth(self) -> Floats:
-        """What a metric holds each row's answer against."""
-        return self.class_of if self.targets is None else self.targets
-
-    @property
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 
@@ -131,6 +132,11 @@ class Dataset:
         if np.array_equal(features, self.features):
             return points
         return layout.moved(points, places_in(features, self.features), len(features))
+
+    def squares_beyond(self, features: Ints) -> Floats:
+        """Each row's sum of squares over its features that are not among `features`."""
+        others = self.features[places_in(features, self.features) < 0]
+        return layout.squared_norms(self.over(others)) if len(others) else np.zeros(len(self))
 
     def with_universum(self, universum: "Dataset") -> "Dataset":
         """These rows, then those of `universum` without their labels."""

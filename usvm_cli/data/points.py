@@ -24,6 +24,11 @@ def row_spans(points: Points) -> list[slice]:
 def sample_of(points: Points, rows: Ints, most: int = 1000) -> Ints:
     """Up to `most` of `rows` from all over, and fewer if they are long."""
     size = min(max(ENTRIES_AT_ONCE * points.shape[0] // max(points.size, 1), 50), most)
+    return spread_sample(rows, size)
+
+
+def spread_sample(rows: Ints, size: int) -> Ints:
+    """Up to `size` of `rows`, from all over."""
     if len(rows) <= size:
         return rows
     # Steps of the golden ratio fall in with no cycle of classes, as equal steps might.
@@ -155,6 +160,33 @@ def column_variances(points: Points, means: Floats, weights: Floats | None = Non
         zeros = each.sum() - np.bincount(points.indices, own, len(means))
         total = np.bincount(points.indices, deviations, len(means)) + zeros * means**2
     return total / each.sum()
+
+
+def group_means(points: Points, group_of: Ints) -> Floats:
+    """One line for each group of rows. The groups are numbered from 0, and none is empty."""
+    count, sizes = len(group_of), np.bincount(group_of)
+    members = sparse.csr_array((np.ones(count), (group_of, np.arange(count))))
+    return as_dense(members @ points) / sizes[:, None]
+
+
+def deviation_sums(points: Points, centres: Floats, group_of: Ints) -> tuple[Floats, Floats]:
+    """Add up each column's absolute deviations from its group's centre, and their squares."""
+    width = points.shape[1]
+    if isinstance(points, np.ndarray):
+        absolute, squared = np.zeros((2, width))
+        for rows in row_spans(points):
+            deviations = np.abs(points[rows] - centres[group_of[rows]])
+            absolute += deviations.sum(axis=0)
+            squared += np.einsum("ij,ij->j", deviations, deviations)
+        return absolute, squared
+    cells = np.repeat(group_of, np.diff(points.indptr)) * width + points.indices
+    deviations = np.abs(points.data - centres.ravel()[cells])
+    nonzeros = np.bincount(cells, minlength=centres.size).reshape(centres.shape)
+    zeros = np.bincount(group_of)[:, None] - nonzeros
+    return (
+        np.bincount(points.indices, deviations, width) + (zeros * np.abs(centres)).sum(axis=0),
+        np.bincount(points.indices, deviations**2, width) + (zeros * centres**2).sum(axis=0),
+    )
 
 
 def column_ranges(points: Points) -> tuple[Floats, Floats]:

@@ -119,8 +119,13 @@ def default_gamma(
     method: str,
     weights: Floats | None = None,
     only: Mask | bool = True,
+    about_column_means: bool = True,
 ) -> float:
-    """1 / (features * variance) of the scaled rows, counting the features from 1 (or 0) up."""
+    """Return 1 / (the sum of the columns' variances), for the rows as `method` scales them.
+
+    Unless `about_column_means`, the variances are taken about the mean of all the values, as in
+    scikit-learn's "scale". The features are then counted from 1 (or 0) up to the last in use.
+    """
     used = layout.nonzero_counts(points) > 0
     if not used.any():
         return 1.0
@@ -135,7 +140,8 @@ def default_gamma(
         means = layout.column_means(points, weights)
         within, means = layout.column_variances(points, means, weights).sum(), (means - shift)[used]
         grand_mean = means.sum() / width
-        total = within + ((means - grand_mean) ** 2).sum() + (width - len(means)) * grand_mean**2
+        between = ((means - grand_mean) ** 2).sum() + (width - len(means)) * grand_mean**2
+        total = within if about_column_means else within + between
     return float(np.clip(1 / total, 1e-30, 1e30)) if total > 0 else 1.0
 
 
@@ -144,6 +150,24 @@ def scales_differ(points: Points) -> bool:
     if not points.shape[1]:
         return False
     least, most = layout.column_ranges(points)
-    common = (20 * layout.nonzero_counts(points) >= points.shape[0]) & ~_is_constant(least, most)
     largest = np.maximum(-least, most).max()
-    return bool(largest / _WIDELY > (most - least)[common].min(initial=np.inf))
+    return bool(largest / _WIDELY > (most - least)[_are_common(points)].min(initial=np.inf))
+
+
+def spreads_differ(points: Points) -> bool:
+    """Whether one column's spread dwarfs that of most columns that many rows use."""
+    points = points[layout.sample_of(points, np.arange(points.shape[0]))]
+    with np.errstate(over="ignore", invalid="ignore"):  # the kernel refuses such rows by name
+        spreads = np.sqrt(layout.column_variances(points, layout.column_means(points)))
+    common = _are_common(points)
+    if not common.any():
+        return False
+    return bool(spreads.max() > _WIDELY * np.quantile(spreads[common], 0.5, method="lower"))
+
+
+def _are_common(points: Points) -> Mask:
+    """The columns that vary, and that one row in twenty or more uses."""
+    if not points.shape[1]:
+        return np.zeros(0, bool)
+    is_used = 20 * layout.nonzero_counts(points) >= points.shape[0]
+    return is_used & ~_is_constant(*layout.column_ranges(points))

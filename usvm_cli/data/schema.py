@@ -24,6 +24,7 @@ class Labels:
     abstains: bool = False  # whether the neutral label is an answer
     names: list[Name] | None = None  # of the classes and `universum`, unless they are the numbers
     dtype: str | None = None  # of the labels in Python
+    outlier: str | None = None  # for one class, the label that the user's files give to outliers
 
     @property
     def neutral(self) -> float:
@@ -56,6 +57,8 @@ class Labels:
 
     def from_file(self, labels: Floats) -> Floats:
         """Where the names spell numbers, a data file holds those, in whatever order they rank."""
+        if self.outlier is not None:
+            return outliers_marked(labels, self.outlier)
         spelt = as_numbers(self.names) if self.names and self.dtype else None
         if spelt is None:
             return labels
@@ -80,6 +83,13 @@ class Labels:
     def are_scored(self, labels: Floats) -> Mask:
         """Rows without a label are not, nor are the universum's unless they are an answer."""
         return ~np.isnan(labels) & (self.abstains | (labels != self.universum))
+
+
+def outliers_marked(labels: Floats, outlier: str) -> Floats:
+    """Return -1 for each label that is the outliers', and 1 for any other."""
+    number = as_numbers([outlier])
+    is_outlier = np.zeros(len(labels), bool) if number is None else labels == number[0]
+    return np.where(np.isnan(labels), np.nan, np.where(is_outlier, -1.0, 1.0))
 
 
 def as_numbers(names: list[Any]) -> Floats | None:

@@ -30,6 +30,7 @@ class Column(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     kind: Literal["number", "date", "category", "list"]
     categories: tuple[str, ...] = ()
     length: Annotated[int, msgspec.Meta(ge=1, le=2**20)] = 1
+    closed: bool = False  # whether training saw, by all signs, every category that is normal
 
     @property
     def size(self) -> int:
@@ -50,15 +51,19 @@ class Column(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         return f"{self.name}[{place}]" if self.kind == "list" else self.name
 
 
-class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """The columns' features are numbered through from 1.
 
     Where the number of feature f is missing, it is filled in, and feature f + `width` is 1.
+
+    A model of one class has a `novelty`, and for it the features that training never saw count too.
+    An unseen category then sets the marker of its column's first feature: see `unseen_value`.
     """
 
     columns: tuple[Column, ...]
     label: str | None = None
     id: str | None = None
+    novelty: Annotated[float, msgspec.Meta(gt=0, le=1e60)] | None = None
 
     @property
     def starts(self) -> Ints:
@@ -68,6 +73,12 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def width(self) -> int:
         return int(self.starts[-1]) - 1
+
+    def unseen_value(self, column: Column) -> float:
+        """How far a category that training never saw lies from having no category at all."""
+        if self.novelty is None:
+            return 0.0
+        return self.novelty if column.closed else 1.0
 
     def are_numeric(self, features: Ints) -> Mask:
         kinds = np.array([*(column.kind != "category" for column in self.columns), False])

@@ -76,7 +76,14 @@ class FittedAttributes:
             offset = -model.normals @ model.scaling.shift
         if model.formulation.is_ordinal:
             return offset - model.machines[0].thresholds
-        return self._by_machine(offset - model.machines.thresholds.mean(axis=1))
+        offset = offset - model.machines.thresholds.mean(axis=1)
+        offset[0] -= model.calibration.boundary or 0.0  # the scores are measured from there
+        return self._by_machine(offset)
+
+    @property
+    def cost_(self) -> float:
+        """The cost that was used."""
+        return float(self.model_.settings.cost)
 
     @property
     def _source_rows(self) -> Ints:

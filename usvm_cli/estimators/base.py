@@ -16,7 +16,7 @@ from usvm_cli import settings, training
 from usvm_cli.arrays import Floats
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError
-from usvm_cli.estimators import inputs
+from usvm_cli.estimators import inputs, pipelines
 from usvm_cli.estimators.attributes import FittedAttributes
 from usvm_cli.estimators.function import KernelFunction
 from usvm_cli.files import model_reader, model_writer
@@ -34,12 +34,13 @@ Result = TypeVar("Result")
 @dataclass(repr=False, eq=False, kw_only=True)
 class Estimator(FittedAttributes, BaseEstimator):
     _models: ClassVar[tuple[str, ...]]  # the one that it fits, then others that it can load
+    _open: ClassVar[tuple[str, ...]] = ()  # the arguments that None leaves to the data
 
     kernel: str | Callable[[Any, Any], Any] = DEFAULTS.kernel
     gamma: float | str | None = None
     degree: int = DEFAULTS.degree
     coef0: float = DEFAULTS.coef0
-    scale: str = DEFAULTS.scale
+    scale: str | None = DEFAULTS.scale
     solver: str = DEFAULTS.solver
     tolerance: float = DEFAULTS.tolerance
     time_limit: float | None = None
@@ -48,7 +49,8 @@ class Estimator(FittedAttributes, BaseEstimator):
 
     def _parameters(self) -> dict[str, Any]:
         own = {field.name: getattr(self, field.name) for field in fields(self)}
-        return own | {"model": self._models[0]}
+        given = {name: own[name] for name in own if own[name] is not None or name not in self._open}
+        return given | {"model": self._models[0]}
 
     @property
     def _takes_a_matrix(self) -> bool:
@@ -68,7 +70,13 @@ class Estimator(FittedAttributes, BaseEstimator):
         return X, column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
 
     def _train(
-        self, X: Any, labels: Floats, weights: Any, universum: list[Any], coded: dict[str, Any]
+        self,
+        X: Any,
+        labels: Floats,
+        weights: Any,
+        universum: list[Any],
+        coded: dict[str, Any],
+        names: dict[float, str] | None = None,
     ) -> Model:
         """`coded` has the settings that name labels, by the numbers that stand for those."""
         parameters = self._parameters() | coded
@@ -89,9 +97,10 @@ class Estimator(FittedAttributes, BaseEstimator):
                     raise InputError(f"[[universum]] needs features; {MARK_THE_UNIVERSUM}.")
                 data = inputs.matrix_rows(X, labels, weights)
             else:
+                pipelines.refuse_untransformed(universum, X)
                 parts = [validate_data(self, part, reset=False, **_NUMBERS) for part in universum]
                 data = inputs.training_rows(X, labels, weights, parts)
-            data = training.viewed(data, chosen)
+            data = training.viewed(replace(data, names=names), chosen)
             if data.row_weights[~data.labelled].any() or chosen.make_universum:
                 classes = len(np.unique(data.class_of[data.labelled & (data.row_weights > 0)]))
                 refuse_idle(["universum"], [formulation_of(chosen, classes, True)])

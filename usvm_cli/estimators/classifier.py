@@ -1,6 +1,6 @@
 """What the classifiers share: labels of any type, a universum, and their answers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,12 +26,12 @@ class Classifier(ClassifierMixin, Estimator):
     universum_label: Any = None
     make_universum: str | None = None
     universum_size: int | None = None
-    cost: float = DEFAULTS.cost
+    cost: float | str = DEFAULTS.cost
     universum_cost: float | str = DEFAULTS.universum_cost
     three_way: bool = False
     reject: float | None = None
     hard_margin: bool = False
-    class_weight: Any = None
+    class_weight: Any = DEFAULTS.class_weight
     probability: bool = False
     positive: Any = None
     operating_point: str | None = None
@@ -51,12 +51,12 @@ class Classifier(ClassifierMixin, Estimator):
             "positive": coding.number_of(self.positive, "positive"),
             "class_weight": coding.weights_by_number(self.class_weight),
         }
-        model = self._train(X, labels, sample_weight, inputs.universum_parts(universum), coded)
+        parts = inputs.universum_parts(universum)
+        model = self._train(X, labels, sample_weight, parts, coded, coding.words)
         if order is None and model.formulation.is_ordinal:
             warn_of_guessed_ranks(coding)
         coding = coding.only(model.classes)
-        schema = replace(model.schema, labels=coding.labels(model.settings.abstains))
-        self._finish(replace(model, schema=schema), X)
+        self._finish(model.with_labels(coding.labels(model.settings.abstains)), X)
         self._name_classes(coding)
         return self
 
@@ -110,7 +110,7 @@ class Classifier(ClassifierMixin, Estimator):
     @available_if(lambda self: self.probability)
     def predict_log_proba(self, X: Any) -> Floats:
         logs = self._apply(X, Predictor.decide).log_probabilities
-        if logs is None:
+        if logs is None or not self.model_.settings.probability:
             raise InputError("this model was fitted without probability=True; fit it again.")
         return logs[:, self._order]
 

@@ -97,13 +97,10 @@ class SVR(RegressorMixin, Estimator):
     """Regression. Unless they are given, `cost` and `epsilon` follow the spread of the targets."""
 
     _models: ClassVar = ("svr",)
+    _open: ClassVar = ("cost", "epsilon")
 
-    cost: float | None = None
+    cost: float | str | None = None
     epsilon: float | None = None
-
-    def _parameters(self) -> dict[str, Any]:
-        own = super()._parameters()
-        return {name: own[name] for name in own if own[name] is not None}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = self._begin(X, y, y_numeric=True)
@@ -115,10 +112,6 @@ class SVR(RegressorMixin, Estimator):
         return self._apply(X, Predictor.decide).scores
 
     @property
-    def cost_(self) -> float:
-        return self.model_.settings.cost
-
-    @property
     def epsilon_(self) -> float:
         return self.model_.settings.epsilon
 
@@ -128,9 +121,12 @@ class OneClassSVM(OutlierMixin, Estimator):
     """Answers 1 for rows like the training rows, and -1 for the rest."""
 
     _models: ClassVar = ("one-class",)
+    _open: ClassVar = ("nu", "false_alarms", "scale", "gamma")
 
     kernel: Any = "rbf"
-    nu: float = DEFAULTS.nu
+    scale: str | None = None
+    nu: float | None = None
+    false_alarms: float | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         X = self._begin(X)

@@ -8,11 +8,11 @@ import numpy as np
 
 from usvm_cli.data import Column, Dataset, Schema, Table
 from usvm_cli.errors import InputError
-from usvm_cli.files import libsvm, matrices, neighbours, streams
+from usvm_cli.files import columns, libsvm, matrices, neighbours, streams
 from usvm_cli.files.source import Ids, Source
 from usvm_cli.runtime import Progress, load
 
-Notify = Callable[[str], None]
+Notify = Callable[[str], None]  # takes a warning
 WEIGHTED = "if rows start with label:weight, write the label alone"
 
 
@@ -43,7 +43,7 @@ def batches_for(
     if reader := table_reader(schema, source):
         yield from reader.batches(progress)
         for warning in reader.warnings:
-            notify(f"Warning: {warning}")
+            notify(warning)
         return
     source.refuse_columns()
     path, labelled = source.path, None
@@ -61,9 +61,13 @@ def batches_for(
         yield batch, None
 
 
-def read_for_answers(schema: Schema, source: Source, notify: Notify) -> Dataset:
-    rows = Dataset.stacked([batch for batch, _ in batches_for(schema, source, notify)])
-    return replace(rows, table=schema.columns.table)
+def read_for_answers(
+    schema: Schema, source: Source, notify: Notify, weights_column: str | None = None
+) -> Dataset:
+    """Unless the source names its own weights, a table's `weights_column` serves if it is there."""
+    in_batches = source._replace(weights=source.weights or weights_column)
+    rows = Dataset.stacked([batch for batch, _ in batches_for(schema, in_batches, notify)])
+    return columns.with_row_facts(replace(rows, table=schema.columns.table), source)
 
 
 def _for_answers(

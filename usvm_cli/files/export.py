@@ -41,6 +41,8 @@ def _obstacles(model: Model, path: str) -> Iterator[str]:
         yield "it has no neutral answer; train without [[three_way]] or [[reject]]"
     if model.settings.probability and len(model.classes) > 2:
         yield "its probabilities for many classes are not ours; train without [[probability]]"
+    elif model.formulation.keeps_probabilities and len(model.classes) > 2:
+        yield "it cannot undo balanced costs; train with [[class_weight=none]]"
     if model.formulation.is_ordinal:
         yield "it has no ranks or ordered thresholds; train with [[model=svm]]"
     if isinstance(rule, Votes) and rule.tube is not None:

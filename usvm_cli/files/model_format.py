@@ -55,6 +55,7 @@ class Training(_Strict, kw_only=True):
     column_names: list[str] | None = None
     class_names: list[str | bool | int | float] | None = None
     label_type: Annotated[str, Meta(pattern=LABEL_TYPES)] | None = None
+    outlier_label: str | None = None
 
 
 class Scaling(_Strict):
@@ -76,6 +77,26 @@ class Probability(_Strict, kw_only=True):
     powers: list[_Slope] | None = None
     biases: list[_Score] | None = None
     sharpness: _Slope | None = None
+
+
+class Envelope(_Strict):
+    """A row further than `radius` from every centre is rejected. Each feature is measured in its
+    one of `scales`, before any scaling; and a feature that is not in `features`, in `unseen_scale`.
+    """
+
+    centres: Annotated[list[list[float]], Meta(min_length=1)]
+    scales: list[_Positive]
+    unseen_scale: _Positive
+    radius: _Positive
+
+
+class KernelRange(_Strict):
+    """Under a precomputed kernel, a row is rejected unless the root mean square of its values with
+    the support vectors is in this range.
+    """
+
+    low: _Size
+    high: _Size
 
 
 class Certificate(_Strict):
@@ -142,5 +163,7 @@ class ModelFile(_Strict, kw_only=True):
     probability: Probability | None
     cut: _Score | None = None
     boundary: _Score | None = None
+    envelope: Envelope | None = None
+    kernel_range: KernelRange | None = None
     machines: list[Machine]
     support_vectors: list[Vector] | None

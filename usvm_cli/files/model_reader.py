@@ -19,7 +19,18 @@ from usvm_cli.files import model_format as form
 from usvm_cli.files import streams
 from usvm_cli.formulations import Classes, Formulation, faults, formulation_of
 from usvm_cli.kernels import kernel_of
-from usvm_cli.model import FORMS, Calibration, Machine, Machines, Model, Multipliers, Provenance
+from usvm_cli.model import (
+    FORMS,
+    Calibration,
+    Envelope,
+    KernelRange,
+    Machine,
+    Machines,
+    Model,
+    Multipliers,
+    Probabilities,
+    Provenance,
+)
 from usvm_cli.problem import Certificate
 from usvm_cli.runtime import memory
 from usvm_cli.settings import FORMAT_VERSION, base_settings, later_settings
@@ -94,6 +105,7 @@ def _model(document: form.ModelFile) -> Model:
     classes = _ascending(document.classes, "classes", float)
     features = _ascending(document.features, "features", np.int64)
     if (own := formulation_of(settings)).classifies:
+        _agrees(settings.false_alarms is None, "settings.false_alarms", "settings.model")
         _require(2 <= len(classes) <= MOST_CLASSES, "classes", f"needs 2 to {MOST_CLASSES} entries")
     else:
         _agrees(classes.tolist() == list(own.answers), "classes", "settings.model")
@@ -103,7 +115,9 @@ def _model(document: form.ModelFile) -> Model:
     for name, value in kernel_of(settings).parameters.items():
         _require(value is not None, f"settings.{name}", "is missing")
     _agrees((document.scaling is None) == (settings.scale == "none"), "scaling", "settings.scale")
-    _require(settings.multiclass != "auto", "settings.multiclass", "is not resolved")
+    for name in ("multiclass", "cost", "class_weight", "gamma"):
+        is_resolved = getattr(settings, name) not in ("auto", "scale")
+        _require(is_resolved, f"settings.{name}", "is not resolved")
     labels = _labels(document, classes)
     _agrees(len(np.unique(labels.answers)) == len(labels.answers), "classes", "settings")
     rows = training.labelled_rows + training.universum_rows
@@ -147,15 +161,36 @@ def _model(document: form.ModelFile) -> Model:
 
 
 def _calibration(document: form.ModelFile, formulation: Formulation) -> Calibration:
-    settings, stored, count = document.settings, document.probability, formulation.classes
+    settings = document.settings
     _agrees((document.cut is None) == (settings.reject is None), "cut", "settings")
-    _agrees(bool(stored) == settings.probability, "probability", "settings")
-    _agrees(
-        (document.boundary is None) == (settings.operating_point is None), "boundary", "settings"
-    )
+    ranks_two = settings.class_weight == "ranking" and formulation.classes == 2
+    has_boundary = bool(settings.operating_point or settings.false_alarms or ranks_two)
+    _agrees((document.boundary is not None) == has_boundary, "boundary", "settings")
     _agrees(settings.positive in (None, *document.classes), "settings.positive", "classes")
+    probabilities = _probabilities(document.probability, formulation)
+    return Calibration(probabilities, document.cut, document.boundary, _envelope(document))
+
+
+def _envelope(document: form.ModelFile) -> Envelope | KernelRange | None:
+    """A model that was trained in format 2 rejects without one."""
+    envelope, limits, width = document.envelope, document.kernel_range, len(document.features)
+    rejects, is_stored = document.cut is not None, kernel_of(document.settings).is_stored
+    _agrees(limits is None or (rejects and is_stored), "kernel_range", "settings")
+    _agrees(envelope is None or (rejects and not is_stored), "envelope", "settings")
+    if envelope is None:
+        return None if limits is None else KernelRange(limits.low, limits.high)
+    centres = np.array([_sized(centre, width, "envelope.centres") for centre in envelope.centres])
+    scales = _sized(envelope.scales, width, "envelope.scales")
+    return Envelope(centres, scales, envelope.unseen_scale, envelope.radius)
+
+
+def _probabilities(
+    stored: form.Probability | None, formulation: Formulation
+) -> Probabilities | None:
+    _agrees(bool(stored) == formulation.keeps_probabilities, "probability", "settings")
     if stored is None:
-        return Calibration(None, document.cut, document.boundary)
+        return None
+    count = formulation.classes
     kind, found = FORMS[formulation.scheme], asdict(stored)
     for name, part in found.items():
         _agrees((part is not None) == (name in kind._fields), f"probability.{name}", "classes")
@@ -165,7 +200,7 @@ def _calibration(document: form.ModelFile, formulation: Formulation) -> Calibrat
             found[name] = _sized(part, size, f"probability.{name}")
     descends = not formulation.is_ordinal or (np.diff(found["offsets"]) < 0).all()
     _require(descends, "probability.offsets", "do not descend")
-    return Calibration(kind(*map(found.__getitem__, kind._fields)), document.cut, document.boundary)
+    return kind(*(found[name] for name in kind._fields))
 
 
 def _parts(stored: msgspec.Struct, at: str, size: int) -> list[Floats]:
@@ -179,8 +214,9 @@ def _labels(document: form.ModelFile, classes: Floats) -> Labels:
     if training.class_names is not None:
         named = len(classes) + (settings.universum_label is not None)
         _sized(training.class_names, named, "training.class_names", object)
-    names, dtype = training.class_names, training.label_type
-    return Labels(classes, settings.universum_label, settings.abstains, names, dtype)
+    names, dtype, outlier = training.class_names, training.label_type, training.outlier_label
+    _agrees(outlier is None or settings.model == "one-class", "training.outlier_label", "settings")
+    return Labels(classes, settings.universum_label, settings.abstains, names, dtype, outlier)
 
 
 def _columns(training: form.Training, features: Ints, is_stored: bool) -> Columns:

@@ -11,7 +11,7 @@ from usvm_cli.data import Table
 from usvm_cli.data import points as layout
 from usvm_cli.files import model_format as form
 from usvm_cli.files import outputs
-from usvm_cli.model import Machine, Model, checksum
+from usvm_cli.model import KernelRange, Machine, Model, checksum
 from usvm_cli.settings import FORMAT_VERSION
 
 _encode = msgspec.json.Encoder(enc_hook=lambda numbers: numbers.tolist()).encode
@@ -33,6 +33,7 @@ def write(model: Model, path: str) -> None:
         "probability": model.calibration.probabilities
         and model.calibration.probabilities._asdict(),
         **_present(cut=model.calibration.cut, boundary=model.calibration.boundary),
+        **_envelope(model),
         "machines": (_machine(model, *numbered) for numbered in enumerate(model.machines)),
         "support_vectors": None if model.coefficients is None else _vectors(model),
     }
@@ -54,11 +55,22 @@ def _training(model: Model) -> dict[str, Any]:
         column_names=columns.names,
         class_names=model.labels.names,
         label_type=model.labels.dtype,
+        outlier_label=model.labels.outlier,
     )
 
 
 def _table(table: Table | None) -> dict[str, Any] | None:
-    return {"label": table.label, "id": table.id, "columns": iter(table.columns)} if table else None
+    if table is None:
+        return None
+    novelty = _present(novelty=table.novelty)
+    return {"label": table.label, "id": table.id, **novelty, "columns": iter(table.columns)}
+
+
+def _envelope(model: Model) -> dict[str, Any]:
+    envelope = model.calibration.envelope
+    if envelope is None:
+        return {}
+    return {"kernel_range" if isinstance(envelope, KernelRange) else "envelope": envelope._asdict()}
 
 
 def _machine(model: Model, place: int, machine: Machine) -> dict[str, Any]:

@@ -10,12 +10,22 @@ from usvm_cli.data import points as layout
 from usvm_cli.errors import InputError
 
 _COUNT = "the first row is only the number {}, as in formats that open with a count; {}."
+
+# Up to so many different numbers are taken for classes, whatever they look like.
 _MANY_CLASSES = 20
+
+# Amounts thin out towards their ends, so that a fraction of them occur only once or twice.
+_TINY_CLASS = 2
+_TINY_CLASSES = 0.1
+
+# Beyond so many, codes for classes are seldom scattered, as round prices are.
+_MANY_CODES = 50
+
 _PRECOMPUTED = "as in LIBSVM's precomputed kernels"
 
 
 def judge_training_rows(data: Dataset, classifies: bool) -> Iterator[str]:
-    """Refuse what cannot be meant, and yield a notice of what may not be."""
+    """Refuse what cannot be meant, and yield a warning of what may not be."""
     if not data.points.size:
         raise InputError(
             "no row has a feature other than 0, so there is nothing to learn from; "
@@ -29,32 +39,44 @@ def judge_training_rows(data: Dataset, classifies: bool) -> Iterator[str]:
         if data.labels[0] in (len(data) - 1, *widths):
             raise InputError(_COUNT.format(number, "remove that line"))
         if len(data.classes) > 2:
-            yield "Note: " + _COUNT.format(number, "it is read as a class of one empty row")
+            yield _COUNT.format(number, "it is read as a class of one empty row")
     if _numbers_its_rows(data):
         if 2 < len(data) == data.features[-1] == len(data.features) - 1:
             raise InputError(
                 f"index 0 numbers the rows and each has a value for every row, {_PRECOMPUTED}; "
                 "add [[kernel=precomputed]]."
             )
-        yield f"Note: index 0 is read as a feature, though it numbers the rows {_PRECOMPUTED}."
+        yield f"index 0 is read as a feature, though it numbers the rows {_PRECOMPUTED}."
+
+
+def refuse_amounts(data: Dataset) -> None:
+    """Refuse numbers as classes where they look like prices, ages or counts."""
+    classes = data.classes
+    if data.names or len(classes) <= _MANY_CLASSES:
+        return
+    sizes = np.bincount(data.class_of)[: len(classes)]
+    has_a_tail = np.mean(sizes <= _TINY_CLASS) >= _TINY_CLASSES
+    is_scattered = len(classes) > _MANY_CODES and np.ptp(classes) > 2 * len(classes)
+    if has_a_tail or is_scattered:
+        low, high = spell_label(classes[0]), spell_label(classes[-1])
+        raise InputError(
+            f"the labels are {len(classes):,} different numbers from {low} to {high}, which look "
+            "like amounts. To predict an amount, add [[model=svr]]; if they are ranks, "
+            "[[model=svorm]]; and if they are classes, [[model=usvm]]."
+        )
 
 
 def judge_classes(data: Dataset) -> Iterator[str]:
-    if len(data.classes) > max(_MANY_CLASSES, len(data) / 4):
-        yield (
-            f"Note: {len(data):,} rows have {len(data.classes):,} distinct labels, which are read "
-            "as classes. If they are amounts, use [[model=svr]]."
-        )
     if data.table:
         return
     if data.classes.tolist() == [-2, -1, 1]:
         yield (
-            "The labels -2, -1 and 1 are read as three classes. "
+            "the labels -2, -1 and 1 are read as three classes. "
             "If this is a UniverSVM file, add --universum-label -2."
         )
     if data.classes.tolist() == [-1, 0, 1]:
         yield (
-            "The labels -1, 0 and 1 are read as three classes. If this is an SVMlight file, "
+            "the labels -1, 0 and 1 are read as three classes. If this is an SVMlight file, "
             "whose 0 marks rows without a label, remove them or add --universum-label 0."
         )
 

@@ -30,6 +30,8 @@ class Source(NamedTuple):
     numeric: tuple[str, ...] = ()
     ranks: tuple[str, ...] = ()
     index_shift: int | None = None
+    outlier: str | None = None  # for one class, the label of the rows that are known to be outliers
+    needs_outliers: bool = False  # then the labels must show which rows they are
 
     @property
     def paths(self) -> list[str]:
@@ -52,6 +54,10 @@ class Source(NamedTuple):
             return True
         with streams.reading(self.path) as stream:
             return not _LIBSVM_ROW.match(stream.readline(1000))
+
+    @property
+    def marks_outliers(self) -> bool:
+        return self.needs_outliers or self.outlier is not None
 
     def refuse_columns(self) -> None:
         """For a file that has none."""

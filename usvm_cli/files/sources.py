@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from usvm_cli.data import Dataset, listed, profiles, scale_mismatch, with_numbers
+from usvm_cli.data import Dataset, listed, profiles, scale_mismatch, spell_label, with_numbers
 from usvm_cli.errors import InputError
-from usvm_cli.files import columns, libsvm, matrices, neighbours, streams
+from usvm_cli.files import columns, libsvm, matrices, neighbours, outliers, streams
 from usvm_cli.files.answerable import WEIGHTED, Notify, load_tables, moved_by, table_reader
 from usvm_cli.files.source import Source
 from usvm_cli.formulations import MARK_THE_UNIVERSUM, formulation_of
@@ -34,6 +34,9 @@ def read_labelled(
     formulation, fates = formulation_of(settings), {}
     if not source.is_table:
         data = _read_text_or_matrix(source, settings, formulation.needs_labels, progress)
+        if source.marks_outliers and not formulation.needs_labels:
+            with streams.blaming(source.path):
+                data = _with_outliers(data, source.outlier)
     elif kernel_of(settings).is_stored:
         raise InputError(
             "[[kernel=precomputed]] reads LIBSVM's layout or a .npy file, not a table."
@@ -62,6 +65,14 @@ def read_labelled(
         return viewed(data, settings), fates
 
 
+def _with_outliers(data: Dataset, asked: str | None) -> Dataset:
+    if not data.labelled.all():
+        raise InputError(outliers.NO_LABELS)
+    words = [spell_label(label) for label in data.classes]
+    labels, outlier = outliers.mark_outliers(words, data.class_of, asked)
+    return replace(data, labels=labels, outlier_label=outlier)
+
+
 def add_universum(data: Dataset, paths: Iterable[str], notify: Notify) -> Dataset:
     """A universum may be unlike the labelled rows on purpose, so it earns only warnings."""
     joined = data
@@ -79,7 +90,7 @@ def add_universum(data: Dataset, paths: Iterable[str], notify: Notify) -> Datase
                 neighbours.refuse_count_of_rows(universum)
             signs = _universum_signs(data, universum)
         for sign in signs:
-            notify(f"Warning: the rows of {streams.display(path)} {sign}")
+            notify(f"the rows of {streams.display(path)} {sign}")
         joined = joined.with_universum(universum)
     return joined
 
@@ -108,10 +119,11 @@ def read_as_trained(
         data = _read_text_or_matrix(source, model.settings, False, None)
         data = replace(data, labels=model.labels.from_file(data.labels))
     data = replace(columns.with_row_facts(data, source), names=model.labels.by_number)
+    data = replace(data, outlier_label=model.labels.outlier if data.labelled.all() else None)
     data = add_universum(data.unlabelled(model.labels.universum), universum, notify)
     if data.serials is None and not reader and not np.isin(model.features, data.features).all():
         for shift in (1, -1) if 0 not in data.features else (1,):
             if model.was_trained_on(model.training_rows(data.reindexed(shift))):
-                notify(f"These are the training rows {moved_by(shift)}, and are read so.")
+                notify(f"these are the training rows {moved_by(shift)}, and are read so.")
                 return data.reindexed(shift)
     return data

@@ -27,6 +27,10 @@ def faults(formulation: Formulation) -> Iterator[str]:
         yield f"[[make_universum]] needs features; {MARK_THE_UNIVERSUM}"
     if settings.operating_point and (many or settings.abstains):
         yield "[[operating_point]] is for two classes, without [[reject]] or [[three_way]]"
+    if settings.class_weight == "ranking" and settings.three_way:
+        yield "[[three_way]] and [[class_weight=ranking]] each decide the label; choose one"
+    if settings.class_weight == "ranking" and formulation.scheme == "rest":
+        yield "[[class_weight=ranking]] needs [[multiclass=pairs]]"
     if not settings.three_way:
         return
     if settings.probability or settings.reject:

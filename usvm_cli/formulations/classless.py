@@ -16,7 +16,9 @@ class Classless(Formulation):
 
     @property
     def classifier_settings(self) -> set[str]:
-        return {*FOR_CLASSES, "universum_label", "make_universum"}.difference(self.takes)
+        return {*FOR_CLASSES, "universum_label", "make_universum", "false_alarms"}.difference(
+            self.takes
+        )
 
     def with_defaults(self, given: Collection[str], data: Dataset | None = None) -> Settings:
         """A settings file that serves classifiers too must not change what the labels mean."""

@@ -31,6 +31,7 @@ class Formulation(ABC):
 
     title: ClassVar[str]
     takes: ClassVar[tuple[str, ...]]  # of the settings that not every model takes
+    shown: ClassVar[tuple[str, ...]] = ("cost",)  # the settings that describe it in one line
     classifies: ClassVar = True
     needs_labels: ClassVar = True
     answers: ClassVar[tuple[float, ...]] = ()  # unless it classifies
@@ -57,7 +58,41 @@ class Formulation(ABC):
 
     def with_defaults(self, given: Collection[str], data: Dataset | None = None) -> Settings:
         """With this model's own defaults for what was not `given`, as far as the data are known."""
-        return self.settings
+        return self.settings.but(false_alarms=None)  # a settings file may serve one class too
+
+    def default_costs(self, data: Dataset) -> list[float]:
+        """The automatic cost; then any higher ones that held-out rows should choose among."""
+        return [1.0]
+
+    @property
+    def aim(self) -> str:
+        """The metric that a model with these settings is meant to do well on."""
+        if wish := self.settings.operating_point:
+            # With one of recall and precision fixed, the other tells a good model from a bad one.
+            fixed = wish.partition("=")[0]
+            return {"recall": "precision", "precision": "recall"}.get(fixed, fixed)
+        if self.is_ordinal:
+            return "mae"
+        return "balanced_accuracy" if self.settings.class_weight == "balanced" else "accuracy"
+
+    @property
+    def keeps_probabilities(self) -> bool:
+        """Whether the model holds them, because they were asked for or to choose its labels."""
+        ranks_many = self.settings.class_weight == "ranking" and self.classes > 2
+        return self.settings.probability or ranks_many
+
+    def truth(self, data: Dataset) -> Floats:
+        """What each training row's prediction should be: the index of a class, or a target."""
+        return data.class_of
+
+    def can_be_scored(self, data: Dataset) -> bool:
+        """Whether the training rows have labels that a metric could judge by."""
+        return True
+
+    @property
+    def holds_out_unlabelled_rows(self) -> bool:
+        """Whether the model has a prediction for rows of no class, so that folds can score them."""
+        return self.settings.abstains
 
     @property
     def classifier_settings(self) -> set[str]:
@@ -70,7 +105,7 @@ class Formulation(ABC):
 
     def labels(self, data: Dataset) -> Labels:
         if not self.classifies:
-            return Labels(np.array(self.answers))
+            return Labels(np.array(self.answers), outlier=data.outlier_label)
         universum = self.settings.universum_label
         labels = Labels(data.classes, universum, self.settings.abstains)
         if not data.names:

@@ -25,7 +25,7 @@ class Rows:
         factors = np.append(_class_weights(data.classes, totals, settings), 1.0)
         self.weights = weights * factors[data.class_of]
         self._sides: dict[tuple[int, int], Terms] = {}
-        self._cost = np.inf if settings.hard_margin else settings.cost
+        self._cost = np.inf if settings.hard_margin else float(settings.cost)
         # Problems are posed in this unit, from this origin.
         self.origin, self.unit = _frame(data, weights, settings.epsilon)
         self.targets = (
@@ -63,9 +63,9 @@ def _frame(data: Dataset, weights: Floats, epsilon: float) -> tuple[float, float
 
 
 def _class_weights(classes: Floats, totals: Floats, settings: Settings) -> Floats:
-    if settings.class_weight == "balanced":
+    if settings.class_weight in ("balanced", "ranking"):
         return totals.mean() / totals
-    given = settings.class_weight or {}
+    given = settings.class_weight if isinstance(settings.class_weight, dict) else {}
     for label in given:
         if label not in classes:
             raise InputError(

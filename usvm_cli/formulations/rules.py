@@ -25,6 +25,7 @@ class Intervals(NamedTuple):
     centre: float
     cuts: tuple[float, ...] = (0.0,)
     answers: tuple[int, ...] = (0, 1)
+    unit: float = 1.0  # of the margins
 
     def decide(self, scores: Floats) -> Decision:
         f = scores[:, 0] - self.centre
@@ -36,7 +37,7 @@ class Intervals(NamedTuple):
 
     def margins(self, scores: Floats) -> Floats:
         """Each machine's score, measured so that those of another fit are comparable."""
-        return scores - self.centre - np.mean(self.cuts)
+        return (scores - self.centre - np.mean(self.cuts)) / self.unit
 
     def confidences(self, scores: Floats) -> Floats:
         """For each answer, how far the row is from the nearest boundary that could deny it."""
@@ -129,8 +130,12 @@ class Guarded(NamedTuple):
         return self.rule.margins(scores[:, : -len(self.centres)])
 
     def confidences(self, scores: Floats) -> Floats:
+        return np.minimum(*self.confidences_apart(scores))
+
+    def confidences_apart(self, scores: Floats) -> tuple[Floats, Floats]:
+        """For each class, the confidence against the other classes, and against the universum."""
         voting, guarding = np.split(scores, [-len(self.centres)], axis=1)
-        return np.minimum(self.rule.confidences(voting), self.centres - guarding)
+        return self.rule.confidences(voting), self.centres - guarding
 
 
 class Value(NamedTuple):

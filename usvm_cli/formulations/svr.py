@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from usvm_cli.arrays import Floats
+from usvm_cli.arrays import Floats, weighted_median
 from usvm_cli.data import Dataset
 from usvm_cli.formulations.classless import Classless
 from usvm_cli.formulations.formulation import Classes, Scheme
@@ -13,22 +13,44 @@ from usvm_cli.formulations.rules import Rule, Value
 from usvm_cli.problem import Terms
 from usvm_cli.settings import Settings
 
-_ENOUGH_ROWS, _DWARFED = 20, 10
+# The median absolute deviation of a normal distribution, in standard deviations.
+_NORMAL_MAD = 0.6745
+
+# Where the targets' standard deviation is this many times their robust spread, the far targets may
+# be errors or may be the signal. Only held-out rows can tell, so they choose the cost.
+_UNEVEN = 3.0
+
+# The costs to choose among rise by about this factor, unless that would make too many of them.
+_COST_STEP = 10.0
+_MOST_COSTS = 5
+
 _ROUNDING = 1e-12  # of the targets' spread
 
 
 class Regression(Classless):
     title = "SVR"
-    takes = ("cost", "epsilon")
+    takes = shown = ("cost", "epsilon")
     scheme: Scheme = "value"
+    aim = "rmse"
 
     def with_defaults(self, given: Collection[str], data: Dataset | None = None) -> Settings:
         settings = super().with_defaults(given)
-        if data is None:
+        if data is None or "epsilon" in given:
             return settings
-        spread = _spread(data)
-        own = {"cost": spread or 1.0, "epsilon": spread / 10}
-        return settings.but(**{name: value for name, value in own.items() if name not in given})
+        return settings.but(epsilon=min(target_spreads(data)) / 10)
+
+    def default_costs(self, data: Dataset) -> list[float]:
+        robust, deviation = target_spreads(data)
+        if not 0 < deviation < np.inf:  # a constant; or targets that training refuses
+            return [1.0]
+        if deviation <= _UNEVEN * robust:
+            return [deviation]
+        steps = min(int(np.ceil(np.log(deviation / robust) / np.log(_COST_STEP))), _MOST_COSTS - 1)
+        return np.geomspace(robust, deviation, steps + 1).tolist()
+
+    def truth(self, data: Dataset) -> Floats:
+        assert data.targets is not None
+        return data.targets
 
     def view(self, data: Dataset) -> Dataset:
         return data.as_one_class(keeps_targets=True)
@@ -50,18 +72,21 @@ class Regression(Classless):
         return Value(thresholds[0][0])
 
 
-def _spread(data: Dataset) -> float:
-    """The targets' standard deviation, unless a few far ones make up nearly all of it."""
+def target_spreads(data: Dataset) -> tuple[float, float]:
+    """Return a spread of the targets that far ones cannot inflate, and their standard deviation.
+
+    The two agree for normal targets. The first leaves out the targets that equal the median, which
+    may be most of them, as when most amounts are 0.
+    """
+    assert data.targets is not None
     used = data.labelled & (data.row_weights > 0)
-    targets, weights = data.truth[used], data.row_weights[used]
-    targets = targets - np.median(targets)  # so that a constant has none at all
-    few = -(-len(targets) // 100) * (len(targets) >= _ENOUGH_ROWS)
-    tamed = targets.clip(*np.sort(targets)[[few, -1 - few]])
-    with np.errstate(over="ignore", invalid="ignore"):  # training refuses such targets
-        whole, usual = (
-            float(np.cov(one, aweights=weights, ddof=0)) ** 0.5 for one in (targets, tamed)
-        )
-    return usual if 0 < _DWARFED * usual < whole else whole
+    targets, weights = data.targets[used], data.row_weights[used]
+    offsets = targets - weighted_median(targets, weights)
+    if not offsets.any():
+        return 0.0, 0.0
+    robust = weighted_median(np.abs(offsets), weights * (offsets != 0)) / _NORMAL_MAD
+    with np.errstate(over="ignore", invalid="ignore"):
+        return robust, float(np.cov(offsets, aweights=weights, ddof=0)) ** 0.5
 
 
 FORMULATION = Regression

@@ -8,10 +8,15 @@ import numpy as np
 from usvm_cli.arrays import Floats, Ints, Precision, distinct, spans
 from usvm_cli.compiled import tile_loops
 from usvm_cli.kernels.space import Space
-from usvm_cli.runtime import core_count, parallel_map
+from usvm_cli.runtime import parallel_map
 
 SMALL = 8192  # points; a larger matrix of cheap entries needs more fits to repay it
 MANY_FITS = 8  # from here, a whole matrix of cheap entries repays itself
+
+# At most so many fits run side by side and share the spare budget. The number cannot follow the
+# machine's cores, since the size of a cache changes the rounding of the fit that uses it.
+MOST_SIDE_BY_SIDE = 16
+
 _ROWS_A_TASK, _LEAST_SUMS = 256, 2048  # enough work to hand to another thread
 _ANY_SHARE = 1e-3  # of the budget; every thread may take so little
 _NARROW = 0.3  # the share of a row's length below which a shorter copy repays itself
@@ -25,9 +30,18 @@ class KernelCache:
     """
 
     def __init__(
-        self, space: Space, budget: float, fits: int = 1, part: tuple[Ints, Self] | None = None
+        self,
+        space: Space,
+        budget: float,
+        fits: int = 1,
+        part: tuple[Ints, Self] | None = None,
+        problems: int = 1,
     ) -> None:
-        """`budget` is in bytes. About `fits` problems will use most points, or most of a `part`."""
+        """`budget` is in bytes. About `fits` problems will use most points, or most of a `part`.
+
+        Up to `problems` of them may run side by side, each with a cache of its own from `apart`.
+        """
+        self._sharers = min(problems, MOST_SIDE_BY_SIDE)
         self.space, self._budget, self._fits = space, budget, fits
         self._points: Ints = part[0] if part else np.arange(space.count)
         self._parent: KernelCache | None = part[1] if part else None
@@ -54,7 +68,7 @@ class KernelCache:
     def apart(self, points: Ints) -> Self:
         """One over `points`, whose use does not change this one."""
         spare = self._budget - 4 * self._used * len(self._points)
-        share = spare if 4 * len(points) ** 2 < _ANY_SHARE * spare else spare / core_count()
+        share = spare if 4 * len(points) ** 2 < _ANY_SHARE * spare else spare / self._sharers
         return type(self)(self.space, share, self._fits, (points, self))
 
     def freeze(self) -> bool:

@@ -22,6 +22,7 @@ _DECIMALS = range(2, 6)
 _Product = Callable[[Floats], Floats]
 
 
+@np.errstate(all="ignore")  # each result is tested, so an overflow needs no warning of its own
 def check_kernel_matrix(values: Floats, serials: Ints) -> None:
     """Row i of `values` has its own entry at serials[i]."""
     count, is_square = len(values), np.array_equal(serials, np.arange(values.shape[1]))
@@ -39,8 +40,7 @@ def check_kernel_matrix(values: Floats, serials: Ints) -> None:
 
     random = np.random.default_rng(0)
     probes = random.choice([-1.0, 1.0], (count, _PROBES))
-    with np.errstate(all="ignore"):
-        images, mirrored, largest = _survey(block, parts, probes)
+    images, mirrored, largest = _survey(block, parts, probes)
     if not np.isfinite(images).all():
         raise InputError("the kernel matrix holds NaN, infinity or a value too large to add up.")
     sample = np.sort(random.permutation(count)[: _LEAST_SAMPLE + count // _SAMPLE_STEP])
@@ -104,7 +104,7 @@ def _printing_error(sample: Floats) -> float:
             return 0.5 / 10**decimals * (decimals in _DECIMALS)  # fewer are as a rule exact
     four_digits = some / 10 ** np.floor(np.log10(np.abs(some)) - 3)
     is_short = are_whole(four_digits) or are_whole(np.frexp(some)[0] * 2**11)  # or float16
-    return 5e-4 * float(np.sqrt(np.mean(some**2))) * is_short
+    return 5e-4 * float(np.sqrt(np.mean(some**2))) if is_short else 0.0
 
 
 def _refuse_asymmetry(row: int, across: Floats, down: Floats) -> None:

@@ -29,7 +29,7 @@ class Linear(Kernel):
 
     def grid(self, gamma: float) -> dict[str, list[Any]]:
         decade = round(math.log10(gamma))
-        powers = sorted({0, *range(decade - 1, decade + 4)})
+        powers = sorted({0, *range(decade - 2, decade + 4)})
         return {"cost": [rounded(10.0**power) for power in powers]}
 
     def anchored(self) -> Kernel:

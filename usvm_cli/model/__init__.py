@@ -3,7 +3,9 @@
 from usvm_cli.model.assembly import predicting_weights, score_offsets, used_by_class
 from usvm_cli.model.calibration import Calibration, Reading
 from usvm_cli.model.checksum import checksum
-from usvm_cli.model.differences import Difference, blocks_for, jackknife_error
+from usvm_cli.model.constant import BesideConstant, is_useless
+from usvm_cli.model.differences import Difference, jackknife_error
+from usvm_cli.model.envelope import Envelope, KernelRange
 from usvm_cli.model.evaluation import Tally
 from usvm_cli.model.machine import Machine, Multipliers
 from usvm_cli.model.machines import Machines
@@ -21,3 +23,4 @@ from usvm_cli.model.probability import (
     Softmax,
 )
 from usvm_cli.model.provenance import Provenance
+from usvm_cli.model.scoring import Predictions

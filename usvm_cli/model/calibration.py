@@ -1,11 +1,12 @@
-"""What held-out rows add to a rule: probabilities, a cut for outsiders, an operating point."""
+"""What held-out rows add to a rule: probabilities, a decision threshold, and a way to reject."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.formulations import Decision, Rule
+from usvm_cli.formulations import Decision, Guarded, Rule
+from usvm_cli.model.envelope import Envelope, KernelRange
 from usvm_cli.model.probability import Coupling, Probabilities, Sigmoid
 from usvm_cli.settings import Settings
 
@@ -14,26 +15,26 @@ class Reading(NamedTuple):
     """What a rule makes of some rows: its decision, and as much more as the settings need."""
 
     decision: Decision
-    margins: Floats | None  # one a machine
-    confidences: Floats | None  # one a class
+    margins: Floats | None = None  # one for each machine
+    confidences: Floats | None = None  # one for each class, against the other classes
+    guards: Floats | None = None  # one for each class, against the universum
 
     @classmethod
     def of(cls, rule: Rule, scores: Floats, settings: Settings) -> Self:
-        margins = rule.margins(scores) if settings.probability else None
-        return cls(
-            rule.decide(scores), margins, rule.confidences(scores) if settings.reject else None
-        )
-
-    def confidence(self, classes: Ints) -> Floats:
-        """In each row's one of `classes`."""
-        assert self.confidences is not None
-        return self.confidences[np.arange(len(classes)), classes]
+        decision = rule.decide(scores)
+        margins = rule.margins(scores) if settings.calibrates else None
+        if not settings.reject:
+            return cls(decision, margins)
+        if isinstance(rule, Guarded):
+            return cls(decision, margins, *rule.confidences_apart(scores))
+        return cls(decision, margins, rule.confidences(scores))
 
 
 class Calibration(NamedTuple):
     probabilities: Probabilities | None = None
-    cut: float | None = None
-    boundary: float | None = None  # the operating point: the f from which the greater class wins
+    cut: float | None = None  # the confidence below which a row is rejected
+    boundary: float | None = None  # the decision threshold: the f from which the greater class wins
+    envelope: Envelope | KernelRange | None = None  # beyond it, a row is rejected
 
     @property
     def moved(self) -> float:
@@ -43,6 +44,7 @@ class Calibration(NamedTuple):
         return self.probabilities.boundary if isinstance(self.probabilities, Sigmoid) else 0.0
 
     def decide(self, reading: Reading) -> Decision:
+        """Apply all but the envelope, which needs the rows themselves."""
         classes, scores, logs = reading.decision
         if self.probabilities and reading.margins is not None:
             logs = self.probabilities.log_probabilities(reading.margins)
@@ -53,6 +55,17 @@ class Calibration(NamedTuple):
             scores = scores - self.boundary
             classes = (scores >= 0).astype(np.int64)
         if self.cut is not None and reading.confidences is not None:
-            kept = reading.confidence(classes) >= self.cut
+            kept = self.confidence(reading, classes) >= self.cut
             classes = np.where(kept, classes, reading.confidences.shape[1])
         return Decision(classes, scores, logs)
+
+    def confidence(self, reading: Reading, classes: Ints) -> Floats:
+        """Return each row's confidence in its one of `classes`."""
+        assert reading.confidences is not None
+        rows = np.arange(len(classes))
+        confidence = reading.confidences[rows, classes]
+        if self.boundary is not None:
+            confidence = confidence - np.where(classes == 1, self.boundary, -self.boundary)
+        if reading.guards is None:
+            return confidence
+        return np.minimum(confidence, reading.guards[rows, classes])

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import asdict
 
+from usvm_cli.data import Table
 from usvm_cli.model.model import Model
 from usvm_cli.settings import base_settings
 
@@ -27,7 +28,9 @@ def checksum(model: Model) -> str:
     weights = changed.pop("class_weight", None)
     changed = json.loads(json.dumps(changed), parse_int=float)  # 2 and 2.0 are one value
     stated = [changed, labels.names, labels.dtype, columns.width, columns.names]
-    stated.append(msgspec.to_builtins(columns.table))
+    stated.append(columns.table and _table_fields(columns.table))
+    if labels.outlier is not None:
+        stated.append(labels.outlier)
     digest = hashlib.sha256(json.dumps(stated, sort_keys=True).encode())
     weights = sorted(weights.items()) if isinstance(weights, dict) else bool(weights)
     numbers: list[Any] = [weights, model.calibration.cut, origin.data_rows, origin.left_out]
@@ -35,6 +38,7 @@ def checksum(model: Model) -> str:
     numbers.append(model.calibration.boundary)
     numbers += astuple(columns.profile) if columns.profile else ()
     numbers += model.calibration.probabilities or ()
+    numbers += model.calibration.envelope or ()
     numbers += astuple(model.scaling) if model.scaling else ()
     for machine in model.machines:
         numbers += [machine.thresholds, machine.certificate.squared_norm, machine.margin_rows]
@@ -42,3 +46,8 @@ def checksum(model: Model) -> str:
         values = np.array([] if part is None else part, "<f8") + 0.0  # JSON may lose a -0.0
         digest.update(b"%d:%s" % (values.size, values.tobytes()))
     return digest.hexdigest()
+
+
+def _table_fields(table: Table) -> dict[str, Any]:
+    """The label and the id count even where there is none, as they did in format 2."""
+    return {"label": None, "id": None} | msgspec.to_builtins(table)

@@ -6,6 +6,7 @@ import numpy as np
 
 from usvm_cli.arrays import Floats
 from usvm_cli.model.metrics import Metric
+from usvm_cli.model.scoring import Predictions
 from usvm_cli.runtime import load
 
 _CONFIDENCE = 0.95
@@ -24,15 +25,23 @@ class Difference(NamedTuple):
         return cls._around(difference, jackknife_error(left_out), len(left_out))
 
     @classmethod
-    def over_folds(cls, differences: Floats, sizes: Floats, folds: int) -> Self:
-        """Folds share most training rows, which widens the interval (Nadeau and Bengio, 2003)."""
-        known = ~np.isnan(differences)
-        if (count := int(known.sum())) < 2:
-            return cls(np.nan, np.nan, np.nan)
-        error = np.sqrt(differences[known].var(ddof=1) * (1 / count + 1 / (folds - 1)))
-        return cls._around(
-            float(np.average(differences[known], weights=sizes[known])), error, count
-        )
+    def between(cls, metric: Metric, first: Predictions, second: Predictions) -> Self:
+        """The first model's metric less the second's, on the same test rows."""
+        difference = first.score(metric) - second.score(metric)
+        return cls.on_rows(difference, first.jackknife(metric) - second.jackknife(metric))
+
+    @classmethod
+    def over_folds(cls, difference: float, left_out: Floats) -> Self:
+        """Given the same difference without each fold, with one line for each repeat.
+
+        The jackknife's pseudo-values stand in for the folds' own differences, which a small fold
+        may leave undefined. Folds share most of their training rows, which widens the interval
+        (Nadeau and Bengio, 2003).
+        """
+        folds = left_out.shape[1]
+        variance = (folds - 1) ** 2 * left_out.var(axis=1, ddof=1).mean()
+        error = np.sqrt(variance * (1 / left_out.size + 1 / (folds - 1)))
+        return cls._around(difference, error, left_out.size)
 
     @classmethod
     def _around(cls, middle: float, error: float, count: int) -> Self:
@@ -47,8 +56,3 @@ class Difference(NamedTuple):
 
 def jackknife_error(left_out: Floats) -> float:
     return float(np.sqrt((len(left_out) - 1) * left_out.var()))
-
-
-def blocks_for(rows: int) -> int:
-    """Each costs a pass over the rows; with fewer, the interval is only a little wider."""
-    return min(rows, int(np.clip(5e6 / rows, 30, 500)))

@@ -9,8 +9,10 @@ from usvm_cli.data import Dataset, foreign_signs, list_labels, listed
 from usvm_cli.data.dataset import LARGEST_LABEL
 from usvm_cli.formulations import Decision
 from usvm_cli.model import metrics
+from usvm_cli.model.constant import BesideConstant
 from usvm_cli.model.metrics import Metric
 from usvm_cli.model.model import Model
+from usvm_cli.model.scoring import Predictions
 
 
 class Tally:
@@ -44,34 +46,50 @@ class Tally:
     def evaluate(self) -> tuple[dict[str, Any], list[str]]:
         """The metrics, None where no row could be scored; and signs that the rows are foreign."""
         model, size = self._model, len(self._model.labels.answers)
-        labels, classes, scores = map(np.concatenate, zip(*self._kept, strict=True))
-        self._kept = [(labels, classes, scores)]  # in place of the parts
-        truth = model.labels.truth(labels, bool(model.settings.reject))
-        decision, known = Decision(classes, scores), (truth < size) | (not size)
         figures: dict[str, Any] = {"rows": self._rows}
         if model.formulation.scheme == "inside":
             figures["outside"] = self._first_answers / self._rows
-            if not known.all():  # the labels are not about inside and outside
-                labels, truth, decision, known = (
-                    labels[:0],
-                    truth[:0],
-                    taken(decision, known & False),
-                    known[:0],
-                )
-        figures["scored_rows"] = len(truth) if known.any() else 0
-        names = ["accuracy", "balanced_accuracy"] if size else ["rmse", "mae", "r2"]
-        names += ["auc"] * (len(model.classes) == 2) + ["mae"] * model.formulation.is_ordinal
-        for name in names:
-            value = Metric(name, len(model.classes)).measure(truth, decision)
-            figures[name] = value if known.any() and not np.isnan(value) else None
+        labels, predictions = self._scored()
+        truth, classes = predictions.truth, predictions.decision.classes
+        any_known = bool((truth < size).any() if size else len(truth))
+        figures["scored_rows"] = len(truth) if any_known else 0
+        constant = {}
+        for name in self._metric_names():
+            metric = Metric(name, len(model.classes))
+            value = predictions.score(metric) if any_known else np.nan
+            figures[name] = None if np.isnan(value) else value
+            if any_known and name in ("accuracy", "rmse", "mae"):
+                constant[name] = BesideConstant.of(predictions, metric).constant_score
+        figures["constant"] = constant or None
         if model.settings.reject:
-            neutral = len(model.classes)
-            figures["turned_away"] = metrics.turned_away(truth, decision.classes, neutral)
+            figures["turned_away"] = metrics.turned_away(truth, classes, len(model.classes))
         if size:
-            table = metrics.confusion(np.minimum(truth, size), decision.classes, size + 1)[:-1, :-1]
+            table = metrics.confusion(np.minimum(truth, size), classes, size + 1)[:-1, :-1]
             figures["labels"] = model.labels.shown
-            figures["confusion"] = table.tolist() if known.any() else None
+            figures["confusion"] = table.tolist() if any_known else None
         return figures, self._warnings(labels)
+
+    def _scored(self) -> tuple[Floats, Predictions]:
+        """The labels of the rows that count, and the predictions for them."""
+        model = self._model
+        labels, classes, scores = map(np.concatenate, zip(*self._kept, strict=True))
+        if not model.formulation.needs_labels and not np.isin(labels, model.classes).all():
+            labels, classes, scores = labels[:0], classes[:0], scores[:0]  # not about outliers
+        self._kept = [(labels, classes, scores)]  # in place of the parts
+        truth = model.labels.truth(labels, bool(model.settings.reject))
+        weights = np.broadcast_to(1.0, len(truth))
+        return labels, Predictions(truth, Decision(classes, scores), weights)
+
+    def _metric_names(self) -> list[str]:
+        class_count = len(self._model.classes)
+        if not class_count:
+            return ["rmse", "mae", "r2"]
+        names = ["accuracy", "balanced_accuracy"]
+        if class_count == 2:
+            names.append("auc")
+        if self._model.formulation.is_ordinal:
+            names.append("mae")
+        return names
 
     def _warnings(self, labels: Floats) -> list[str]:
         model, warnings = self._model, []

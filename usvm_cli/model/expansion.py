@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from usvm_cli.arrays import Floats, places_in
+from usvm_cli.arrays import Floats
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.kernels import Space, WeightedSums
@@ -60,8 +60,7 @@ class Expansion:
         kernel, features = self._model.kernel, self._model.features
         if not kernel.is_radial or np.array_equal(data.features, features):
             return None
-        unseen = data.features[places_in(features, data.features) < 0]
-        return np.exp(kernel.addends(layout.squared_norms(data.over(unseen))))[:, None]
+        return np.exp(kernel.addends(data.squares_beyond(features)))[:, None]
 
     def _sums(self) -> WeightedSums:
         count, width = self._model.vectors.shape

@@ -1,57 +1,87 @@
-"""How good answers are. Classes are given as places: 0, 1, 2, ..., and every row has a weight."""
+"""The metrics by which predictions are judged.
+
+Classes are given as indices: 0, 1, 2 and so on. Every row has a weight. Resampling needs a metric
+under many weightings of the same rows, so the functions here take one line of weights for each.
+"""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, taken
+from usvm_cli.arrays import Floats, Ints, Mask
 from usvm_cli.data import Labels
 from usvm_cli.errors import InputError
 from usvm_cli.formulations import Decision, Formulation
 from usvm_cli.settings import Settings
 
-LOSSES = ("log_loss", "mae", "rmse")  # less is better
+# The metrics for which less is better.
+LOSSES = ("log_loss", "mae", "rmse")
+
+# The metrics that are about the positive class, where there is one.
+_ABOUT_ONE_CLASS = ("precision", "recall", "f1", "average_precision")
+
+# What a model must be for each of these metrics to apply. The others need only classes.
+_REQUIRES = {
+    "auc": "two classes",
+    "average_precision": "two classes",
+    "log_loss": "a model with [[probability]]",
+    "rmse": "regression",
+    "r2": "regression",
+}
 
 
-def confusion(truth: Ints, answers: Ints, size: int, weights: Floats | None = None) -> Floats:
-    """One row a true class, one column an answer."""
-    cells = truth.astype(np.int64) * size + answers
-    return np.bincount(cells, weights, size * size).reshape(size, size)
+def confusion(truth: Ints, predicted: Ints, size: int) -> Floats:
+    """Count the rows of each true class (down) that get each prediction (across)."""
+    cells = truth.astype(np.int64) * size + predicted
+    return np.bincount(cells, minlength=size * size).reshape(size, size)
+
+
+def _sums_by_class(classes: Ints, weights: Floats, size: int) -> Floats:
+    """Add up each line of weights over the rows of each of the first `size` classes."""
+    return np.array([np.bincount(classes, line, size)[:size] for line in weights])
 
 
 class ClassScores(NamedTuple):
-    """One entry a class, which is NaN where the class neither occurs nor is answered."""
+    """One column for each class. It is NaN where the class neither occurs nor is predicted."""
 
-    precision: Floats
-    recall: Floats  # also NaN where it is only answered
+    precision: Floats  # 0 for a class that is never predicted
+    recall: Floats  # also NaN for a class that is predicted but does not occur
     f1: Floats
 
     @classmethod
-    def of(cls, truth: Ints, answers: Ints, size: int, weights: Floats) -> Self:
-        hits = np.bincount(truth, weights * (truth == answers), size)[:size]
-        rows, given = (np.bincount(one, weights, size)[:size] for one in (truth, answers))
+    def of(cls, truth: Ints, predicted: Ints, size: int, weights: Floats) -> Self:
+        hits = _sums_by_class(truth, weights * (truth == predicted), size)
+        actual = _sums_by_class(truth, weights, size)
+        given = _sums_by_class(predicted, weights, size)
         with np.errstate(invalid="ignore"):
-            precision = hits / np.where(given > 0, given, rows)  # 0 if it is never answered
-            return cls(precision, hits / rows, 2 * hits / (rows + given))
+            precision = hits / np.where(given > 0, given, actual)
+            return cls(precision, hits / actual, 2 * hits / (actual + given))
 
 
-def curve(
-    is_positive: np.ndarray, scores: Floats, weights: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Each distinct score, descending; and the positives' and the others' weight from there up."""
-    order = np.argsort(scores)[::-1]
-    scores, is_positive, weights = scores[order], is_positive[order], weights[order]
-    del order  # `predict` may bring millions of rows
-    last = np.append(scores[1:] != scores[:-1], True)[: len(scores)]
-    hits = (weights * is_positive).cumsum()[last]
-    return scores[last], hits, np.multiply(weights, ~is_positive, out=weights).cumsum()[last]
+class Curve(NamedTuple):
+    """What each threshold on the scores would call positive, from the highest threshold down."""
+
+    thresholds: Floats  # the distinct scores, descending
+    true_positives: Floats  # the weight of the positive rows whose score is at least that
+    false_positives: Floats  # the same for the other rows
+
+    @classmethod
+    def of(cls, is_positive: Mask, scores: Floats, weights: Floats) -> Self:
+        order = np.argsort(scores)[::-1]
+        scores, is_positive, weights = scores[order], is_positive[order], weights.take(order, -1)
+        del order  # `predict` may bring millions of rows
+        ends_a_tie = np.append(scores[1:] != scores[:-1], True)[: len(scores)]
+        true_positives = (weights * is_positive).cumsum(-1).compress(ends_a_tie, -1)
+        weights *= ~is_positive
+        return cls(scores[ends_a_tie], true_positives, weights.cumsum(-1).compress(ends_a_tie, -1))
 
 
-def turned_away(truth: Ints, answers: Ints, neutral: int) -> dict[str, float | None]:
-    """The shares that got the `neutral` answer, of the classes' rows and of the universum's."""
-    groups = {"known": answers[truth < neutral], "universum": answers[truth == neutral]}
+def turned_away(truth: Ints, predicted: Ints, neutral: int) -> dict[str, float | None]:
+    """The fractions of the known classes' rows, and of the outsiders, that got no class."""
+    groups = {"known": predicted[truth < neutral], "universum": predicted[truth == neutral]}
     return {
-        name: float(np.mean(own == neutral)) if len(own) else None for name, own in groups.items()
+        name: float(np.mean(group == neutral)) if len(group) else None
+        for name, group in groups.items()
     }
 
 
@@ -64,6 +94,14 @@ def logistic_losses(margins: Floats) -> Floats:
     return np.logaddexp(0, -margins)
 
 
+def _mean(values: np.ndarray, weights: Floats) -> Floats:
+    return weights @ values / weights.sum(axis=1)
+
+
+def _mean_where_defined(table: Floats) -> Floats:
+    return np.nansum(table, axis=1) / np.count_nonzero(~np.isnan(table), axis=1)
+
+
 class Metric(NamedTuple):
     """A metric as the training rows define it, whichever classes a fold happens to hold."""
 
@@ -74,123 +112,137 @@ class Metric(NamedTuple):
 
     @classmethod
     def all_of(cls, labels: Labels, settings: Settings) -> dict[str, Self]:
-        """Those that have a meaning for such a model, by name."""
+        """Return the metrics that apply to such a model, by name."""
         count = len(labels.classes)
+        if not count:
+            return {name: cls(name, 0) for name in ("rmse", "mae", "r2")}
         names = ["accuracy", "balanced_accuracy", "precision", "recall", "f1"]
-        names += ["auc", "average_precision"] * (count == 2) + ["log_loss"] * settings.probability
-        positive = (
-            None if settings.positive is None else labels.classes.tolist().index(settings.positive)
-        )
-        return {
-            name: cls(name, count, positive, settings.three_way)
-            for name in ([*names, "mae"] if count else ["rmse", "mae", "r2"])
-        }
+        if count == 2:
+            names += ["auc", "average_precision"]
+        if settings.probability:
+            names.append("log_loss")
+        positive = None
+        if settings.model == "one-class":
+            positive = 0  # the outliers
+        elif settings.positive is not None:
+            positive = labels.classes.tolist().index(settings.positive)
+        return {name: cls(name, count, positive, settings.three_way) for name in [*names, "mae"]}
 
     @classmethod
     def of(cls, name: str | None, labels: Labels, formulation: Formulation) -> Self:
-        """Without a `name`, the one that suits the model."""
+        """Return the metric of that name, or without one the metric that the model aims at."""
         known = cls.all_of(labels, formulation.settings)
-        name = name or ("mae" if formulation.is_ordinal else next(iter(known)))
+        name = name or formulation.aim
         if name not in known:
-            kinds = dict.fromkeys(("auc", "average_precision"), "two classes") | dict.fromkeys(
-                ("rmse", "r2"), "regression"
+            raise InputError(
+                f"the metric {name} is for {_REQUIRES.get(name, 'classes')}; "
+                f"here there are {', '.join(known)}."
             )
-            kind = (kinds | {"log_loss": "a model with [[probability]]"}).get(name, "classes")
-            raise InputError(f"the metric {name} is for {kind}; here there are {', '.join(known)}.")
         return known[name]
 
+    def named(self, name: str) -> Self:
+        """Return another metric of the same model."""
+        return self._replace(name=name)
+
     def measure(self, truth: Floats, decision: Decision, weights: Floats | None = None) -> float:
-        """NaN where these rows leave it undefined."""
+        """Return the metric's value, or NaN where these rows leave it undefined."""
         weights = np.broadcast_to(1.0, len(truth)) if weights is None else weights
         if not weights.any():
             return np.nan
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return float(getattr(self, f"_{self.name}")(truth, decision, weights))
+        return float(self.measure_each(truth, decision, weights[None])[0])
 
-    def leaving_out(
-        self, truth: Floats, decision: Decision, weights: Floats, blocks: int
-    ) -> Floats:
-        """Without each of some blocks of rows in turn, which are the same for as many rows."""
-        block = np.random.default_rng(0).permutation(len(truth)) % blocks
-        return np.array(
-            [self.measure(truth, decision, weights * (block != out)) for out in range(blocks)]
-        )
+    def measure_each(self, truth: Floats, decision: Decision, weights: Floats) -> Floats:
+        """Return the metric's value under each line of `weights`."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return getattr(self, f"_{self.name}")(truth, decision, weights)
 
     @property
     def is_about_a_class(self) -> bool:
-        return self.positive is not None and self.name in (
-            "precision",
-            "recall",
-            "f1",
-            "average_precision",
-        )
+        return self.positive is not None and self.name in _ABOUT_ONE_CLASS
 
     @property
     def is_loss(self) -> bool:
         return self.name in LOSSES
 
+    @property
+    def counts_unknown_labels(self) -> bool:
+        """Whether a row whose label the model never saw is sure to count as an error."""
+        if self.name in ("precision", "recall", "f1"):
+            return self.positive is None
+        return self.name in ("accuracy", "balanced_accuracy")
+
     def loss(self, score: float) -> float:
-        """Less is better, and differences of rounding are ties."""
+        """Turn a value into one where less is better, and differences of rounding are ties."""
         return float(f"{score if self.is_loss else -score:.12g}")
 
     def _by_class(self, truth: Ints, decision: Decision, weights: Floats) -> ClassScores:
         size = max(truth.max(), decision.classes.max(), self.class_count) + 1
         return ClassScores.of(truth, decision.classes, int(size), weights)
 
-    def _accuracy(self, truth: Ints, decision: Decision, weights: Floats) -> float:
-        return weights @ (truth == decision.classes) / weights.sum()
+    def _accuracy(self, truth: Ints, decision: Decision, weights: Floats) -> Floats:
+        return _mean(truth == decision.classes, weights)
 
-    def _balanced_accuracy(self, truth: Ints, decision: Decision, weights: Floats) -> float:
-        return float(np.nanmean(self._by_class(truth, decision, weights).recall))
+    def _balanced_accuracy(self, truth: Ints, decision: Decision, weights: Floats) -> Floats:
+        return _mean_where_defined(self._by_class(truth, decision, weights).recall)
 
-    def _of_positive(self, scores: Floats) -> float:
-        """Or else the mean over the classes that occur or are answered."""
-        return float(np.nanmean(scores) if self.positive is None else scores[self.positive])
+    def _of_positive(self, table: Floats) -> Floats:
+        """Without a positive class, take the mean over the classes that occur or are predicted."""
+        return _mean_where_defined(table) if self.positive is None else table[:, self.positive]
 
-    def _precision(self, truth: Ints, decision: Decision, weights: Floats) -> float:
+    def _precision(self, truth: Ints, decision: Decision, weights: Floats) -> Floats:
         return self._of_positive(self._by_class(truth, decision, weights).precision)
 
-    def _recall(self, truth: Ints, decision: Decision, weights: Floats) -> float:
-        return self._of_positive(self._by_class(truth, decision, weights).recall)
+    def _recall(self, truth: Ints, decision: Decision, weights: Floats) -> Floats:
+        _, recall, f1 = self._by_class(truth, decision, weights)
+        if self.positive is None:  # a class that is only predicted counts as 0, as in its F1
+            recall = np.where(np.isnan(recall), f1, recall)
+        return self._of_positive(recall)
 
-    def _f1(self, truth: Ints, decision: Decision, weights: Floats) -> float:
+    def _f1(self, truth: Ints, decision: Decision, weights: Floats) -> Floats:
         return self._of_positive(self._by_class(truth, decision, weights).f1)
 
     def curve(self, truth: Ints, decision: Decision, weights: Floats) -> tuple[Floats, Floats]:
-        """For two classes: the positives' and the others' weight, as ever more rows are taken."""
+        """For two classes, return the true and false positives as the threshold falls, from 0."""
         positive = 1 if self.positive is None else self.positive
-        own = (truth < 2) & (weights > 0)
-        if not own.all():
-            truth, decision, weights = truth[own], taken(decision, own), weights[own]
-        scores = decision.scores if positive else -decision.scores
-        hits, misses = curve(truth == positive, scores, weights)[1:]
-        return np.append(0, hits), np.append(0, misses)
+        scores, has_a_class = decision.scores, truth < 2
+        if not has_a_class.all():
+            truth, scores = truth[has_a_class], scores[has_a_class]
+            weights = weights[..., has_a_class]
+        curve = Curve.of(truth == positive, scores if positive else -scores, weights)
+        return np.insert(curve.true_positives, 0, 0, -1), np.insert(curve.false_positives, 0, 0, -1)
 
-    def _average_precision(self, truth: Ints, decision: Decision, weights: Floats) -> float:
-        hits, misses = self.curve(truth, decision, weights)
-        return np.diff(hits) @ (hits / (hits + misses))[1:] / hits[-1]
+    def _average_precision(self, truth: Ints, decision: Decision, weights: Floats) -> Floats:
+        hits, false_alarms = self.curve(truth, decision, weights)
+        precision = np.nan_to_num(hits / (hits + false_alarms))
+        return np.vecdot(np.diff(hits), precision[:, 1:]) / hits[:, -1]
 
-    def _log_loss(self, truth: Ints, decision: Decision, weights: Floats) -> float:
+    def _auc(self, truth: Ints, decision: Decision, weights: Floats) -> Floats:
+        hits, false_alarms = self.curve(truth, decision, weights)
+        return np.trapezoid(hits, false_alarms) / (hits[:, -1] * false_alarms[:, -1])
+
+    def _log_loss(self, truth: Ints, decision: Decision, weights: Floats) -> Floats:
         assert decision.log_probabilities is not None
         rows = np.flatnonzero(truth < self.class_count)
-        return -weights[rows] @ decision.log_probabilities[rows, truth[rows]] / weights[rows].sum()
+        return _mean(-decision.log_probabilities[rows, truth[rows]], weights[:, rows])
 
-    def _auc(self, truth: Ints, decision: Decision, weights: Floats) -> float:
-        hits, misses = self.curve(truth, decision, weights)
-        return np.trapezoid(hits, misses) / (hits[-1] * misses[-1])
+    def _mae(self, truth: Floats, decision: Decision, weights: Floats) -> Floats:
+        if not self.class_count:
+            return _mean(np.abs(truth - decision.scores), weights)
+        # For classes the error is in ranks, over the rows where both sides are ranks.
+        ranks = np.array([truth, decision.classes])
+        weights = weights * (ranks < self.class_count + self.three_way).all(axis=0)
+        if self.three_way:  # the universum ranks between the two classes
+            ranks = np.array([0, 2, 1]).take(ranks, mode="clip")
+        return _mean(np.abs(ranks[0] - ranks[1]), weights)
 
-    def _mae(self, truth: Floats, decision: Decision, weights: Floats) -> float:
-        """For classes, in ranks, where both are ranks. A three-way universum is in the middle."""
-        pair = np.array([truth, decision.classes if self.class_count else decision.scores])
-        if self.class_count:
-            weights = weights * (pair < self.class_count + self.three_way).all(axis=0)
-            pair = np.array([0, 2, 1]).take(pair, mode="clip") if self.three_way else pair
-        return weights @ np.abs(pair[0] - pair[1]) / weights.sum()
+    def _rmse(self, truth: Floats, decision: Decision, weights: Floats) -> Floats:
+        return np.sqrt(_mean((truth - decision.scores) ** 2, weights))
 
-    def _rmse(self, truth: Floats, decision: Decision, weights: Floats) -> float:
-        return np.sqrt(weights @ (truth - decision.scores) ** 2 / weights.sum())
-
-    def _r2(self, truth: Floats, decision: Decision, weights: Floats) -> float:
-        moved = truth - truth[weights.argmax()]  # so that a constant has no variance at all
-        variance = np.average((moved - np.average(moved, weights=weights)) ** 2, weights=weights)
-        return 1 - self._rmse(truth, decision, weights) ** 2 / variance if variance else np.nan
+    def _r2(self, truth: Floats, decision: Decision, weights: Floats) -> Floats:
+        # Measured from one of the targets, a constant has no variance at all.
+        moved = truth - truth[weights.argmax(axis=1), None]
+        totals = weights.sum(axis=1)
+        deviations = moved - (np.vecdot(weights, moved) / totals)[:, None]
+        variance = np.vecdot(weights, deviations**2) / totals
+        unexplained = self._rmse(truth, decision, weights) ** 2 / variance
+        return np.where(variance > 0, 1 - unexplained, np.nan)

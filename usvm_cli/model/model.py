@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from usvm_cli.arrays import Floats, Ints, Mask
+from usvm_cli.arrays import Floats, Ints, Mask, places_in
 from usvm_cli.data import Dataset, Labels, Points, Scaling, Schema, as_dense, filled
 from usvm_cli.data import points as layout
 from usvm_cli.formulations import Decision, Formulation, Rule, formulation_of
 from usvm_cli.kernels import Kernel, Space, kernel_of
 from usvm_cli.model.calibration import Calibration, Reading
+from usvm_cli.model.envelope import KernelRange
 from usvm_cli.model.machines import Machines
 from usvm_cli.model.provenance import Provenance
 from usvm_cli.runtime import cached_property
@@ -65,12 +66,33 @@ class Model:
         return self.formulation.rule(self.machines.thresholds)
 
     def without_gaps(self, data: Dataset) -> Dataset:
-        """For a model of a table, its own features alone, with the gaps filled."""
+        """For a model of a table, the features that count, with the missing numbers filled in."""
         if (table := self.schema.columns.table) is None or self.fills is None:
             return data
-        return replace(
-            data, points=filled(data, table, self.features, self.fills), features=self.features
-        )
+        features, fills = self.features, self.fills
+        if table.novelty is not None:
+            features = np.union1d(features, data.features)
+            fills = np.append(fills, 0.0)[places_in(self.features, features)]
+        return replace(data, points=filled(data, table, features, fills), features=features)
+
+    def support_values(self, data: Dataset) -> Floats:
+        """With a precomputed kernel, each row's kernel values with the support vectors."""
+        columns = places_in(data.features, self.features[self.support_columns])
+        assert columns.min(initial=0) >= 0
+        return layout.as_dense(data.points[:, columns].T).T  # each column in one piece
+
+    def are_far(self, data: Dataset) -> Mask:
+        """Which rows lie outside the envelope of the training rows."""
+        envelope = self.calibration.envelope
+        assert envelope is not None
+        if isinstance(envelope, KernelRange):
+            return envelope.excludes(envelope.sizes(self.support_values(data)))
+        data = self.without_gaps(data)
+        unseen = data.squares_beyond(self.features)
+        return envelope.excludes(envelope.distances(data.over(self.features), unseen))
+
+    def with_labels(self, labels: Labels) -> "Model":
+        return replace(self, schema=replace(self.schema, labels=labels))
 
     def decide(self, scores: Floats) -> Decision:
         return self.calibration.decide(Reading.of(self.rule, scores, self.settings))
@@ -144,8 +166,9 @@ class Model:
         if settings.hard_margin:
             parts.append("hard margin")
         else:
-            shown = ("cost",) if self.formulation.classifies else self.formulation.takes
-            parts += [f"{name} {getattr(settings, name):g}" for name in shown]
+            parts += [f"{name} {getattr(settings, name):g}" for name in self.formulation.shown]
+        if settings.class_weight in ("balanced", "ranking"):
+            parts.append("balanced classes")
         if self.scaling:
             parts.append(f"{settings.scale} scaling")
         return ", ".join(parts)

@@ -31,14 +31,19 @@ class Predictor:
         """Without what use has cached."""
         return Predictor, (self.model,)
 
+    def row_work(self, data: Dataset) -> float:
+        """About how many products it takes to predict one of these rows."""
+        machines = len(self.model.machines)
+        if self._expansion:
+            return machines * _A_SCORE + self._expansion.row_work
+        return machines * (_A_SCORE + data.points.size / max(len(data), 1))
+
     def decide(self, data: Dataset, exact: bool = True) -> Decision:
         """Unless `exact`, scores that cannot change a class may be only as good as float32."""
-        machines = len(self.model.machines)
-        work = machines * _A_SCORE + data.points.size / max(len(data), 1) * machines
-        most = max(_SCORES_AT_ONCE // machines, _LEAST_BATCH)
+        work = self.row_work(data)
+        most = max(_SCORES_AT_ONCE // len(self.model.machines), _LEAST_BATCH)
         if self._expansion:
             self._expansion.expect(len(data))
-            work = machines * _A_SCORE + self._expansion.row_work
         if self._expansion or self.model.kernel.is_stored:
             fitting = _ENTRIES_AT_ONCE * len(data) // (data.points.size + 1)
             most = min(most, max(fitting, _LEAST_BATCH))
@@ -47,10 +52,19 @@ class Predictor:
         size = -(-len(data) // pieces) if len(data) * work > _LEAST_WORK else most
 
         def decide(rows: slice) -> Decision:
-            return self.model.decide(self.scores(data.part(rows), exact))
+            return self._decide(data.part(rows), exact)
 
         first, *others = parallel_map(decide, spans(len(data), size) or [slice(0, 0)])
         return joined([first, *others]) if others else first
+
+    def _decide(self, data: Dataset, exact: bool) -> Decision:
+        model = self.model
+        decision = model.decide(self.scores(data, exact))
+        if model.calibration.envelope is None:
+            return decision
+        with np.errstate(all="ignore"):
+            are_far = model.are_far(data)
+        return decision._replace(classes=np.where(are_far, len(model.classes), decision.classes))
 
     def scores(self, data: Dataset, exact: bool = True) -> Floats:
         """One column a machine, before any threshold is taken off."""
@@ -68,9 +82,7 @@ class Predictor:
         """The rows hold kernel values, for the support vectors at least."""
         model = self.model
         assert model.coefficients is not None
-        places = places_in(data.features, model.features[model.support_columns])
-        assert places.min(initial=0) >= 0
-        return (model.coefficients @ layout.as_dense(data.points[:, places].T)).T
+        return (model.coefficients @ model.support_values(data).T).T
 
     def _products(self, data: Dataset) -> Floats:
         """With each w. Scaling is folded into it, except for shifts that would cancel digits."""

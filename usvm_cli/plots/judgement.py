@@ -20,12 +20,15 @@ _CHANCE: dict[str, Any] = {"color": "0.6", "linestyle": "dashed", "linewidth": 1
 def draw_judgement(judged: Judged) -> Figure:
     model, size = judged.model, len(judged.model.labels.answers)
     if not size:
-        figure, scored = Figure(figsize=(6.4, 5.4), layout="constrained"), judged.weights > 0
+        figure, scored = (
+            Figure(figsize=(6.4, 5.4), layout="constrained"),
+            judged.predictions.weights > 0,
+        )
         draw_regression(
             figure.subfigures(squeeze=False)[0, 0],
             model,
-            judged.truth[scored],
-            judged.decision.scores[scored],
+            judged.predictions.truth[scored],
+            judged.predictions.decision.scores[scored],
         )
     else:
         panels = [_draw_confusion]
@@ -92,7 +95,7 @@ def _draw_precision(axes: Axes, judged: Judged) -> None:
     axes.axhline(hits[-1] / (hits[-1] + misses[-1]), **_CHANCE)
     precision = hits[1:] / (hits + misses)[1:]
     axes.step(hits / hits[-1], np.append(precision[0], precision), color=style.PALETTE[0])
-    axes.plot(found / hits[-1], found / max(found + wrong, 1), "o", color=style.PALETTE[1])
+    axes.plot(found / hits[-1], found / (found + wrong or 1), "o", color=style.PALETTE[1])
     title = f"Average precision {judged.measure('average_precision'):.3f}"
     axes.set(
         xlabel=f"recall of {_positive(judged)}", ylabel="precision", title=title, ylim=(-0.05, 1.05)
@@ -101,11 +104,12 @@ def _draw_precision(axes: Axes, judged: Judged) -> None:
 
 def _draw_reliability(axes: Axes, judged: Judged) -> None:
     """Of the positive class, or among many classes of each row's likeliest."""
-    logs, count = judged.decision.log_probabilities, len(judged.model.classes)
+    truth, decision, weights, _ = judged.predictions
+    logs, count = decision.log_probabilities, len(judged.model.classes)
     assert logs is not None
-    rows = np.flatnonzero((judged.weights > 0) & (judged.truth < count))
+    rows = np.flatnonzero((weights > 0) & (truth < count))
     about = np.full(len(rows), _positive_place(judged)) if count == 2 else logs[rows].argmax(axis=1)
-    chances, right = np.exp(logs[rows, about]), judged.truth[rows] == about
+    chances, right = np.exp(logs[rows, about]), truth[rows] == about
     bins = np.minimum(chances * _BINS, _BINS - 1).astype(int)
     sizes = np.bincount(bins)
     kept = sizes >= min(_FEWEST, sizes.max())
@@ -124,9 +128,9 @@ def _draw_reliability(axes: Axes, judged: Judged) -> None:
 
 def _counts(judged: Judged) -> tuple[tuple[Floats, Floats], Floats]:
     """The positives and the others that each boundary takes; and that the model's own does."""
-    place = _positive_place(judged)
-    taken = np.array(judged.figures["confusion"])[[place, 1 - place], place]
-    return judged.metric("auc").curve(judged.truth, judged.decision, judged.weights), taken
+    positive, (truth, decision, weights, _) = _positive_place(judged), judged.predictions
+    flagged = np.bincount(truth, weights * (decision.classes == positive), 2)
+    return judged.metric("auc").curve(truth, decision, weights), flagged[[positive, 1 - positive]]
 
 
 def _positive_place(judged: Judged) -> int:

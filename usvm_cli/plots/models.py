@@ -28,7 +28,7 @@ def draw_models(models: list[Model], data: Dataset) -> Figure:
         shown, support = _as_trained(model, data)
         if model.formulation.scheme == "value":
             shown = shown.rows(shown.labelled) if shown.labelled.any() else _refuse_unlabelled()
-            truth = model.formulation.view(shown).truth
+            truth = model.formulation.truth(model.formulation.view(shown))
             draw_regression(panel, model, truth, Predictor(model).decide(shown).scores)
         elif flat:
             draw_plane(panel, model, shown, support)

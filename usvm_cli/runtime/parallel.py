@@ -7,7 +7,7 @@ the results.
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -70,7 +70,9 @@ def serial() -> Iterator[None]:
         _team.reset(token)
 
 
-def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def parallel_map(
+    work: Callable[[Item], Result], items: Sequence[Item], most_threads: int = 2**31
+) -> list[Result]:
     """Map `work` over `items` on this thread and the idle ones. Nested calls run serially."""
     team = _team.get()
     if team is None or len(items) < 2 or team.size == 1:
@@ -87,10 +89,11 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
                 pass
 
     futures = []
-    with suppress(RuntimeError):  # the system will start no more threads
-        for _ in range(min(team.size, len(items)) - 1):
-            futures.append(team.helpers.submit(drain))
     with serial():
+        with suppress(RuntimeError):  # the system will start no more threads
+            for _ in range(min(team.size, len(items), most_threads) - 1):
+                # The context carries NumPy's errstate, so a helper is as quiet as its caller.
+                futures.append(team.helpers.submit(copy_context().run, drain))
         drain()
     wait(futures)
     for future in futures:

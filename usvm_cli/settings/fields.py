@@ -63,14 +63,16 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         ),
     ] = None
     cost: Annotated[
-        _Positive,
+        _Positive | Literal["auto"],
         _about(
-            "The cost of a labelled row's error.",
-            "C",
+            "The cost of a labelled row's error. A higher cost fits the training rows more "
+            "closely. auto is 1, or for SVR the spread of the targets, unless a rare class or "
+            "very uneven targets call for another.",
+            "C|auto",
+            "a number above 0 (1e-30 to 1e30), or auto",
             short="-c",
-            default="1; for SVR, the targets' standard deviation",
         ),
-    ] = 1.0
+    ] = "auto"
     universum_cost: Annotated[
         _NotNegative | Literal["auto"],
         _about(
@@ -85,7 +87,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             "Half the width of the universum's tube, or of SVR's.",
             "E",
             alias="delta",
-            default="0.1; for SVR, times the targets' standard deviation",
+            default="0.1; for SVR, times the spread of the targets",
         ),
     ] = 0.1
     nu: Annotated[
@@ -96,6 +98,16 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             "a number above 0, up to 1",
         ),
     ] = 0.05
+    false_alarms: Annotated[
+        Annotated[float, Meta(gt=0, lt=1)] | None,
+        _about(
+            "One class: set the threshold on held-out rows, so that this fraction of new normal "
+            "rows is called an outlier.",
+            "RATE",
+            "a number between 0 and 1, such as 0.05",
+            default="0.05, unless --nu is given",
+        ),
+    ] = None
     three_way: Annotated[
         bool,
         _about(
@@ -135,12 +147,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         ),
     ] = "linear"
     gamma: Annotated[
-        _Positive | None,
+        _Positive | Literal["scale"] | None,
         _about(
-            "The scale of the poly and rbf kernels.",
-            "G",
+            "The scale of the poly and rbf kernels. scale is scikit-learn's formula: "
+            "1/(features x the variance of all values).",
+            "G|scale",
+            "a number above 0 (1e-30 to 1e30), or scale",
             short="-g",
-            default="1/(features x variance)",
+            default="for rbf, 1/(the sum of the columns' variances); for poly, scale",
         ),
     ] = None
     degree: Annotated[
@@ -160,24 +174,30 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         Literal["none", "standard", "range", "maxabs"],
         _about(
             "Scale each feature to variance 1, onto [-1, 1], or by its largest magnitude.",
-            default="none; for a table's numbers, standard",
+            default="none; standard for a table's numbers, and for one class where the columns "
+            "differ widely in scale",
         ),
     ] = "none"
     class_weight: Annotated[
-        Literal["balanced"] | dict[float, _Positive] | None,
+        Literal["auto", "balanced", "ranking"] | dict[float, _Positive] | None,
         _about(
-            "Multiply the costs of a class's rows. Repeatable.",
-            "balanced|LABEL=WEIGHT",
-            "balanced, or LABEL=WEIGHT with each label once and a weight above 0 (to 1e30)",
+            "Multiply the costs of a class's rows. balanced makes every class count equally. "
+            "ranking does so in the fit alone, and predicts at the classes' true frequencies. "
+            "auto is none, or ranking where the fit would otherwise ignore a rare class. "
+            "LABEL=WEIGHT can be repeated.",
+            "auto|none|balanced|ranking|LABEL=WEIGHT",
+            "auto, none, balanced, ranking, or LABEL=WEIGHT with each label once and a weight "
+            "above 0 (to 1e30)",
         ),
-    ] = None
+    ] = "auto"
     probability: Annotated[
         bool, _about("Calibrate probabilities, and answer the most probable class.")
     ] = False
     positive: Annotated[
         float | None,
         _about(
-            "The class that precision, recall and F1 are about.",
+            "The class that precision, recall and F1 are about. For one class, the label of the "
+            "outliers, which are then left out of the fit.",
             "LABEL",
             "a label",
             default="the rarer of two in training",
@@ -219,6 +239,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     @property
     def calibrates(self) -> bool:
         """Whether held-out rows have a say in the answers."""
+        return self.needs_ranking or self.class_weight == "ranking" or bool(self.false_alarms)
+
+    @property
+    def needs_ranking(self) -> bool:
+        """Whether the order of the scores matters, and not only their signs."""
         return self.probability or self.reject is not None or self.operating_point is not None
 
     @property

@@ -41,6 +41,7 @@ _ADDED: Final[Mapping[int, Mapping[str, Any]]] = {
         "positive": None,
         "operating_point": None,
     },
+    3: {"false_alarms": None},
 }
 
 # An older model has a later setting's base value, except for these.

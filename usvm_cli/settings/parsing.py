@@ -17,7 +17,8 @@ _SYNONYMS: dict[str, dict[Any, Any]] = {  # what users of LIBSVM and scikit-lear
     "kernel": {0: "linear", 1: "poly", 2: "rbf", 4: "precomputed"},
     "model": {"one_class": "one-class"},
     "operating_point": {"balanced-accuracy": "balanced_accuracy"},
-    "gamma": {"scale": None},
+    "cost": {None: "auto"},
+    "class_weight": {"none": None},
     "seed": {None: 0},
     "threads": {-1: None},
 }

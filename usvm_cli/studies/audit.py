@@ -139,14 +139,22 @@ def unmet_settings(model: Model, data: Dataset, asked: Mapping[str, Any]) -> dic
         if name not in asked or name == "tolerance" or name in idle:
             continue
         wanted, found = asked[name], getattr(stored, name)
-        if name == "gamma" and wanted is None and data.labelled.any():
-            wanted = resolve(data, stored.but(gamma=None)).gamma or 0.0
-            wanted = found if np.isclose(wanted, found, rtol=_FIGURE_LIMIT, atol=0) else wanted
+        if wanted == "auto" and name in ("cost", "class_weight", "universum_cost"):
+            continue  # held-out rows may have chosen any
+        if name == "gamma" and wanted in (None, "scale") and data.labelled.any():
+            wanted = _default_gamma(data, stored, wanted)
         if name == "multiclass" and data.labelled.any():
             wanted = with_scheme(data, stored.but(multiclass=wanted)).multiclass
-        if wanted != found and (name, wanted) != ("universum_cost", "auto"):
+        if wanted != found:
             unmet[name] = Check(f"setting {name}", spell(found), spell(wanted), False)
     return unmet
+
+
+def _default_gamma(data: Dataset, stored: Settings, formula: str | None) -> Any:
+    """The model's own gamma if a formula gives it. Up to format 2 the default one was "scale"."""
+    values = [resolve(data, stored.but(gamma=each)).gamma for each in (formula, "scale")]
+    matches = np.isclose(np.array(values, float), float(stored.gamma or 0), _FIGURE_LIMIT, 0)
+    return stored.gamma if matches.any() else values[0]
 
 
 def _scaling_error(model: Model, data: Dataset) -> float:

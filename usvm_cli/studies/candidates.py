@@ -2,18 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from usvm_cli import training
-from usvm_cli.arrays import Floats
 from usvm_cli.data import Dataset, with_numbers
 from usvm_cli.errors import InputError, UsvmError
 from usvm_cli.formulations import formulation_for, formulation_of, idle_settings
-from usvm_cli.settings import Settings
-from usvm_cli.settings.fields import DECLARED, PLAIN
+from usvm_cli.model import Predictions
+from usvm_cli.settings import PLAIN, Settings, base_settings
 from usvm_cli.studies import grids
 from usvm_cli.studies.grids import Point
 from usvm_cli.training import Trial, selection
@@ -27,9 +24,15 @@ class Candidate:
     requested: bool = True  # False for a plain SVM that is there only as the baseline
     score: float = math.nan
     deviation: float = math.nan  # over the folds
-    by_fold: Floats = field(default_factory=lambda: np.empty(0))
+    predictions: Predictions | None = None  # of the held-out rows of every fold
     failure: UsvmError | None = None
     dropped: bool = False  # after the first fold, to which its score belongs
+
+    @property
+    def held_out(self) -> Predictions:
+        """Of a candidate that has been through every fold."""
+        assert self.predictions is not None
+        return self.predictions
 
     @property
     def description(self) -> dict[str, Any]:
@@ -48,7 +51,7 @@ def candidates_at(
     datasets: Mapping[str | None, Dataset], base: Settings, points: list[Point]
 ) -> list[Candidate]:
     """Every point of the grid, and a plain SVM beside each that brings none."""
-    gammas: dict[tuple[str, str], float | None] = {}
+    gammas: dict[tuple[Any, ...], Any] = {}  # each takes a pass over the rows
 
     def at(point: dict[str, Any], name: str | None, settings: Settings) -> list[Candidate]:
         data = datasets[name]
@@ -59,12 +62,11 @@ def candidates_at(
         # What makes no difference is cleared, so that points that differ only there become one.
         settings = training.with_scheme(data, settings)
         idle = idle_settings(formulation_for(data, settings)).keys()
-        defaults = {key: DECLARED[key].default for key in idle - {"universum", "universum_label"}}
-        settings, key = settings.but(**defaults), (settings.kernel, settings.scale)
-        if settings.gamma is None:
-            if key not in gammas:
-                gammas[key] = training.resolve(data, settings).gamma
-            settings = settings.but(gamma=gammas[key])
+        cleared = {key: base_settings()[key] for key in idle - {"universum", "universum_label"}}
+        settings = settings.but(**cleared)
+        key = (settings.kernel, settings.scale, settings.gamma)
+        settings = training.resolve(data, settings.but(gamma=gammas.get(key, settings.gamma)))
+        gammas[key] = settings.gamma
         point = {key: value for key, value in point.items() if key not in idle}
         return [Candidate(point, name, trial) for trial in selection.candidates(data, settings)]
 

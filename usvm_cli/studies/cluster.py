@@ -2,10 +2,14 @@
 
 import logging
 import math
+import pickle
+import sys
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -44,25 +48,37 @@ def connected(address: str) -> Iterator[Runner]:
                 f"the scheduler at {address} has no workers; "
                 f"start some with `dask worker {address}`."
             ) from None
-        for worker, version in _versions(client).items():
-            _require_version(worker, version, __version__)
+        _require_the_same_software(client)
         yield partial(_run, client)
 
 
-def _versions(client: distributed.Client) -> dict[str, str | None]:
-    def version() -> str | None:  # nested, so that it travels whole to a worker without usvm
+def _require_the_same_software(client: distributed.Client) -> None:
+    """The scheduler unpickles every task, so it needs usvm as much as the workers do."""
+    # Python comes first: another version cannot even run the function that asks for usvm's.
+    reported: Any = client.get_versions()
+    nodes = {"the scheduler": reported["scheduler"]}
+    nodes |= {f"the worker at {address}": found for address, found in reported["workers"].items()}
+    ours = "{}.{}".format(*sys.version_info)
+    for node, found in nodes.items():
+        theirs = ".".join(found["packages"]["python"].split(".")[:2])
+        if theirs != ours:
+            raise InputError(f"{node} has Python {theirs}, and this is {ours}; run both on one.")
+
+    def version() -> str | None:  # nested, so that it travels whole to a process without usvm
         try:
             return __import__("usvm_cli").__version__
         except ImportError:
             return None
 
-    return client.run(version)
+    _require_version("the scheduler", client.run_on_scheduler(version), __version__)
+    for address, found in client.run(version).items():
+        _require_version(f"the worker at {address}", found, __version__)
 
 
-def _require_version(worker: str, found: str | None, wanted: str) -> None:
+def _require_version(node: str, found: str | None, wanted: str) -> None:
     if found != wanted:
         has = f"usvm {found}" if found else "no usvm"
-        raise InputError(f"the worker at {worker} has {has}; install version {wanted} there.")
+        raise InputError(f"{node} has {has}; install version {wanted} there.")
 
 
 def _run(
@@ -71,12 +87,10 @@ def _run(
     datasets = {id(data): data for data, _ in work}
     monitor, futures = job.monitor, []
     try:
-        # Every worker gets the data once, so losing a worker loses none of it.
-        sent = client.scatter(list(datasets.values()), broadcast=True, hash=False)
-        place = dict(zip(datasets, sent, strict=True))
+        sent = {key: _sent(client, data) for key, data in datasets.items()}
         unheard = Job(job.resources, Monitor(deadline=job.monitor.deadline))
         futures = [
-            client.submit(_run_fold, fold, place[id(data)], unheard, __version__, pure=False)
+            client.submit(_run_fold, fold, sent[id(data)], unheard, __version__, pure=False)
             for data, folds in work
             for fold in folds
         ]
@@ -98,10 +112,22 @@ def _run(
         ) from None
 
 
+def _sent(client: distributed.Client, data: Dataset) -> distributed.Future:
+    """The data as the result of a task, which the scheduler can run again if a worker is lost.
+
+    Scattered data would not do: the scheduler drops spare copies, and cannot make another.
+    """
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(pickle.loads, pickle.dumps(data), pure=False)
+
+
 def _run_fold(fold: Fold, data: Dataset, job: Job, version: str) -> list[Outcome]:
     """A worker runs one fold on each of its threads, and they share its memory."""
     worker = distributed.get_worker()
-    _require_version(worker.address, __version__, version)  # it may have joined late
+    _require_version(
+        f"the worker at {worker.address}", __version__, version
+    )  # it may have joined late
     memory.grant(worker.memory_manager.memory_limit)
     # Dask pauses a worker at four fifths of its limit, and the libraries take their part.
     room = max(0.6 * memory.limit() - _RESIDENT, 0) / worker.state.nthreads

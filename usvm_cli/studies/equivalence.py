@@ -39,8 +39,9 @@ class Equivalence:
 
 
 def check_equivalence(data: Dataset, settings: Settings, job: Job) -> Equivalence:
-    settings, given = settings.but(reject=None), settings.universum_cost  # the theorem is of tubes
-    middle_cost = settings.cost if given == "auto" or given == 0 else given
+    settings = resolve(data, settings.but(reject=None))  # the theorem is of tubes
+    given, outer_cost = settings.universum_cost, float(settings.cost)
+    middle_cost = outer_cost if given == "auto" or given == 0 else given
     ordinal = resolve(
         data, settings.but(model="svorm", thresholds="adjacent", universum_cost=middle_cost)
     )
@@ -48,7 +49,7 @@ def check_equivalence(data: Dataset, settings: Settings, job: Job) -> Equivalenc
     ranked = _fit_tightly(workspace, ordinal)
     width = float(np.ptp(ranked.thresholds))
     s = 1 + width / 2
-    costs = {"cost": settings.cost / s, "universum_cost": middle_cost / s}
+    costs = {"cost": outer_cost / s, "universum_cost": middle_cost / s}
     matching = ordinal.but(model="usvm", epsilon=abs(width - 2) / (width + 2), **costs)
     tube = _fit_tightly(workspace, matching)
     same = _fit_tightly(workspace, matching.but(model="ksvcr")) if matching.epsilon < 1 else None
@@ -88,7 +89,7 @@ def check_equivalence(data: Dataset, settings: Settings, job: Job) -> Equivalenc
     if same is not None:
         _, twin_scores, twin_theta = hyperplane(same, 1)
         twin = float(np.abs(twin_scores - twin_theta - f).max())
-    cost = np.inf if settings.hard_margin else settings.cost
+    cost = np.inf if settings.hard_margin else outer_cost
     return Equivalence(
         holds=bool(distance <= allowed and excess <= excess_allowed),
         angle_degrees=angle,

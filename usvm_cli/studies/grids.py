@@ -18,6 +18,9 @@ MOST_POINTS = 10_000
 _MANY_CLASSES, _WIDE = 5, 100  # on narrower rows, no plane parts a class from all the rest
 _STEPS = {"cost": 10.0, "gamma": 4.0}  # between neighbours, along the axes that can grow
 
+# The widths of SVR's tube to try, as multiples of the default: a tenth of the targets' spread.
+_EPSILON_FACTORS = (0.1, 0.3, 3.0, 6.0)
+
 Grid = dict[str, list[Any]]
 Point = dict[str, Any]
 
@@ -50,8 +53,11 @@ def default_points(data: Dataset, settings: Settings, fixed: Mapping[str, Any]) 
         grid = {"scale": [scale]} if len(scales) > 1 else {}
         gamma = _gamma_of_matrix(data) if is_stored else gamma_for(data, settings.but(scale=scale))
         axes = kernel_of(settings).grid(gamma)
-        if data.targets is not None:  # the default cost has their unit
-            axes["cost"] = [cost * settings.cost for cost in axes["cost"]]
+        if data.targets is not None:  # the costs have their unit
+            usual, *higher = formulation_for(data, settings).default_costs(data)
+            costs = [cost * usual for cost in axes["cost"]]
+            axes["cost"] = costs + [cost for cost in higher if cost > max(costs)]
+            axes["epsilon"] = [settings.epsilon]
         if schemes := _schemes(data, settings):
             axes = {"multiclass": schemes} | axes
         grid |= {name: values for name, values in axes.items() if name not in spared}
@@ -74,6 +80,13 @@ def _schemes(data: Dataset, settings: Settings) -> list[str]:
         return ["rest", "pairs"]
     matters = len(data.classes) >= _MANY_CLASSES and len(data.features) >= _WIDE
     return ["pairs", "rest"] if matters else []
+
+
+def refinements(best: Point) -> list[Point]:
+    """The points that vary what hardly interacts with the rest, and so is searched last."""
+    if not best.get("epsilon"):
+        return []
+    return [best | {"epsilon": rounded(best["epsilon"] * factor)} for factor in _EPSILON_FACTORS]
 
 
 def beyond(points: list[Point], losses: list[float]) -> list[Point]:

@@ -1,4 +1,4 @@
-"""evaluate: a model's answers on labelled rows, held against requirements and a baseline."""
+"""evaluate: a model's answers on labelled rows, held against requirements."""
 
 import copy
 import operator
@@ -10,7 +10,7 @@ import numpy as np
 
 from usvm_cli.data import Dataset, folded, listed
 from usvm_cli.errors import InputError, quote
-from usvm_cli.model import Difference, Metric, Model, Predictor, Tally, blocks_for, metrics
+from usvm_cli.model import Metric, Model, Predictions, Predictor, Tally, metrics
 from usvm_cli.settings import parse_metric
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
@@ -41,44 +41,39 @@ class Requirement(NamedTuple):
 
 
 class Judged:
-    """A model's answers on some rows."""
+    """A model's predictions for some labelled rows."""
 
     def __init__(self, model: Model, rows: Dataset, positive: str | None) -> None:
         """`positive` is a class as its user writes it."""
-        self.model, self.decision = model, Predictor(model).decide(rows)
-        self.figures, self.warnings = Tally.of(model, rows, self.decision).evaluate()
+        decision, labels = Predictor(model).decide(rows), model.labels
+        self.model = model
+        self.figures, self.warnings = Tally.of(model, rows, decision).evaluate()
         if not self.figures["scored_rows"]:
-            known = f" ({listed(model.labels.words)})" if len(model.classes) else ""
-            raise InputError(
-                f"no row has a label of the model's{known}, so none can be scored; "
-                "in a table, --label names their column."
-            )
+            raise InputError(_why_nothing_is_scored(model, rows))
         if unlabelled := np.count_nonzero(~rows.labelled):
             self.warnings.append(
                 f"{unlabelled:,} of {len(rows):,} rows have no label, and are not scored."
             )
-        self.truth = np.nan_to_num(model.labels.truth(rows.labels, bool(model.settings.reject)))
-        self.weights = model.labels.are_scored(rows.labels) + 0.0
+        truth = np.nan_to_num(labels.truth(rows.labels, bool(model.settings.reject)))
+        weights = labels.are_scored(rows.labels) * rows.row_weights
+        self.predictions = Predictions(truth, decision, weights)
         settings = model.settings.but(positive=self._positive(positive))
         self._formulation = replace(model.formulation, settings=settings)
-        self.metrics = Metric.all_of(model.labels, settings)
+        self.metrics = Metric.all_of(labels, settings)
 
     def _positive(self, word: str | None) -> float | None:
         model, classes = self.model, self.model.classes
         if word is not None:
-            words = list(map(folded, model.labels.words[: len(classes)]))
-            if (
-                key := folded(word.removeprefix("+") if not model.labels.names else word)
-            ) not in words:
+            words = [folded(name) for name in model.labels.words[: len(classes)]]
+            key = folded(word if model.labels.names else word.removeprefix("+"))
+            if key not in words:
                 raise InputError(
                     f"--positive must be a class of the model's: {listed(words) or 'none'}."
                 )
             return float(classes[words.index(key)])
-        if not model.formulation.needs_labels:
-            return float(classes[0])
         if model.settings.positive is None and len(classes) == 2 and not model.settings.abstains:
-            sizes = np.bincount(self.truth, self.weights, 2)  # format 1 does not say
-            return float(classes[metrics.rarer(sizes)])
+            truth, _, weights, _ = self.predictions  # a model of format 1 does not say
+            return float(classes[metrics.rarer(np.bincount(truth, weights, 2))])
         return model.settings.positive
 
     @property
@@ -89,10 +84,19 @@ class Judged:
         return Metric.of(name, self.model.labels, self._formulation)
 
     def measure(self, name: str) -> float:
-        return self.metric(name).measure(self.truth, self.decision, self.weights)
+        return self.predictions.score(self.metric(name))
 
     def decisive(self, name: str) -> float:
-        """For a gate, which must not pass on a figure that does not exist."""
+        """Measure for a gate, which must not pass on a value that these rows cannot give."""
+        truth, _, weights, _ = self.predictions
+        known = len(self.model.labels.answers)
+        unknown = np.count_nonzero((truth >= known) & (weights > 0)) if known else 0
+        if unknown and not self.metric(name).counts_unknown_labels:
+            raise InputError(
+                f"{name} cannot be judged, since it would pass over the rows whose labels the "
+                f"model never saw ({unknown:,} of {np.count_nonzero(weights):,}). Mend those "
+                "labels, or gate on accuracy, which counts them as errors."
+            )
         if np.isnan(value := self.measure(name)):
             raise InputError(
                 f"these rows leave {name} undefined, as they lack a class or vary too little."
@@ -100,54 +104,36 @@ class Judged:
         return value
 
     def by_class(self) -> list[dict[str, Any]]:
-        shown = self.model.labels.shown
+        shown, (truth, decision, weights, _) = self.model.labels.shown, self.predictions
         if not shown:
             return []
-        scores = metrics.ClassScores.of(self.truth, self.decision.classes, len(shown), self.weights)
-        rows = np.bincount(self.truth, self.weights, len(shown))
+        scores = metrics.ClassScores.of(truth, decision.classes, len(shown), weights[None])
+        rows = np.bincount(truth[weights > 0], minlength=len(shown))
         return [
             {
                 "label": label,
-                **{name: float(part[place]) for name, part in scores._asdict().items()},
-                "rows": int(rows[place]),
+                **{name: float(table[0, index]) for name, table in scores._asdict().items()},
+                "rows": int(rows[index]),
             }
-            for place, label in enumerate(shown)
+            for index, label in enumerate(shown)
         ]
 
-    def against(self, baseline: "Judged", name: str) -> tuple[float, Difference]:
-        """The baseline's figure on the same rows, and this model's difference from it."""
-        self._refuse_another_task(baseline.model)
-        if not np.array_equal(self.weights, baseline.weights):
-            raise InputError(
-                "the two models score different rows, since they treat the universum's "
-                "label differently; remove those rows."
-            )
-        if name == "mae" and self.model.labels.words:  # the errors count in this model's ranks
-            baseline = self._with_answers_of(baseline)
-        ours, theirs = self.decisive(name), baseline.decisive(name)
-        blocks = blocks_for(len(self.truth))
-        new, old = (
-            one.metric(name).leaving_out(one.truth, one.decision, one.weights, blocks)
-            for one in (self, baseline)
-        )
-        return theirs, Difference.on_rows(ours - theirs, new - old)
-
-    def _refuse_another_task(self, baseline: Model) -> None:
-        pair = self.model, baseline
-        ours, theirs = (set(map(folded, one.labels.words[: len(one.classes)])) for one in pair)
-        columns = {
-            folded(own.label) for one in pair if (own := one.schema.columns.table) and own.label
-        }
-        if bool(ours) != bool(theirs) or not (ours <= theirs or theirs <= ours) or len(columns) > 1:
-            words = listed(baseline.labels.words) or "amounts"
-            raise InputError(
-                f"the baseline answers another question: its labels ({words}) or their column "
-                "are not the model's."
-            )
-
-    def _with_answers_of(self, other: "Judged") -> "Judged":
-        places = {folded(word): place for place, word in enumerate(self.model.labels.words)}
-        own = np.array([places.get(folded(word), len(places)) for word in other.model.labels.words])
+    def with_predictions_of(self, other: "Judged") -> "Judged":
+        """The other model's predictions, as indices among this model's classes."""
+        index_of = {folded(word): index for index, word in enumerate(self.model.labels.words)}
+        indices = [index_of.get(folded(word), len(index_of)) for word in other.model.labels.words]
+        classes = np.array(indices)[other.predictions.decision.classes]
         judged = copy.copy(self)
-        judged.decision = self.decision._replace(classes=own[other.decision.classes])
+        decision = self.predictions.decision._replace(classes=classes)
+        judged.predictions = self.predictions._replace(decision=decision)
         return judged
+
+
+def _why_nothing_is_scored(model: Model, rows: Dataset) -> str:
+    if not model.formulation.needs_labels and rows.labelled.any():
+        return "the labels are not -1 and 1; name the outliers' label with --positive."
+    known = f" ({listed(model.labels.words)})" if len(model.classes) else ""
+    return (
+        f"no row has a label of the model's{known}, so none can be scored; "
+        "in a table, --label names their column."
+    )

@@ -2,21 +2,40 @@
 
 import numpy as np
 
-from usvm_cli.arrays import Floats
-from usvm_cli.formulations import Decision
-from usvm_cli.model import Metric, jackknife_error
+from usvm_cli.model import Metric, Predictions, jackknife_error
+from usvm_cli.studies.cross_validation import CrossValidation
 
-LEAST_ROWS = 150  # of a fold; with fewer it rules out little, and the search is quick anyway
-_BLOCKS, _STANDARD_ERRORS = 12, 2.5
+# A smaller fold rules out little, and its search is quick anyway.
+_LEAST_ROWS = 150
+
+# A metric that turns on a rare class is mostly chance until the fold has so many rows of it.
+_LEAST_RARE_ROWS = 30
+
+# The standard error of a difference is a jackknife's over so many blocks of the fold's rows.
+_BLOCKS = 12
+
+# A candidate is hopeless when it is this many standard errors behind the best.
+_STANDARD_ERRORS = 2.5
 
 
-def are_hopeless(
-    metric: Metric, truth: Floats, weights: Floats, decisions: list[Decision]
-) -> list[bool]:
-    """Those that are worse than the best of them, by far more than the rows' chance explains."""
-    losses = np.array([metric.loss(metric.measure(truth, one, weights)) for one in decisions])
-    if np.isnan(losses).any():
-        return [False] * len(decisions)
-    left_out = np.array([metric.leaving_out(truth, one, weights, _BLOCKS) for one in decisions])
-    errors = np.array(list(map(jackknife_error, left_out - left_out[losses.argmin()])))
+def can_screen(split: CrossValidation, metric: Metric) -> bool:
+    """Whether the first fold holds enough independent rows to rule anything out."""
+    data, rows = split.data, split.folds[0]
+    if len(rows) < _LEAST_ROWS:
+        return False
+    if data.groups is not None and len(np.unique(data.groups[rows])) < _BLOCKS:
+        return False
+    if metric.class_count and metric.name != "accuracy":
+        return len(rows) - np.bincount(data.class_of[rows]).max() >= _LEAST_RARE_ROWS
+    return True
+
+
+def are_hopeless(metric: Metric, candidates: list[Predictions]) -> list[bool]:
+    """Say which are worse than the best of them, by far more than chance explains."""
+    losses = np.array([metric.loss(each.score(metric)) for each in candidates])
+    if not candidates or np.isnan(losses).any():
+        return [False] * len(candidates)
+    block_of = candidates[0].blocks(_BLOCKS)
+    left_out = np.array([each.jackknife(metric, block_of) for each in candidates])
+    errors = np.array([jackknife_error(line) for line in left_out - left_out[losses.argmin()]])
     return (losses - losses.min() > _STANDARD_ERRORS * errors).tolist()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,17 +11,21 @@ from usvm_cli import training
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, NotCertifiedError, UsvmError
 from usvm_cli.formulations import formulation_for
-from usvm_cli.model import Difference, Metric, Reading
+from usvm_cli.model import BesideConstant, Difference, Metric, Reading
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Settings
-from usvm_cli.studies import grids, screening
+from usvm_cli.studies import aims, cross_validation, grids, screening
 from usvm_cli.studies.candidates import Candidate, along_path, candidates_at
-from usvm_cli.studies.grids import Point
+from usvm_cli.studies.cross_validation import CrossValidation
+from usvm_cli.studies.grids import Grid, Point
 from usvm_cli.studies.running import Here, Runner
-from usvm_cli.training import calibration, validation
+from usvm_cli.training import Scored, calibration, ranking, validation
 
-_MOST_GROWTH = 6  # steps past the edges of the default grid
-_Readings = dict[Candidate, list[Reading]]  # of the folds that each has been through
+# How many steps the search may take past the edges of the default grid.
+_MOST_GROWTH = 6
+
+# What each candidate says of the folds that it has been through.
+_Readings = dict[Candidate, list[Reading]]
 
 
 class Search:
@@ -38,23 +42,23 @@ class Search:
         screens: bool = True,
     ) -> None:
         """`datasets` has one entry for each universum of the grid, or else one under None."""
-        self._datasets, self._settings, self._job, self._run = (
-            datasets,
-            settings,
-            job,
-            run or Here(),
-        )
-        self.candidates: list[Candidate] = []
-        data = next(iter(datasets.values()))
-        formulation = formulation_for(data, training.with_scheme(data, settings))
-        training.check_positive(data, formulation)
-        self.metric = Metric.of(metric, formulation.labels(data), formulation)
-        self._folds = {
-            name: training.stratified_folds(data, fold_count, settings)
-            for name, data in datasets.items()
+        self._datasets, self._settings, self._job = datasets, settings, job
+        self._run, self._screens = run or Here(), screens
+        self._data = data = next(iter(datasets.values()))
+        self._formulation = formulation_for(data, training.with_scheme(data, settings))
+        training.check_positive(data, self._formulation)
+        self._splits = {
+            name: CrossValidation(data, settings, fold_count) for name, data in datasets.items()
         }
-        large = len(next(iter(self._folds.values()))[0]) >= screening.LEAST_ROWS
-        self._screens = screens and large and not settings.calibrates  # that takes every fold
+        self._asked_metric = metric
+        self._start(ranking.is_lopsided(data))
+
+    def _start(self, has_rare_class: bool) -> None:
+        data, formulation = self._data, self._formulation
+        name = self._asked_metric or aims.default_metric(data, formulation, has_rare_class)
+        self.metric = Metric.of(name, formulation.labels(data), formulation)
+        self.candidates: list[Candidate] = []
+        self._has_rare_class = has_rare_class
 
     @property
     def ranking(self) -> list[Candidate]:
@@ -63,17 +67,24 @@ class Search:
 
     @property
     def best_plain(self) -> Candidate | None:
-        plain = (one for one in self._ranked if one.is_plain and self.metric.class_count)
+        plain = (one for one in self._ranked if one.is_plain and self._formulation.classifies)
         return next(plain, None)
 
     @property
     def gain(self) -> Difference | None:
         """Of the winner over the best plain SVM, unless no other kind of model was tried."""
-        plain = self.best_plain
+        plain, best = self.best_plain, self.ranking[0]
         if plain is None or all(one.is_plain for one in self.candidates):
             return None
-        differences = self.ranking[0].by_fold - plain.by_fold
-        return Difference.over_folds(differences, np.ones(len(differences)), len(differences))
+        splits = [self._splits[best.universum]]
+        return cross_validation.difference(self.metric, splits, [best.held_out], [plain.held_out])
+
+    @property
+    def estimate(self) -> BesideConstant:
+        """What the winner should score on new rows, free of its luck on these."""
+        ranked = [candidate.held_out for candidate in self.ranking]
+        seen = BesideConstant.of(ranked[0], self.metric)
+        return seen._replace(score=seen.score - cross_validation.optimism(self.metric, ranked))
 
     @property
     def failed(self) -> list[Candidate]:
@@ -88,98 +99,138 @@ class Search:
         scored = (one for one in self.candidates if not (one.failure or one.dropped))
         return sorted(scored, key=lambda candidate: self.metric.loss(candidate.score))
 
-    def explore(self, fixed: Mapping[str, Any]) -> None:
-        """Try the default grid, and go on past any edge that wins."""
-        points = grids.default_points(self._datasets[None], self._settings, fixed)
-        for _ in range(_MOST_GROWTH + 1):
+    def run(self, grid: Grid, fixed: Mapping[str, Any]) -> Self:
+        """Try the user's `grid`; or, if it is empty, one that leaves what is `fixed` alone."""
+        self._try(grid, fixed)
+        if self._fell_to_a_constant():
+            self._start(has_rare_class=True)
+            self._try(grid, fixed)
+        return self
+
+    def _fell_to_a_constant(self) -> bool:
+        """Even a class that is not rare gets ignored if it is hard enough to tell apart."""
+        if self._has_rare_class or self._asked_metric or self.metric.name != "accuracy":
+            return False
+        if not self.ranking or not aims.class_weights_to_try(self._data, self._formulation):
+            return False
+        return self.estimate.is_no_better
+
+    def _try(self, grid: Grid, fixed: Mapping[str, Any]) -> None:
+        if grid:
+            self.try_points(self._with_class_weights(grids.points_of(grid), is_default=False))
+            return
+        points = grids.default_points(self._data, self._settings, fixed)
+        points = self._with_class_weights(points, is_default=True)
+        for _ in range(_MOST_GROWTH + 1):  # go on past any edge that wins
             self.try_points(points)
             tried = [*self.ranking, *self.dropped, *self.failed]
             losses = [self.metric.loss(one.score) for one in self.ranking]
             losses += [math.inf] * (len(tried) - len(losses))
             if not (points := grids.beyond([one.point for one in tried], losses)):
-                return
+                break
+        if self.ranking:
+            self.try_points(grids.refinements(self.ranking[0].point))
+
+    def _with_class_weights(self, points: list[Point], is_default: bool) -> list[Point]:
+        """Add balanced costs where they could win. A user's own grid gets them only in need."""
+        if self._has_rare_class:
+            wanted = is_default or self._settings.needs_ranking or not self._asked_metric
+        else:
+            minds_classes = self._settings.needs_ranking or self.metric.name != "accuracy"
+            wanted = is_default and minds_classes and self.metric.class_count == 2
+        weights = aims.class_weights_to_try(self._data, self._formulation)
+        if not wanted or not weights or "class_weight" in points[0]:
+            return points
+        return [
+            point | {"class_weight": weight}
+            for weight in weights
+            for point in points
+            if (weight, point.get("multiclass")) != ("ranking", "rest")
+        ]
 
     def try_points(self, points: list[Point]) -> None:
         candidates = candidates_at(self._datasets, self._settings, points)
         self.candidates += candidates
-        found: _Readings = {one: [] for one in candidates if not one.failure}
-        if not self._screens:
-            self._finish(found, slice(None))
+        readings: _Readings = {one: [] for one in candidates if not one.failure}
+        # A calibration takes every fold, so its candidates cannot be judged on the first.
+        calibrates = any(one.trial.settings.calibrates for one in candidates)
+        split = next(iter(self._splits.values()))
+        if not self._screens or calibrates or not screening.can_screen(split, self.metric):
+            self._finish(readings, slice(None))
             return
-        self._read(found, slice(1), "screening")
-        self._screen({one: own for one, own in found.items() if not one.failure})
-        for wanted in (False, True):  # the dropped ones return only if all the others fail
-            if not wanted or not self.ranking:
-                chosen = (one for one in found if one.dropped == wanted and not one.failure)
-                self._finish({one: found[one] for one in chosen}, slice(1, None))
+        self._read(readings, slice(1), "screening")
+        self._screen({one: own for one, own in readings.items() if not one.failure})
+        kept = {one: own for one, own in readings.items() if not (one.dropped or one.failure)}
+        self._finish(kept, slice(1, None))
+        if not self.ranking:  # all of those failed, so the dropped ones return
+            dropped = {one: own for one, own in readings.items() if one.dropped and not one.failure}
+            self._finish(dropped, slice(1, None))
 
-    def _screen(self, found: _Readings) -> None:
+    def _screen(self, readings: _Readings) -> None:
         """The best plain SVM goes on whatever its score, since it is the baseline."""
-        name, data = next(iter(self._datasets.items()))
-        truth, weights = (part[self._folds[name][0]] for part in (data.truth, data.row_weights))
-        for one, (reading,) in found.items():
-            one.score, one.dropped = self.metric.measure(truth, reading.decision, weights), True
-        for race in ([c for c in found if c.requested], [c for c in found if c.is_plain]):
-            decisions = [found[one][0].decision for one in race]
-            verdicts = (
-                screening.are_hopeless(self.metric, truth, weights, decisions) if race else []
-            )
-            for one, hopeless in zip(race, verdicts, strict=True):
-                one.dropped &= hopeless
+        first_fold = {
+            one: self._splits[one.universum].pooled([reading.decision])
+            for one, (reading,) in readings.items()
+        }
+        for one, predictions in first_fold.items():
+            one.score, one.dropped = predictions.score(self.metric), True
+        for race in ([c for c in readings if c.requested], [c for c in readings if c.is_plain]):
+            verdicts = screening.are_hopeless(self.metric, [first_fold[one] for one in race])
+            for one, is_hopeless in zip(race, verdicts, strict=True):
+                one.dropped &= is_hopeless
 
-    def _finish(self, found: _Readings, folds: slice) -> None:
-        self._read(found, folds, "searching")
-        for one, readings in found.items():
-            one.dropped = False
+    def _finish(self, readings: _Readings, folds: slice) -> None:
+        self._read(readings, folds, "searching")
+        for candidate, own in readings.items():
+            candidate.dropped = False
             try:
-                if not one.failure:
-                    self._score(one, readings)
+                if not candidate.failure:
+                    self._score(candidate, own)
             except UsvmError as error:
-                one.failure = error
+                candidate.failure = error
 
-    def _read(self, found: _Readings, folds: slice, task: str) -> None:
+    def _read(self, readings: _Readings, folds: slice, task: str) -> None:
         """Add what each candidate says of those folds' rows, or mark it as failed."""
         paths: dict[tuple[Any, ...], list[Candidate]] = {}
-        for candidate in sorted(found, key=along_path):
+        for candidate in sorted(readings, key=along_path):
             own = candidate.trial.settings
             machines = formulation_for(self._datasets[candidate.universum], own).machines
             key = (candidate.universum, machines[0], len(machines), training.geometry(own))
             paths.setdefault(key, []).append(candidate)
         work = []
         for (name, *_), path in paths.items():
-            every = validation.folds_of([one.trial for one in path], self._folds[name])
+            every = validation.folds_of([one.trial for one in path], self._splits[name].folds)
             work.append((self._datasets[name], every[folds]))
         finished = iter(self._run(work, self._job.named(task)) if work else [])
         for path, (_, own_folds) in zip(paths.values(), work, strict=True):
             by_trial = zip(*islice(finished, len(own_folds)), strict=True)
             for candidate, outcomes in zip(path, by_trial, strict=True):
                 try:
-                    found[candidate] += validation.readings_of(outcomes)
+                    readings[candidate] += validation.readings_of(outcomes)
                 except UsvmError as error:
                     candidate.failure = error
 
     def _score(self, candidate: Candidate, readings: list[Reading]) -> None:
-        data, folds = self._datasets[candidate.universum], self._folds[candidate.universum]
-        held_out = list(map(calibration.Scored, folds, readings))
-        decisions = calibration.decide_across_folds(data, candidate.trial.settings, held_out)
-        truths, weights = (
-            [part[rows] for rows in folds] for part in (data.truth, data.row_weights)
-        )
-        scores = np.array(list(map(self.metric.measure, truths, decisions, weights)))
-        candidate.by_fold, scores = scores, scores[~np.isnan(scores)]
-        if not len(scores):
+        split = self._splits[candidate.universum]
+        by_fold = [Scored(*pair) for pair in zip(split.folds, readings, strict=True)]
+        decisions = calibration.decide_across_folds(split.data, candidate.trial.settings, by_fold)
+        if self.metric.class_count > 2:  # no metric needs them, and there is one for each class
+            decisions = [each._replace(scores=np.empty(0)) for each in decisions]
+        candidate.predictions = split.pooled(decisions)
+        candidate.score = candidate.predictions.score(self.metric)
+        if math.isnan(candidate.score):
             raise InputError(
-                "no fold has the variety of labels that this metric needs; "
-                "lower --folds, or choose another."
+                f"these rows leave {self.metric.name} undefined, as they lack a class or vary too "
+                "little; choose another --metric."
             )
-        candidate.score, candidate.deviation = float(scores.mean()), float(scores.std())
+        candidate.deviation = split.deviation(candidate.predictions, self.metric)
 
     def refit(self) -> training.Trained:
         """The best candidate that can be certified on all the rows."""
         for best in self.ranking:
-            data = self._datasets[best.universum]
+            data, (settings, share) = self._datasets[best.universum], best.trial
             try:
-                return training.train(data, best.trial.settings, self._job, best.trial.share)
+                return training.train(data, settings, self._job, share, scores_folds=True)
             except NotCertifiedError as error:
                 if self._job.monitor.expired:
                     raise

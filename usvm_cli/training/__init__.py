@@ -14,5 +14,5 @@ from usvm_cli.training.preparation import (
     with_scheme,
 )
 from usvm_cli.training.steps import Trained, check, check_positive, schema_of, train
-from usvm_cli.training.validation import Fold, Outcome
+from usvm_cli.training.validation import Fold, Outcome, Scored, predictions_for
 from usvm_cli.training.workspace import Workspace

@@ -5,6 +5,7 @@ import numpy as np
 from usvm_cli.arrays import Ints, distinct
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError
+from usvm_cli.formulations import formulation_of
 from usvm_cli.settings import Settings
 
 
@@ -42,7 +43,7 @@ def stratified_folds(data: Dataset, count: int, settings: Settings) -> list[Ints
     rows = random.permutation(np.flatnonzero(data.labelled & used))
     rows = rows[np.argsort(data.class_of[rows], kind="stable")]
     universum = np.flatnonzero(~data.labelled & used)
-    if settings.abstains and len(universum) > 1:
+    if formulation_of(settings).holds_out_unlabelled_rows and len(universum) > 1:
         rows = np.append(rows, random.permutation(universum))
     if data.groups is None:
         return [np.sort(rows[fold::count]) for fold in range(count)]

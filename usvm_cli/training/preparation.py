@@ -38,22 +38,29 @@ def usable(data: Dataset, settings: Settings) -> tuple[Dataset, Ints]:
 
 
 def resolve(data: Dataset, settings: Settings) -> Settings:
-    """Fill in gamma and the scheme, and clear what the model has no use for."""
+    """Give each automatic setting its usual value, and clear what the model has no use for."""
     settings = with_scheme(data, settings)
+    if settings.cost == "auto":
+        settings = settings.but(cost=formulation_of(settings).default_costs(data)[0])
+    if settings.class_weight == "auto":
+        settings = settings.but(class_weight=None)
     if "gamma" not in kernel_of(settings).parameters:
         return settings.but(gamma=None)
-    return settings.but(gamma=settings.gamma or gamma_for(data, settings))
+    if settings.gamma in (None, "scale"):
+        return settings.but(gamma=gamma_for(data, settings))
+    return settings
 
 
 def gamma_for(data: Dataset, settings: Settings) -> float:
-    """The default."""
+    """The default, which an offset does not change if the kernel ignores one; or scikit-learn's."""
     weights = data.row_weights
     # A classifier's weights are costs, which say nothing of the rows' spread.
     counts = None if formulation_of(settings).classifies else data.weights
     counts = taken(counts, data.labelled & (weights > 0))
-    points = _labelled_points(_without_gaps(data, weights), weights)
+    points = _labelled_points(without_gaps(data, weights), weights)
     features = np.arange(len(data.features)) + 1 if data.table else data.features
-    return default_gamma(points, features, settings.scale, counts, _are_scaled(data))
+    centred = settings.gamma != "scale" and kernel_of(settings).ignores_shifts
+    return default_gamma(points, features, settings.scale, counts, _are_scaled(data), centred)
 
 
 def with_scheme(data: Dataset, settings: Settings) -> Settings:
@@ -69,6 +76,8 @@ def with_scheme(data: Dataset, settings: Settings) -> Settings:
         return settings.but(multiclass="pairs")
     if settings.multiclass != "auto":
         return settings
+    if settings.class_weight == "ranking":
+        return settings.but(multiclass="pairs")
     wide = kernel_of(settings).is_linear and len(data.features) > labelled
     return settings.but(multiclass="rest" if wide else "pairs")
 
@@ -84,7 +93,7 @@ def prepare(
     """Filled and scaled, with any generated rows last, by the labelled rows of weight above 0."""
     if not depends_on_rows(data, settings):
         return replace(data, weights=weights), None
-    data = _without_gaps(data, weights)
+    data = without_gaps(data, weights)
     scaling = scaling or _scaling(data, settings, weights)
     points, labels = data.points, data.labels
     if settings.make_universum:
@@ -104,16 +113,16 @@ def fitted_fills(data: Dataset, weights: Floats) -> Floats | None:
 
 
 def fitted_scaling(data: Dataset, settings: Settings, weights: Floats) -> Scaling | None:
-    return _scaling(_without_gaps(data, weights), settings, weights)
+    return _scaling(without_gaps(data, weights), settings, weights)
 
 
-def _without_gaps(data: Dataset, weights: Floats) -> Dataset:
+def without_gaps(data: Dataset, weights: Floats) -> Dataset:
     """A category that only held-out rows have is as unknown to their model as a new one is."""
     fills = fitted_fills(data, weights)
     if data.table is None or fills is None:
         return data
     points = filled(data, data.table, data.features, fills)
-    if not weights.all():
+    if not weights.all() and data.table.novelty is None:
         points = layout.stretched(points, layout.column_means(abs(points), weights) > 0)
     return replace(data, points=points)
 

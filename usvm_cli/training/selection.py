@@ -11,7 +11,7 @@ from usvm_cli.model import logistic_losses
 from usvm_cli.settings import Settings
 from usvm_cli.training.folds import class_sizes, independent_sizes, stratified_folds
 from usvm_cli.training.path import Trial
-from usvm_cli.training.validation import cross_validate, folds_of
+from usvm_cli.training.validation import pooled_readings
 from usvm_cli.training.workspace import Workspace
 
 SHARES = (0.0, 0.3, 1.0, 3.0, 10.0)
@@ -37,7 +37,7 @@ def candidates(data: Dataset, settings: Settings) -> list[Trial]:
         return [Trial(settings)]
     # Rows that are to be recognised need their full cost, or they are never answered.
     if formulation.is_ordinal or (settings.abstains and formulation.takes_universum):
-        return [Trial(settings.but(universum_cost=settings.cost * _unit(data, settings)))]
+        return [Trial(settings.but(universum_cost=float(settings.cost) * _unit(data, settings)))]
     if len(formulation.machines) > 1 or independent_sizes(data).min() < _FOLDS:
         return [Trial(settings, _CAUTIOUS_SHARE)]
     return [Trial(settings, share) for share in SHARES]
@@ -58,13 +58,11 @@ def folds_for(data: Dataset, settings: Settings) -> list[Ints]:
 
 def choose(data: Dataset, trials: list[Trial], folds: list[Ints], workspace: Workspace) -> Choice:
     """The share of least held-out loss, with half a standard error in the plain SVM's favour."""
-    outcomes = cross_validate(
-        data, folds_of(trials, folds), workspace, "choosing the universum cost"
-    )
+    held_out = pooled_readings(data, trials, folds, workspace, "choosing the universum cost")
     rows = np.concatenate(folds)
     weights = Rows(data, data.row_weights, trials[0].settings).weights[rows]
     weights /= weights.mean()
-    scores = np.hstack([[reading.decision.scores for reading in fold] for fold in outcomes])
+    scores = np.array([scored.reading.decision.scores for scored in held_out])
     margins = (2 * data.class_of[rows] - 1) * scores
     losses = np.array([_tempered_losses(row, weights) for row in margins])
     excess = losses - losses[0]

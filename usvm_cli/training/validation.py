@@ -4,12 +4,17 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
-from usvm_cli.arrays import Ints
+import numpy as np
+
+from usvm_cli.arrays import Ints, joined, taken
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, UsvmError
-from usvm_cli.model import Reading
+from usvm_cli.formulations import Decision, formulation_of
+from usvm_cli.model import Predictions, Reading
 from usvm_cli.runtime import Job, Progress
+from usvm_cli.settings import Settings
 from usvm_cli.training.fitting import fit_fold
 from usvm_cli.training.path import Trial
 from usvm_cli.training.preparation import depends_on_rows
@@ -17,7 +22,26 @@ from usvm_cli.training.scheduling import each_fold
 from usvm_cli.training.workspace import Workspace
 
 RANKING_GAP = 0.5  # a fit that stalls this near the optimum still tells a search what it needs
+STORED_GAP = 0.03  # folds that leave their mark on the model may not stall so far off
 Outcome = Reading | UsvmError  # what a trial says of the held-out rows, or why it failed
+
+
+class Scored(NamedTuple):
+    """Some rows of a data set, and what a model says of them."""
+
+    rows: Ints
+    reading: Reading
+
+    def predictions(self, data: Dataset, settings: Settings, decision: Decision) -> Predictions:
+        return predictions_for(data, settings, self.rows, decision)
+
+
+def predictions_for(
+    data: Dataset, settings: Settings, rows: Ints, decision: Decision
+) -> Predictions:
+    """Set a decision on some of the training rows beside their truth."""
+    truth = formulation_of(settings).truth(data)
+    return Predictions(truth[rows], decision, data.row_weights[rows], taken(data.groups, rows))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -76,6 +100,15 @@ def cross_validate(
     """For each fold, each trial's reading."""
     shared = None if depends_on_rows(data, folds[0].trials[0].settings) else workspace
     return list(map(readings_of, run_folds([(data, folds, shared)], workspace.job.named(task))))
+
+
+def pooled_readings(
+    data: Dataset, trials: Sequence[Trial], parts: list[Ints], workspace: Workspace, task: str
+) -> list[Scored]:
+    """For each trial, what it says of the rows that the folds hold out, all together."""
+    by_fold = cross_validate(data, folds_of(trials, parts), workspace, task)
+    rows = np.concatenate(parts)
+    return [Scored(rows, joined(readings)) for readings in zip(*by_fold, strict=True)]
 
 
 def readings_of(outcomes: Iterable[Outcome]) -> list[Reading]:

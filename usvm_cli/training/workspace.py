@@ -44,7 +44,8 @@ class Workspace:
         fits = self.plan.problems if reused else fits
         # Most rows of a regression are support vectors, so half the matrix is less than their rows.
         whole = data.targets is not None and self.space.is_costly
-        self.cache = KernelCache(self.space, job.cache_bytes, max(fits, MANY_FITS * whole))
+        fits = max(fits, MANY_FITS) if whole else fits
+        self.cache = KernelCache(self.space, job.cache_bytes, fits, problems=self.plan.problems)
 
     def formulation(self, settings: Settings) -> Formulation:
         return formulation_for(self.data, settings)

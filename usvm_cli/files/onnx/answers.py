@@ -26,22 +26,31 @@ class _Reading(NamedTuple):
     scores: Tensor
     margins: Tensor
     confidences: Callable[[], Tensor]
+    guards: Tensor | None = None
 
 
-def answers(model: Model, scores: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-    """As a `Decision` has them: places among the answers, scores and log probabilities."""
-    (classes, values, margins, confidences), logs = _read(model.rule, scores), None
-    form, cut, boundary = model.calibration
-    count = len(model.classes)
-    if form:
-        logs = _log_probabilities(form, margins, count)
+def answers(model: Model, scores: Tensor, leeway: float) -> tuple[Tensor, Tensor, Tensor | None]:
+    """As a `Decision` has them: indices among the labels, scores and log probabilities.
+
+    A row of one class is inside if it is within `leeway` of that.
+    """
+    reading, calibration, count = _read(model.rule, scores), model.calibration, len(model.classes)
+    classes, values, logs = reading.classes, reading.scores, None
+    if form := calibration.probabilities:
+        logs = _log_probabilities(form, reading.margins, count)
         classes, values = logs.argmax(last=True), logs if isinstance(form, Coupling) else values
-    if boundary is not None:
+    boundary = calibration.boundary or 0.0
+    if calibration.boundary is not None or leeway:
         values = values - boundary
-        classes = (values >= 0).cast(np.int64)
-    if cut is not None:
-        own = confidences().apply("GatherElements", classes.widened()).take(0)
-        classes = (own >= cut).choose(classes, count)
+        classes = (values >= -leeway).cast(np.int64)
+    if calibration.cut is not None:
+        confidences = reading.confidences()
+        if boundary:
+            confidences = confidences + np.array([[boundary], [-boundary]])
+        if reading.guards is not None:
+            confidences = confidences.at_most(reading.guards)
+        own = confidences.apply("GatherElements", classes.widened()).take(0)
+        classes = (own >= calibration.cut).choose(classes, count)
     return classes, values, logs
 
 
@@ -50,8 +59,7 @@ def _read(rule: Rule, scores: Tensor) -> _Reading:
         count = len(rule.centres)
         voters = len(rule.rule.centres) if isinstance(rule.rule, Votes) else 1
         inner = _read(rule.rule, scores.take(np.arange(voters)))
-        guards = rule.centres[:, None] - scores.take(voters + np.arange(count))
-        return inner._replace(confidences=lambda: inner.confidences().at_most(guards))
+        return inner._replace(guards=rule.centres[:, None] - scores.take(voters + np.arange(count)))
     if isinstance(rule, Votes):
         return _votes(rule, scores - rule.centres[:, None])
     if isinstance(rule, Greatest):

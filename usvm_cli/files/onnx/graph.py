@@ -9,6 +9,7 @@ from usvm_cli import __version__
 from usvm_cli.errors import InputError
 
 _OPSETS, _IR_VERSION = {"": 18, "ai.onnx.ml": 2}, 8
+_OUTPUTS = ("label", "scores", "probabilities")
 _MOST_BYTES = 1.8e9  # of a protobuf's 2 GB
 
 
@@ -18,15 +19,24 @@ class Graph:
         self._inputs, self._outputs = list[Any](), list[Any]()
         self._bytes = 0
 
+    @staticmethod
+    def free_names(wanted: list[str]) -> list[str]:
+        """Return the names for some inputs. Any that the graph itself uses gets a prefix."""
+        names, taken = [], {*wanted, *_OUTPUTS}
+        for name in wanted:
+            if name in _OUTPUTS or name.startswith("usvm/"):
+                while name in taken:
+                    name = f"input_{name}"
+                taken.add(name)
+            names.append(name)
+        return names
+
     def input(self, name: str, kind: type, *shape: int) -> "Tensor":
         self._inputs.append(_declared(name, kind, shape))
         return Tensor(self, name, kind)
 
     def output(self, name: str, tensor: "Tensor", *shape: int) -> None:
-        if any(one.name == name for one in self._inputs):
-            raise InputError(
-                f'a column is named "{name}", as an output is; rename it and train again.'
-            )
+        assert name in _OUTPUTS
         self._nodes.append(helper.make_node("Identity", [tensor.name], [name]))
         self._outputs.append(_declared(name, tensor.kind, shape))
 
@@ -109,6 +119,14 @@ class Tensor:
 
     def take(self, places: Any, axis: int = 0) -> "Tensor":
         return self.apply("Gather", self.graph.constant(places, np.int64), axis=axis)
+
+    def copied(self, lines: int) -> "Tensor":
+        """The same values, safe to multiply by a matrix.
+
+        Up to version 1.25, ONNX Runtime merges a MatMul with a transposition or a scaling before
+        it, into an operator that it lacks in float64. A Gather between them prevents that.
+        """
+        return self.take(np.arange(lines))
 
     def reduce(self, how: str, axis: int = 0, keep: bool = False) -> "Tensor":
         return self.apply(f"Reduce{how}", self.graph.constant([axis], np.int64), keepdims=int(keep))

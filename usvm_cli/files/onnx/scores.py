@@ -2,41 +2,57 @@
 
 import numpy as np
 
-from usvm_cli.arrays import Ints, spans
+from usvm_cli.arrays import Floats, Ints, spans
 from usvm_cli.data import points as layout
+from usvm_cli.files.onnx.features import Features
 from usvm_cli.files.onnx.graph import Tensor, stacked
 from usvm_cli.kernels import Polynomial, Space
 from usvm_cli.model import Model
 
 KERNELS = ("linear", "poly", "rbf")
-_BLOCK, _MOST_BLOCKS = 256, 200  # vectors, whose values for thousands of rows stay in the cache
-_ERROR = 1e-4  # of the margin, that float32 may be expected to leave
+
+# The vectors go in blocks, whose kernel values for thousands of rows stay in the CPU's cache.
+_BLOCK = 256
+_MOST_BLOCKS = 200
+
+# The error that float32 may leave in a score, as a fraction of the margin.
+_ERROR = 1e-4
+
+# That error is measured on so many support vectors from all over, and on as many of the largest.
+# Other rows and other runtimes round otherwise, so it must be this many times under the limit.
+_PROBES = 200
+_SAFETY = 3
 
 
-def scores(model: Model, points: Tensor, unseen: Tensor | None) -> Tensor:
-    """One line a machine, in float64."""
+def scores(model: Model, features: Features) -> Tensor:
+    """One line for each machine, in float64."""
+    points, width = features.points, len(model.features)
     graph, kernel, table = points.graph, model.kernel, model.coefficients
+    if model.scaling:
+        points = (points - model.scaling.shift[:, None]) * model.scaling.factor[:, None]
     if kernel.is_linear or table is None:
-        graph.reserve(8 * len(model.machines) * len(model.features))
-        return model.weights @ points
+        graph.reserve(8 * len(model.machines) * width)
+        return model.weights @ points.copied(width)
     if not table.nnz:
-        return np.zeros((len(model.machines), len(model.features))) @ points
+        return np.zeros((len(model.machines), width)) @ points.copied(width)
     graph.reserve(4 * np.prod(model.vectors.shape, dtype=float))
     vectors = layout.as_dense(model.vectors)
     origin = vectors.mean(axis=0) * kernel.ignores_shifts
     space = Space(vectors, kernel, False, origin)
-    kind = _precision(model, space)
 
     # As in training, one product of [x, addend, 1] and [scale * z, 1, addend] is the exponent.
+    others = np.column_stack([kernel.scale * space.points, np.ones(space.count), space.addends])
+    blocks = spans(space.count, max(_BLOCK, space.count // _MOST_BLOCKS + 1))
+    kind = np.float32 if _float32_will_do(model, space, others, blocks) else np.float64
     points = points - origin[:, None] if origin.any() else points
     norms = points.reduce("SumSquare", keep=True)
-    norms = norms if unseen is None else norms + unseen.reduce("SumSquare", keep=True)
+    if features.unseen_squares is not None:
+        norms = norms + features.unseen_squares
     constant, slope = np.diff(kernel.addends(np.array([0.0, 1.0])), prepend=0)
     rows = stacked([part.cast(kind) for part in (points, norms * slope + constant, norms * 0 + 1)])
-    others = np.column_stack([kernel.scale * space.points, np.ones(space.count), space.addends])
 
     parts, owners = [], []
-    for block in spans(space.count, max(_BLOCK, space.count // _MOST_BLOCKS + 1)):
+    for block in blocks:
         weights = table[:, block]
         owners.append(np.flatnonzero(np.diff(weights.indptr)))
         values = others[block] @ rows
@@ -47,13 +63,27 @@ def scores(model: Model, points: Tensor, unseen: Tensor | None) -> Tensor:
     return _by_machine(parts, np.concatenate(owners), len(model.machines))
 
 
-def _precision(model: Model, space: Space) -> type:
-    """One class has rows exactly on its boundary, so it keeps float64."""
-    assert model.coefficients is not None
-    scheme, sizes = model.formulation.scheme, np.sqrt(model.coefficients**2 @ space.sizes**2)
-    margin = {"inside": 0.0, "value": 10 * model.settings.epsilon}.get(scheme, 1.0)
-    error = np.finfo(np.float32).eps * sizes.max() * np.median(space.sizes)
-    return np.float32 if space.suits_float32 and error < _ERROR * margin else np.float64
+def _float32_will_do(model: Model, space: Space, others: Floats, blocks: list[slice]) -> bool:
+    """Run the graph's own arithmetic in both precisions, on some of the support vectors."""
+    table, scheme = model.coefficients, model.formulation.scheme
+    assert table is not None
+    if scheme == "inside" or not space.suits_float32:  # one class has rows right on its boundary
+        return False
+    largest = np.argsort(space.sizes)[-_PROBES:]
+    probes = np.union1d(layout.spread_sample(np.arange(space.count), _PROBES), largest)
+    rows = np.column_stack([space.points[probes], space.addends[probes], np.ones(len(probes))]).T
+
+    def scores_in(kind: type) -> Floats:
+        total = np.zeros((table.shape[0], len(probes)))
+        for block in blocks:
+            values: Floats = others[block].astype(kind) @ rows.astype(kind)
+            model.kernel.finish(values, compiled=False)
+            total += table[:, block].astype(kind) @ values
+        return total
+
+    margin = 10 * model.settings.epsilon if scheme == "value" else 1.0
+    error = np.abs(scores_in(np.float32) - scores_in(np.float64)).max()
+    return bool(_SAFETY * error < _ERROR * margin)
 
 
 def _power(values: Tensor, degree: int) -> Tensor:
@@ -69,4 +99,4 @@ def _by_machine(parts: list[Tensor], owners: Ints, count: int) -> Tensor:
     order, sizes = owners.argsort(kind="stable"), np.bincount(owners, minlength=count)
     places = np.full((sizes.max(), count), len(owners))
     places[np.arange(len(owners)) - (sizes.cumsum() - sizes).repeat(sizes), owners[order]] = order
-    return lines.take(places).reduce("Sum").cast(np.float64)
+    return lines.cast(np.float64).take(places).reduce("Sum")

@@ -47,6 +47,8 @@ class Answerable:
             with streams.blaming(self._source.path):
                 batch.refuse_totals()
                 rows, place = self.rows(batch), self._place(batch, "id")
+                assert self._encoder
+                rows = replace(rows, **row_facts(batch, self._source, self._encoder.numbers))
                 name = "" if place is None else batch.header.names[place]
                 ids = (
                     None

@@ -59,6 +59,11 @@ class Encoder:
     def labels(self, batch: Batch, place: int, known: Labels) -> Floats:
         """NaN where there is none, unless that is what marks the universum."""
         name = batch.header.names[place]
+        if known.outlier is not None:
+            words = cells.words(batch[place], name)
+            outlier = folded(known.outlier).removeprefix("+")
+            marks = {"": np.nan, outlier: -1.0, f"+{outlier}": -1.0}
+            return np.array([marks.get(key, 1.0) for key in words.keys])[words.of_row]
         if not (names := known.by_number):
             return (
                 self.numbers.read([(name, batch[place])], batch.first_row, "leave it empty")[0]
@@ -86,10 +91,18 @@ class Encoder:
         return [
             f"in {unseen.total():,} row{'s' * (unseen.total() > 1)}, column {quote(name)} has what "
             f"training never saw ({listed([word for word, _ in unseen.most_common()], 5)})"
-            + (", which counts as none of its categories." if name in self._places else ".")
+            + self._consequence(name)
             for name, unseen in self._unseen.items()
             if unseen
         ]
+
+    def _consequence(self, name: str) -> str:
+        column = next((column for column in self._table.columns if column.name == name), None)
+        if column is None:  # the label
+            return "."
+        if column.closed:
+            return ", which makes a row an outlier."
+        return ", which counts as none of its categories."
 
 
 def _unknown_label(word: str) -> float:
@@ -109,8 +122,8 @@ def as_rows(table: Table, values: list[np.ndarray], labels: Floats) -> Dataset:
     entries, places = [], []
     for column, start, own in zip(table.columns, table.starts - 1, values, strict=False):
         if column.kind == "category":
-            entries.append(own >= 0)
-            places.append((start + np.maximum(own, 0)).astype(np.int32))
+            entries.append(np.where(own >= 0, 1.0, table.unseen_value(column)))
+            places.append((start + np.where(own >= 0, own, width)).astype(np.int32))
         else:
             gaps = np.isnan(own).reshape(count, -1)
             entries.append(np.where(gaps, 1.0, own.reshape(count, -1)))
@@ -128,9 +141,13 @@ def row_facts(batch: Batch, source: Source, numbers: Numbers) -> dict[str, Any]:
     """The weights and the groups that are columns."""
     facts = {}
     if source.weights and (place := batch.header.find(source.weights)) is not None:
-        (facts["weights"],) = numbers.read([(source.weights, batch[place])], 1, "drop the row")
+        (facts["weights"],) = numbers.read(
+            [(source.weights, batch[place])], batch.first_row, "drop the row"
+        )
         for row in np.flatnonzero(np.isnan(facts["weights"]))[:1].tolist():
-            cells.refuse_cell(batch[place], row, source.weights, 1, "is no weight; give one")
+            cells.refuse_cell(
+                batch[place], row, source.weights, batch.first_row, "is no weight; give one"
+            )
     if source.groups and (place := batch.header.find(source.groups)) is not None:
         words = cells.words(batch[place], source.groups)
         if words.keys[0] == "":

@@ -8,6 +8,7 @@ from usvm_cli.arrays import Floats, Mask
 from usvm_cli.data import NO_CLASS, Coding, as_numbers, folded, listed, spell_label
 from usvm_cli.data.dataset import LARGEST_LABEL
 from usvm_cli.errors import InputError, quote
+from usvm_cli.files import outliers
 from usvm_cli.files.source import Source
 from usvm_cli.files.tables import cells, survey
 from usvm_cli.files.tables.batches import Batch
@@ -68,6 +69,17 @@ def read_labels(
     if marker is not None or settings.abstains:
         names[float(neutral)] = NO_CLASS if marker is None else marker or "NA"
     return np.nan_to_num(of_word, nan=neutral)[words.of_row], names
+
+
+def read_outliers(batch: Batch, label: str | None, asked: str | None) -> tuple[Floats, str]:
+    """Return -1 for each known outlier and 1 for each other row, and the outliers' label."""
+    if label is None:
+        raise InputError(outliers.NO_LABELS)
+    column = batch[batch.header.require(label, "")]
+    words = cells.words(column, label)
+    if words.keys[0] == "":
+        cells.refuse_cell(column, int(words.of_row.argmin()), label, 1, "is no label; give one")
+    return outliers.mark_outliers(words.spellings, words.of_row, asked)
 
 
 def _refuse_gaps(gaps: Mask, name: str, formulation: Formulation) -> None:

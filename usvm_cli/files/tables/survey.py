@@ -22,6 +22,10 @@ _DATE = (
 _ID_NAME = re.compile(r"(?i:(^|[ _.-])(id|uuid)|^index|^unnamed: 0|^column 1)$|[a-z](Id|ID)$")
 _SENTENCE = 5  # words
 
+# Where more of the normal rows bring a new category, calling each an outlier would swamp the rate
+# of false alarms.
+_OPEN_FROM = 0.01
+
 
 class DoubtError(Exception):
     """What the column seems to be, which is no feature."""
@@ -46,8 +50,13 @@ def kind_of_text(column: pa.Array) -> str:
     return "number" if many or numbers.mean() >= 0.5 else "category"
 
 
-def surveyed(name: str, column: pa.Array, said: str | None) -> tuple[Column | None, str]:
-    """None if it says nothing; and a remark. `said` is the kind that the user gave."""
+def surveyed(
+    name: str, column: pa.Array, said: str | None, for_one_class: bool
+) -> tuple[Column | None, str]:
+    """None if it says nothing; and a remark. `said` is the kind that the user gave.
+
+    To a model of one class even a constant says something, since any other value is an outlier.
+    """
     if cells.is_list(column):
         lengths = pc.list_value_length(column).drop_null()
         length = lengths[0].as_py() if len(lengths) else 0
@@ -67,7 +76,7 @@ def surveyed(name: str, column: pa.Array, said: str | None) -> tuple[Column | No
     if not said and pc.count_distinct(column).as_py() > 2 * MOST_CATEGORIES:
         raise DoubtError("is an id or free text")
     words = cells.words(column, name)
-    if len(words.keys) < 2:
+    if len(words.keys) < 2 and not (for_one_class and words.keys[0]):
         return None, "constant" if words.keys[0] else "empty"
     if not said:
         _refuse_id_or_prose(words)
@@ -76,7 +85,17 @@ def surveyed(name: str, column: pa.Array, said: str | None) -> tuple[Column | No
             f"column {quote(name)} has {len(words.keys):,} categories, and the limit is "
             f"{MOST_CATEGORIES:,}; merge the rare ones, or leave it out with --ignore."
         )
-    return Column(name, "category", tuple(words.spellings)), words.remark
+    closed = for_one_class and _is_closed(words)
+    return Column(name, "category", tuple(words.spellings), closed=closed), words.remark
+
+
+def _is_closed(words: cells.Words) -> bool:
+    """Whether a normal row will seldom bring a new category.
+
+    The chance of that is about the fraction of the rows whose category occurs once.
+    """
+    singles = np.count_nonzero(np.bincount(words.of_row) == 1)
+    return bool(singles <= max(_OPEN_FROM * len(words.of_row), 1))
 
 
 def _refuse_id_or_prose(words: cells.Words) -> None:

@@ -13,12 +13,16 @@ from usvm_cli.files.source import Source
 from usvm_cli.files.tables import batches, cells, survey
 from usvm_cli.files.tables.batches import Batch
 from usvm_cli.files.tables.encoding import Encoder, as_rows, row_facts
-from usvm_cli.files.tables.labelling import read_labels
+from usvm_cli.files.tables.labelling import read_labels, read_outliers
 from usvm_cli.files.tables.numbers import Numbers
 from usvm_cli.formulations import Formulation
 from usvm_cli.runtime import Progress
 
 _WAY_OUT = "name the column with --categorical or --ignore"
+
+# In units of a column's spread. An RBF kernel of any usual width has fallen to 0 long before.
+_NOVELTY = 1000.0
+
 _PANDAS_INDEX = "__index_level_"
 
 
@@ -31,12 +35,16 @@ def read_training(
     with streams.blaming(source.path):
         header, fates = batch.header, _roles(batch, source, formulation)
         batch.refuse_totals()
-        table, values, numbers, became = _features(batch, source, fates)
         label, own_id = (
             None if (at := header.find(one)) is None else header.names[at]
             for one in (source.label, source.id)
         )
-        labels, names = np.ones(len(batch)), None
+        for_one_class = not formulation.needs_labels
+        labels, names, outlier = np.ones(len(batch)), None, None
+        if for_one_class and source.marks_outliers:
+            labels, outlier = read_outliers(batch, label, source.outlier)
+        normal = batch if outlier is None else Batch(batch.arrow.filter(labels > 0), 1)
+        columns, values, numbers, became = _features(batch, normal, source, fates, for_one_class)
         if label and formulation.needs_labels:
             labels, names = read_labels(
                 batch, header.require(label, ""), numbers, source, formulation
@@ -44,14 +52,22 @@ def read_training(
         if label and cells.is_text(batch[place := header.require(label, "")]):
             if names and (remark := cells.words(batch[place], label).remark):
                 fates[place] += f"; {remark}"
-            if not formulation.needs_labels and survey.kind_of_text(batch[place]) != "number":
+            if for_one_class and not outlier and survey.kind_of_text(batch[place]) != "number":
                 label, fates[place] = None, "ignored"
-        rows = as_rows(Table(table, label, own_id), values, labels)
-        data = replace(
-            Dataset.of(rows.points, rows.features, labels), table=rows.table, names=names
-        )
+        novelty = _novelty(values, formulation) if for_one_class else None
+        rows = as_rows(Table(columns, label, own_id, novelty), values, labels)
+        data = Dataset.of(rows.points, rows.features, labels)
+        data = replace(data, table=rows.table, names=names, outlier_label=outlier)
         data = replace(data, **row_facts(batch, source, numbers))
     return data, {header.names[place]: fate for place, fate in sorted((fates | became).items())}
+
+
+def _novelty(values: list[np.ndarray], formulation: Formulation) -> float:
+    """How far from the known categories an unseen one lies: well beyond the kernel's reach."""
+    if formulation.settings.scale != "none":
+        return _NOVELTY
+    widest = max(float(np.nanmax(column) - np.nanmin(column)) for column in values)
+    return min(_NOVELTY * max(widest, 1.0), 1e60)
 
 
 def _roles(batch: Batch, source: Source, formulation: Formulation) -> dict[int, str]:
@@ -75,9 +91,12 @@ def _roles(batch: Batch, source: Source, formulation: Formulation) -> dict[int, 
 
 
 def _features(
-    batch: Batch, source: Source, fates: dict[int, str]
+    batch: Batch, normal: Batch, source: Source, fates: dict[int, str], for_one_class: bool
 ) -> tuple[tuple[Column, ...], list[np.ndarray], Numbers, dict[int, str]]:
-    """The columns that say something, their values, their reader, and each other one's fate."""
+    """The columns that say something, their values, their reader, and each other one's fate.
+
+    The columns are surveyed on the `normal` rows, which are all but any known outliers.
+    """
     header, became, doubts = batch.header, {}, {}
     said = {header.require(name, "--categorical names"): "category" for name in source.categorical}
     said |= {header.require(name, "--numeric names"): "number" for name in source.numeric}
@@ -86,7 +105,7 @@ def _features(
         if place not in fates and not name.startswith(_PANDAS_INDEX):
             try:
                 column, remark = survey.surveyed(
-                    name, batch[header.require(name, "")], said.get(place)
+                    name, normal[header.require(name, "")], said.get(place), for_one_class
                 )
             except survey.DoubtError as doubt:
                 doubts[name] = str(doubt)
@@ -99,7 +118,8 @@ def _features(
     kept, values = [], []
     for (place, (column, remark)), own in zip(found.items(), encoder.values(batch), strict=True):
         gaps = np.count_nonzero(own == 0 if "" in column.categories else np.isnan(own))
-        if gaps == own.size or (not gaps and (own == own[:1]).all()):
+        is_constant = not gaps and (own == own[:1]).all()
+        if gaps == own.size or (is_constant and not for_one_class):
             became[place] = f"{'empty' if gaps else 'constant'}, so left out"
             continue
         try:

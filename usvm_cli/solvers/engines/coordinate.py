@@ -64,6 +64,6 @@ def solve(task: Task) -> Iterator[Solution]:
         # From so near, the other terms have as a rule stayed put; the certificate will see.
         if gap <= aim or (gap < _DEPTH * aim and state[GAP] <= _SPARE * aim * dual):
             yield solution()
-            aim = min(aim, gap) / 2
+            aim = min(aim, gap or aim) / 2  # a gap of 0 may only hide sums that do not yet balance
     last = solution()
     yield from polished(problem, last.alpha, monitor) if count <= _FEW_TERMS else [last]

@@ -42,7 +42,7 @@ def solve(task: Task) -> Iterator[Solution]:
             break
         if gap <= aim:
             yield state.solution()
-            aim = gap / 2
+            aim = (gap or aim) / 2
         slow, last = state.move > _FALL * last and steps < _EASY, state.move
         state.start_round(_GROWTH if slow else 1)
     yield state.solution()

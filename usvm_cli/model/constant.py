@@ -1,0 +1,81 @@
+"""How predictions do beside the best constant one: the least that a model should beat."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from usvm_cli.arrays import weighted_median
+from usvm_cli.formulations import Decision
+from usvm_cli.model.metrics import Metric
+from usvm_cli.model.scoring import Predictions
+
+# To count as better, a model must remove this fraction of the constant's loss.
+_LEAST_GAIN = 0.01
+
+
+class BesideConstant(NamedTuple):
+    """One metric, for a model and for the constant that does best by it on the same rows."""
+
+    metric: Metric
+    score: float
+    constant_score: float
+    constant: float  # the index of a class, or for regression a value
+
+    @classmethod
+    def of(cls, predictions: Predictions, metric: Metric) -> Self:
+        constant, count = _best_constant(predictions, metric), len(predictions.truth)
+        if metric.class_count:
+            logs = _log_frequencies(predictions, metric) if metric.name == "log_loss" else None
+            decision = Decision(np.full(count, int(constant)), np.zeros(count), logs)
+        else:
+            decision = Decision(np.zeros(count, int), np.full(count, constant))
+        constant_score = predictions._replace(decision=decision).score(metric)
+        return cls(metric, predictions.score(metric), constant_score, constant)
+
+    @property
+    def is_unbeatable(self) -> bool:
+        """Whether the constant is perfect, as flagging every row is by recall."""
+        return self.constant_score == (0 if self.metric.is_loss else 1)
+
+    @property
+    def is_no_better(self) -> bool:
+        """Whether the model fails to beat the constant, on rows where it could have."""
+        loss, constant_loss = self.score, self.constant_score
+        if not self.metric.is_loss:
+            loss, constant_loss = 1 - loss, 1 - constant_loss
+        return not self.is_unbeatable and loss >= (1 - _LEAST_GAIN) * constant_loss
+
+
+def _best_constant(predictions: Predictions, metric: Metric) -> float:
+    truth, weights = predictions.truth, predictions.weights
+    if metric.class_count:
+        weights = weights * (truth < metric.class_count)
+    if not weights.any():
+        return 0
+    if metric.name == "mae":
+        return weighted_median(truth, weights)
+    if not metric.class_count:
+        return float(np.average(truth, weights=weights))
+    if metric.is_about_a_class:
+        assert metric.positive is not None
+        return metric.positive
+    return int(np.bincount(truth, weights).argmax())
+
+
+def _log_frequencies(predictions: Predictions, metric: Metric) -> np.ndarray:
+    count = metric.class_count
+    sizes = np.bincount(predictions.truth, predictions.weights, count)[:count] + 1e-300
+    return np.broadcast_to(np.log(sizes / sizes.sum()), (len(predictions.truth), count))
+
+
+def is_useless(predictions: Predictions, aim: Metric) -> BesideConstant | None:
+    """If the model beats no constant at what it aims at, return the comparison that shows so."""
+    if aim.class_count:  # declining to predict a class is not held against a model
+        kept = np.maximum(predictions.truth, predictions.decision.classes) < aim.class_count
+        predictions = predictions._replace(weights=predictions.weights * kept)
+    if aim.name == "recall" and aim.positive is not None:
+        aim = aim.named("precision")  # flagging every row has a perfect recall
+    # A few far targets can decide the RMSE, so a gain in either error is enough.
+    metrics = [aim] if aim.class_count else [aim.named("rmse"), aim.named("mae")]
+    comparisons = [BesideConstant.of(predictions, metric) for metric in metrics]
+    return comparisons[0] if all(each.is_no_better for each in comparisons) else None

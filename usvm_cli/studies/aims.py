@@ -1,0 +1,35 @@
+"""What a search goes by, and which class weights it tries, where the user does not say."""
+
+from typing import Any
+
+from usvm_cli.data import Dataset
+from usvm_cli.formulations import Formulation
+from usvm_cli.training import ranking
+
+
+def default_metric(data: Dataset, formulation: Formulation, has_rare_class: bool) -> str:
+    """Return a metric that a constant prediction cannot win."""
+    settings = formulation.settings
+    if formulation.scheme == "inside":
+        return "auc"  # the threshold is set apart from the search, by the rate of false alarms
+    if formulation.scheme == "value":
+        # Among very uneven targets, a few far ones would decide the RMSE.
+        return "mae" if len(formulation.default_costs(data)) > 1 else "rmse"
+    if formulation.aim != "accuracy" or not has_rare_class:
+        return formulation.aim
+    # These models predict at the classes' true frequencies, so their labels all look alike.
+    if settings.probability:
+        return "log_loss"
+    if settings.calibrates and formulation.classes == 2:
+        return "auc"
+    return "balanced_accuracy"
+
+
+def class_weights_to_try(data: Dataset, formulation: Formulation) -> list[Any]:
+    """None and balanced costs; or nothing, if the user chose or if there is nothing to balance."""
+    settings = formulation.settings
+    if settings.class_weight != "auto" or not formulation.classifies or not ranking.is_uneven(data):
+        return []
+    if not settings.needs_ranking:
+        return [None, "balanced"]
+    return [None, "ranking"] if ranking.can_balance(data, settings) else []

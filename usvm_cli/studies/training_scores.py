@@ -1,0 +1,60 @@
+"""The predictions by which the summary of a new model is judged."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from usvm_cli.arrays import Floats, Ints
+from usvm_cli.data import Dataset
+from usvm_cli.data.points import spread_sample
+from usvm_cli.model import Predictions, Predictor
+from usvm_cli.training import Trained
+
+# Predicting every training row with a kernel could take as long as the fit. A sample is taken that
+# needs about so many products, but of no fewer rows than give a metric to a point or two.
+_PRODUCTS = 4e9
+_FEWEST_ROWS = 600
+_MOST_ROWS = 200_000
+
+
+class TrainingScores(NamedTuple):
+    predictions: Predictions
+    are_held_out: bool
+    is_sample: bool = False
+
+
+def score_training(trained: Trained) -> TrainingScores | None:
+    """Use held-out rows where training had them. None if the rows have no labels to judge by."""
+    model, formulation = trained.model, trained.model.formulation
+    if trained.held_out is not None and formulation.needs_labels:
+        return TrainingScores(trained.held_out, are_held_out=True)
+    data = trained.data
+    if not formulation.can_be_scored(data):
+        return None
+    if formulation.needs_labels:
+        counts = data.labelled & (data.row_weights > 0)
+    else:
+        counts = data.row_weights > 0
+    predictor = Predictor(model)
+    size = int(np.clip(_PRODUCTS / predictor.row_work(data), _FEWEST_ROWS, _MOST_ROWS))
+    rows, weights = _stratified_sample(data, np.flatnonzero(counts), size)
+    sample = data if len(rows) == len(data) else data.rows(rows)
+    truth = formulation.truth(data)[rows]
+    if formulation.classifies:  # a class whose rows all weigh 0 is not among the model's
+        truth = model.classes.searchsorted(sample.labels)
+    predictions = Predictions(truth, predictor.decide(sample, exact=False), weights)
+    return TrainingScores(predictions, are_held_out=False, is_sample=len(rows) < counts.sum())
+
+
+def _stratified_sample(data: Dataset, rows: Ints, size: int) -> tuple[Ints, Floats]:
+    """Take as many from each class, so that a rare one is seen, and weigh them back."""
+    if len(rows) <= size:
+        return rows, data.row_weights[rows]
+    rows = rows[np.argsort(data.class_of[rows], kind="stable")]
+    classes = np.split(rows, np.flatnonzero(np.diff(data.class_of[rows])) + 1)
+    samples = [spread_sample(members, 1 + size // len(classes)) for members in classes]
+    weights = [
+        data.row_weights[sample] * data.row_weights[members].sum() / data.row_weights[sample].sum()
+        for members, sample in zip(classes, samples, strict=True)
+    ]
+    return np.concatenate(samples), np.concatenate(weights)

@@ -1,0 +1,12 @@
+"""Thresholds that a given fraction of new rows will fall below."""
+
+import numpy as np
+
+from usvm_cli.arrays import Floats
+
+
+def quantile_for_new_rows(values: Floats, weights: Floats, fraction: float) -> float:
+    """A new row falls below the k-th least of n values with a chance of k / (n + 1)."""
+    order, mean_weight = np.argsort(values, kind="stable"), weights.mean()
+    ranks = np.cumsum(weights[order]) + (mean_weight - weights[order]) / 2
+    return float(np.interp(fraction, ranks / (weights.sum() + mean_weight), values[order]))

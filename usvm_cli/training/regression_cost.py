@@ -1,0 +1,49 @@
+"""The automatic cost of a regression whose targets are very uneven."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from usvm_cli.arrays import Floats
+from usvm_cli.data import Dataset
+from usvm_cli.errors import NotCertifiedError
+from usvm_cli.settings import Settings
+from usvm_cli.training import selection
+from usvm_cli.training.folds import most_folds
+from usvm_cli.training.validation import pooled_readings
+from usvm_cli.training.workspace import Workspace
+
+# With fewer independent rows the folds would choose by chance, so the lowest cost stands.
+_FEWEST_ROWS = 20
+
+# A higher cost must lower the absolute error by this many standard errors.
+_STANDARD_ERRORS = 2.0
+
+
+def choose(data: Dataset, settings: Settings, costs: list[float], workspace: Workspace) -> float:
+    """Raise the cost for as long as the held-out errors clearly fall.
+
+    Absolute errors are used, since a few wrong targets would decide the squared ones.
+    """
+    if most_folds(data) < _FEWEST_ROWS:
+        return costs[0]
+    parts = selection.folds_for(data, settings)
+
+    def errors_at(cost: float) -> Floats:
+        trials = selection.candidates(data, settings.but(cost=cost))
+        (scored,) = pooled_readings(data, trials, parts, workspace, "choosing the cost")
+        truth, decision, weights, _ = scored.predictions(data, settings, scored.reading.decision)
+        return weights * np.abs(truth - decision.scores)
+
+    errors = errors_at(costs[0])
+    for cost, higher in pairwise(costs):
+        try:
+            gains = errors - errors_at(higher)
+        except NotCertifiedError:
+            if workspace.job.monitor.expired:
+                raise
+            return cost
+        if gains.mean() <= _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)):
+            return cost
+        errors -= gains
+    return costs[-1]
