@@ -58,6 +58,7 @@ def _compare(name, X, y, gammas, costs, with_libsvm=True):
             )
             found = tuning.Search({None: data}, settings, 5, "accuracy", job)
             found.try_points(grids.points_of({"cost": costs, "gamma": gammas}))
+            found.estimate  # noqa: B018 (it is part of what the command takes)
             return data, found
 
     seconds, (data, found) = m.ours(search)
