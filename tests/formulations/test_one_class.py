@@ -161,3 +161,8 @@ def test_outliers_in_libsvm_text_have_any_label(usvm):
     assert usvm.json("tune x --model one-class --positive 1")["score"] > 0.99
     assert usvm.json("predict model.json x")["auc"] > 0.99
     usvm("dual-check x --model-file model.json")
+
+
+def test_copies_of_the_training_rows_do_not_raise_the_false_alarms():
+    model = OneClassSVM().fit(np.repeat(gaussian(0, 100, 10), 4, axis=0))
+    assert np.mean(model.predict(gaussian(1, 2000, 10)) < 0) < 0.1

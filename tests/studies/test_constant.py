@@ -84,3 +84,12 @@ def test_the_readers_warnings_are_in_the_json(usvm):
     usvm.write("x", X, y)
     usvm.write("u", 1000 * U)
     assert "scaled alike" in usvm.json("train x -U u -q")["warnings"][0]
+
+
+@pytest.mark.parametrize("command", ["train", "tune"])
+def test_wrong_targets_do_not_make_a_good_regression_look_useless(usvm, command):
+    X, y = amounts(0, rows=200)
+    usvm.write("x", X, np.where(np.arange(200) < 4, 99999, y))
+    assert not usvm.json(f"{command} x --model svr")["warnings"]
+    usvm.write("x", X, y[::-1])
+    assert usvm.json(f"{command} x --model svr -c 1e-3")["warnings"]

@@ -78,6 +78,7 @@ def test_the_report_is_about_the_rare_class_and_gates(usvm, files):
         ("test --metric f1", "--baseline"),
         ("test --positive 3", "1, 2"),
         ("common --require auc>=0.5", "undefined"),
+        ("common --require balanced_accuracy>=0.5", "undefined"),
     ]:
         usvm.refuses(f"evaluate model.json {line}", phrase)
 
@@ -299,3 +300,9 @@ def test_the_weights_of_test_rows_count(usvm):
         assert usvm.json(f"{line} {source}")["models"]["svm"]["accuracy"] == pytest.approx(expected)
     assert "counts once" in usvm.json(f"{line} bare.csv")["warnings"][0]
     usvm.refuses("evaluate model.json bare.csv --weights w", "neither a column nor a file")
+
+
+def test_under_reject_average_precision_is_about_the_rarer_class(usvm, files):
+    usvm("train x --reject 0.05")
+    expected = metrics.average_precision_score(files == 1, -usvm.scores("test"))
+    assert usvm.json("evaluate model.json test")["average_precision"] == pytest.approx(expected)

@@ -1,6 +1,7 @@
 """--reject turns away rows that are far from the training rows."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -67,3 +68,12 @@ def test_sparse_and_dense_rows_have_the_distances_of_the_definition(seed, classe
     expected = cdist(X, centres, "seuclidean", V=dense.scales**2).min(axis=1)
     assert dense.distances(X) == pytest.approx(expected, abs=1e-6)
     assert thin.distances(sparse.csr_array(X)) == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_column_of_a_table_that_was_constant_counts_too(usvm):
+    X, y = blobs(0, 90, 2)
+    frame = pd.DataFrame(X).add_prefix("x").assign(errors=0, y=y)
+    frame.to_csv("x.csv", index=False)
+    usvm("train x.csv --label y --reject 0.05")
+    pd.concat([frame[:1], frame[:1].assign(errors=9000)]).to_csv("new.csv", index=False)
+    assert usvm.labels("new.csv") == ["1", "0"]

@@ -121,3 +121,29 @@ def test_tune_saves_no_constant_classifier(usvm, fraction, distance, flags, metr
     assert (tuned["metric"], tuned["warnings"]) == (metric, [])
     assert judged["recall"] > 0.4
     assert judged["balanced_accuracy"] > 0.55
+
+
+def test_a_rare_class_in_a_few_groups_is_ranked_too(usvm):
+    usvm.write("x", X, y)
+    usvm.put(
+        "groups", " / ".join(str(row // 400 if y[row] else row % 90 + 9) for row in range(2000))
+    )
+    found = usvm.json("train x --groups groups --operating-point recall=0.8")
+    assert (found["settings"]["class_weight"], found["warnings"]) == ("ranking", [])
+
+
+@pytest.mark.parametrize("command", ["train", "tune --folds 2"])
+def test_crowded_ranks_beat_their_median_even_beside_a_tiny_one(usvm, command):
+    def rows(seed, count):
+        random = np.random.default_rng(seed)
+        features = random.normal(size=(count, 3))
+        hidden = features[:, 0] + 1.3 * random.normal(size=count)
+        return features, np.digitize(hidden, [-3, -0.9, 1.3, 3])
+
+    features, labels = rows(0, 700)
+    labels[:2] = 5
+    usvm.write("x", features, labels)
+    usvm.write("test", *rows(1, 3000))
+    usvm(f"{command} x --model svorm")
+    found = usvm.json("evaluate model.json test")
+    assert found["mae"] < 0.93 * found["constant"]["mae"]

@@ -56,11 +56,7 @@ def headline_metrics(model: Model, predictions: Predictions) -> list[BesideConst
 def uselessness(model: Model, predictions: Predictions, aim: Metric) -> list[str]:
     """A warning if the model does no better than a constant at what it aims at; or none."""
     beside = is_useless(predictions, aim)
-    if beside is None:
-        return []
-    if model.settings.probability and not is_useless(predictions, aim.named("log_loss")):
-        return []  # its labels may not beat a constant, but its probabilities do
-    return [no_better_warning(model, beside)]
+    return [] if beside is None else [no_better_warning(model, beside)]
 
 
 def no_better_warning(model: Model, beside: BesideConstant, when: str = "") -> str:
@@ -76,4 +72,6 @@ def no_better_warning(model: Model, beside: BesideConstant, when: str = "") -> s
         advice = "Try [[scale=standard]], another [[kernel]] or usvm tune."
     else:
         advice = "Try another [[kernel]] or usvm tune; or the columns may say nothing of the label."
-    return f"{when}the model does no better than a constant: {sentence(model, beside)}. {advice}"
+    return (
+        f"{when}the predictions are no better than a constant: {sentence(model, beside)}. {advice}"
+    )

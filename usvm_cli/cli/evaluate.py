@@ -195,6 +195,8 @@ def _lines(judged: Judged, figures: dict[str, Any]) -> Iterator[str]:
             notes.append(f"of class {words[judged.positive or 0]}")
         elif name in ("precision", "recall", "f1"):
             notes.append("mean of the classes")
+        elif name == "average_precision":
+            notes.append("of the rarer class")
         elif name == "mae" and words:
             notes.append("in ranks")
         beside = BesideConstant.of(judged.predictions, metric)

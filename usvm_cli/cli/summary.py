@@ -52,6 +52,11 @@ def model_warnings(model: Model) -> list[str]:
     certificates = model.machines.certificates
     if (certificates.squared_norm <= _NO_W * certificates.size).all():
         return ["w is all but 0, so the features make next to no difference to the scores."]
+    if model.formulation.scheme == "inside" and model.kernel.name in ("linear", "poly"):
+        return [
+            f"with the {model.kernel.name} kernel the boundary does not close around the rows, so "
+            "most far rows will count as normal; use [[kernel=rbf]]."
+        ]
     return []
 
 

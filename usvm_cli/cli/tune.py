@@ -107,7 +107,7 @@ def tune(
     report.warn(
         f"{_spelt_point(one['settings'])} failed: {one['error']}" for one in failed[:_SHOWN]
     )
-    if estimate.is_no_better:
+    if search.is_useless:
         report.warning(constant.no_better_warning(trained.model, estimate, "cross-validated, "))
     best, place, gain = search.ranking[0], search.metric.positive or 0, search.gain
     labels = trained.model.labels
@@ -213,6 +213,8 @@ def _ranking(search: Search, folds: int, positive: Any) -> Iterator[str]:
         by = difference(search.metric.name, gain)
         if gain.verdict(search.metric) == "better":
             yield f"The winner beat the plain SVM by {by}."
+        elif gain.verdict(search.metric) == "worse":
+            yield f"The plain SVM did better: the winner differs by {by}. See --model svm."
         else:
             yield "The plain SVM did as well" + (
                 f", to within chance: the winner differs by {by}." if gain.difference else "."

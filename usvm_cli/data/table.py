@@ -56,8 +56,8 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
 
     Where the number of feature f is missing, it is filled in, and feature f + `width` is 1.
 
-    A model of one class has a `novelty`, and for it the features that training never saw count too.
-    An unseen category then sets the marker of its column's first feature: see `unseen_value`.
+    A model that flags strange rows has a `novelty`, and for it features that training never saw
+    count too. An unseen category then sets the marker of its column's first feature.
     """
 
     columns: tuple[Column, ...]

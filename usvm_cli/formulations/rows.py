@@ -12,6 +12,10 @@ from usvm_cli.settings import Settings
 
 _LEAST, _LARGEST = 1e-25, 1e30  # so that a cost can follow them
 
+# For ranking, a smaller class is weighted as if it had so many rows, or each of them would pull
+# the whole model its way.
+_FEWEST_ROWS = 10
+
 
 class Rows:
     """A row of weight 0, such as a held-out one, is left out."""
@@ -22,7 +26,9 @@ class Rows:
         ends = np.searchsorted(data.class_of[used], np.arange(1, count + 1))
         *self.of_class, self.universum = (used[i:j] for i, j in pairwise([0, *ends, len(used)]))
         totals = np.bincount(data.class_of, weights, count)[:count]
-        factors = np.append(_class_weights(data.classes, totals, settings), 1.0)
+        factors = np.append(
+            _class_weights(data.classes, totals, weights[used].mean(), settings), 1.0
+        )
         self.weights = weights * factors[data.class_of]
         self._sides: dict[tuple[int, int], Terms] = {}
         self._cost = np.inf if settings.hard_margin else float(settings.cost)
@@ -62,9 +68,13 @@ def _frame(data: Dataset, weights: Floats, epsilon: float) -> tuple[float, float
     ) if distances.any() else 1.0
 
 
-def _class_weights(classes: Floats, totals: Floats, settings: Settings) -> Floats:
-    if settings.class_weight in ("balanced", "ranking"):
+def _class_weights(
+    classes: Floats, totals: Floats, row_weight: float, settings: Settings
+) -> Floats:
+    if settings.class_weight == "balanced":
         return totals.mean() / totals
+    if settings.class_weight == "ranking":
+        return totals.mean() / np.maximum(totals, min(_FEWEST_ROWS * row_weight, totals.mean()))
     given = settings.class_weight if isinstance(settings.class_weight, dict) else {}
     for label in given:
         if label not in classes:

@@ -12,6 +12,10 @@ from usvm_cli.model.scoring import Predictions
 # To count as better, a model must remove this fraction of the constant's loss.
 _LEAST_GAIN = 0.01
 
+# Wrong targets can swamp any mean error. A regression is also of use if it is nearer than the
+# constant on this fraction of the rows, which chance does not give.
+_MOST_ROWS = 0.65
+
 
 class BesideConstant(NamedTuple):
     """One metric, for a model and for the constant that does best by it on the same rows."""
@@ -41,6 +45,8 @@ class BesideConstant(NamedTuple):
     def is_no_better(self) -> bool:
         """Whether the model fails to beat the constant, on rows where it could have."""
         loss, constant_loss = self.score, self.constant_score
+        if self.metric.is_about_a_class and self.constant_score == 0:
+            return False  # the class does not occur
         if not self.metric.is_loss:
             loss, constant_loss = 1 - loss, 1 - constant_loss
         return not self.is_unbeatable and loss >= (1 - _LEAST_GAIN) * constant_loss
@@ -75,7 +81,15 @@ def is_useless(predictions: Predictions, aim: Metric) -> BesideConstant | None:
         predictions = predictions._replace(weights=predictions.weights * kept)
     if aim.name == "recall" and aim.positive is not None:
         aim = aim.named("precision")  # flagging every row has a perfect recall
-    # A few far targets can decide the RMSE, so a gain in either error is enough.
+    # A few far targets can decide the RMSE, so a gain in any kind of error is enough.
     metrics = [aim] if aim.class_count else [aim.named("rmse"), aim.named("mae")]
     comparisons = [BesideConstant.of(predictions, metric) for metric in metrics]
+    if not aim.class_count and _is_nearer_on_most_rows(predictions, comparisons[1].constant):
+        return None
     return comparisons[0] if all(each.is_no_better for each in comparisons) else None
+
+
+def _is_nearer_on_most_rows(predictions: Predictions, constant: float) -> bool:
+    truth, decision, weights, _ = predictions
+    is_nearer = np.abs(truth - decision.scores) < np.abs(truth - constant)
+    return bool(np.average(is_nearer, weights=weights) >= _MOST_ROWS)

@@ -212,7 +212,10 @@ class Metric(NamedTuple):
         return np.insert(curve.true_positives, 0, 0, -1), np.insert(curve.false_positives, 0, 0, -1)
 
     def _average_precision(self, truth: Ints, decision: Decision, weights: Floats) -> Floats:
-        hits, false_alarms = self.curve(truth, decision, weights)
+        about = self
+        if self.positive is None:  # as a model that rejects rows has none
+            about = self._replace(positive=rarer(np.bincount(truth, weights.sum(axis=0), 2)))
+        hits, false_alarms = about.curve(truth, decision, weights)
         precision = np.nan_to_num(hits / (hits + false_alarms))
         return np.vecdot(np.diff(hits), precision[:, 1:]) / hits[:, -1]
 

@@ -167,8 +167,8 @@ class Model:
             parts.append("hard margin")
         else:
             parts += [f"{name} {getattr(settings, name):g}" for name in self.formulation.shown]
-        if settings.class_weight in ("balanced", "ranking"):
-            parts.append("balanced classes")
+        if isinstance(settings.class_weight, str):
+            parts.append(f"{settings.class_weight} class weights")
         if self.scaling:
             parts.append(f"{settings.scale} scaling")
         return ", ".join(parts)

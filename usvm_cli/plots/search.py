@@ -1,5 +1,8 @@
 """The heat map of a search."""
 
+from collections import Counter
+from statistics import median
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
@@ -20,7 +23,11 @@ def draw_search(search: Search) -> Figure:
     keys = list({key: None for cell in cells.values() for key in cell})
     values = {key: _ticks([cell.get(key, "-") for cell in cells.values()]) for key in keys}
     values[""] = ["-"]
-    across, down, *hidden = [*sorted(keys, key=lambda key: -len(values[key])), "", ""]
+    # A setting that was varied only at the best point would leave most of the map empty.
+    uses = Counter(pair for cell in cells.values() for pair in cell.items())
+    is_sparse = {key: median(uses[key, value] for value in values[key]) <= 1 for key in keys}
+    keys.sort(key=lambda key: (is_sparse[key], -len(values[key])))
+    across, down, *hidden = [*keys, "", ""]
 
     def cell_of(candidate: Candidate) -> tuple[int, ...]:
         return tuple(values[key].index(cells[candidate].get(key, "-")) for key in (down, across))

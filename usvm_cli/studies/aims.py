@@ -30,6 +30,6 @@ def class_weights_to_try(data: Dataset, formulation: Formulation) -> list[Any]:
     settings = formulation.settings
     if settings.class_weight != "auto" or not formulation.classifies or not ranking.is_uneven(data):
         return []
-    if not settings.needs_ranking:
+    if not settings.needs_ranking and formulation.aim != "mae":
         return [None, "balanced"]
     return [None, "ranking"] if ranking.can_balance(data, settings) else []

@@ -97,7 +97,9 @@ class Judged:
                 f"model never saw ({unknown:,} of {np.count_nonzero(weights):,}). Mend those "
                 "labels, or gate on accuracy, which counts them as errors."
             )
-        if np.isnan(value := self.measure(name)):
+        value = self.measure(name)
+        has_one_class = known and len(np.unique(truth[weights > 0])) == 1
+        if np.isnan(value) or (name == "balanced_accuracy" and has_one_class):
             raise InputError(
                 f"these rows leave {name} undefined, as they lack a class or vary too little."
             )

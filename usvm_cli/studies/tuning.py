@@ -11,7 +11,7 @@ from usvm_cli import training
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, NotCertifiedError, UsvmError
 from usvm_cli.formulations import formulation_for
-from usvm_cli.model import BesideConstant, Difference, Metric, Reading
+from usvm_cli.model import BesideConstant, Difference, Metric, Reading, is_useless
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Settings
 from usvm_cli.studies import aims, cross_validation, grids, screening
@@ -87,6 +87,13 @@ class Search:
         return seen._replace(score=seen.score - cross_validation.optimism(self.metric, ranked))
 
     @property
+    def is_useless(self) -> bool:
+        """Whether even the winner should do no better than a constant."""
+        if self.metric.class_count:
+            return self.estimate.is_no_better
+        return is_useless(self.ranking[0].held_out, self.metric) is not None
+
+    @property
     def failed(self) -> list[Candidate]:
         return [one for one in self.candidates if one.requested and one.failure]
 
@@ -137,7 +144,8 @@ class Search:
             wanted = is_default or self._settings.needs_ranking or not self._asked_metric
         else:
             minds_classes = self._settings.needs_ranking or self.metric.name != "accuracy"
-            wanted = is_default and minds_classes and self.metric.class_count == 2
+            is_one_machine = len(self._formulation.machines) == 1
+            wanted = is_default and minds_classes and is_one_machine
         weights = aims.class_weights_to_try(self._data, self._formulation)
         if not wanted or not weights or "class_weight" in points[0]:
             return points

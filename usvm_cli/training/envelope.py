@@ -14,7 +14,7 @@ from usvm_cli.training.quantiles import quantile_for_new_rows
 _FRACTION_OF_RATE = 0.2
 
 # It then grows by this factor, so that as a rule it takes far fewer.
-_ROOM = 1.5
+_ROOM = 1.25
 
 # Kernel values fall off exponentially with distance, so their lower limit needs far more room.
 _ROOM_BELOW = 100

@@ -5,6 +5,8 @@ boundary only by its own weight, and a new row like it is outside. On few or wid
 support vectors, and new ones raise far more false alarms than nu.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from usvm_cli.arrays import Floats, joined, taken
@@ -59,8 +61,11 @@ def needs_folds(data: Dataset, settings: Settings, machines: Machines) -> bool:
 
 
 def held_out_scores(data: Dataset, settings: Settings, workspace: Workspace) -> Scored:
-    count = fold_count(data)
-    parts = stratified_folds(data, count if count > 1 else min(_FOLDS, most_folds(data)), settings)
+    grouped = _with_copies_grouped(data)
+    count = fold_count(grouped)
+    parts = stratified_folds(
+        grouped, count if count > 1 else min(_FOLDS, most_folds(grouped)), settings
+    )
     # Any rate will do here: it makes the readings carry their margins.
     trials = candidates(data, settings.but(false_alarms=settings.nu))
     folds = folds_of(trials, parts[:count], STORED_GAP)
@@ -68,6 +73,22 @@ def held_out_scores(data: Dataset, settings: Settings, workspace: Workspace) -> 
     return joined(
         [Scored(fold.held_out, one) for fold, (one,) in zip(folds, readings, strict=True)]
     )
+
+
+def _with_copies_grouped(data: Dataset) -> Dataset:
+    """A held-out row must not have a copy among the training rows, unless new rows will too.
+
+    They will if the columns take few values. Then many different rows share each of them.
+    """
+    if data.groups is not None or data.serials is not None:
+        return data
+    digests = layout.row_digests(data.points, data.features)
+    _, originals, copy_of = np.unique(digests, return_index=True, return_inverse=True)
+    if len(originals) in (1, len(data)):
+        return data
+    sample = layout.as_dense(data.rows(layout.sample_of(data.points, originals, 200)).points)
+    most_values = 1 + np.count_nonzero(np.diff(np.sort(sample, axis=0), axis=0), axis=0).max()
+    return replace(data, groups=copy_of) if 2 * most_values > len(sample) > _FEWEST_ROWS else data
 
 
 def _margins(scored: Scored) -> Floats:

@@ -81,7 +81,9 @@ def is_worth_trying(
         return False
     totals, independent = _class_totals(data), independent_sizes(data)
     commonest = totals.argmax()
-    if np.delete(independent, commonest).sum() < _FEWEST_RARE_ROWS or independent[commonest] < 2:
+    if np.delete(class_sizes(data), commonest).sum() < _FEWEST_RARE_ROWS:
+        return False
+    if np.count_nonzero(independent > 1) < 2:  # no folds could be made
         return False
     if len(machines) > 1 and totals[commonest] < totals.sum() / 2:
         return False  # no pair is lopsided enough to repay a search over many machines

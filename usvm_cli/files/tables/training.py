@@ -44,7 +44,7 @@ def read_training(
         if for_one_class and source.marks_outliers:
             labels, outlier = read_outliers(batch, label, source.outlier)
         normal = batch if outlier is None else Batch(batch.arrow.filter(labels > 0), 1)
-        columns, values, numbers, became = _features(batch, normal, source, fates, for_one_class)
+        columns, values, numbers, became = _features(batch, normal, source, fates, formulation)
         if label and formulation.needs_labels:
             labels, names = read_labels(
                 batch, header.require(label, ""), numbers, source, formulation
@@ -54,12 +54,17 @@ def read_training(
                 fates[place] += f"; {remark}"
             if for_one_class and not outlier and survey.kind_of_text(batch[place]) != "number":
                 label, fates[place] = None, "ignored"
-        novelty = _novelty(values, formulation) if for_one_class else None
+        novelty = _novelty(values, formulation) if _watches_for_novelty(formulation) else None
         rows = as_rows(Table(columns, label, own_id, novelty), values, labels)
         data = Dataset.of(rows.points, rows.features, labels)
         data = replace(data, table=rows.table, names=names, outlier_label=outlier)
         data = replace(data, **row_facts(batch, source, numbers))
     return data, {header.names[place]: fate for place, fate in sorted((fates | became).items())}
+
+
+def _watches_for_novelty(formulation: Formulation) -> bool:
+    """Whether the model flags strange rows, so that a change in a constant column matters."""
+    return not formulation.needs_labels or formulation.settings.reject is not None
 
 
 def _novelty(values: list[np.ndarray], formulation: Formulation) -> float:
@@ -91,7 +96,7 @@ def _roles(batch: Batch, source: Source, formulation: Formulation) -> dict[int, 
 
 
 def _features(
-    batch: Batch, normal: Batch, source: Source, fates: dict[int, str], for_one_class: bool
+    batch: Batch, normal: Batch, source: Source, fates: dict[int, str], formulation: Formulation
 ) -> tuple[tuple[Column, ...], list[np.ndarray], Numbers, dict[int, str]]:
     """The columns that say something, their values, their reader, and each other one's fate.
 
@@ -105,7 +110,10 @@ def _features(
         if place not in fates and not name.startswith(_PANDAS_INDEX):
             try:
                 column, remark = survey.surveyed(
-                    name, normal[header.require(name, "")], said.get(place), for_one_class
+                    name,
+                    normal[header.require(name, "")],
+                    said.get(place),
+                    not formulation.needs_labels,
                 )
             except survey.DoubtError as doubt:
                 doubts[name] = str(doubt)
@@ -119,7 +127,7 @@ def _features(
     for (place, (column, remark)), own in zip(found.items(), encoder.values(batch), strict=True):
         gaps = np.count_nonzero(own == 0 if "" in column.categories else np.isnan(own))
         is_constant = not gaps and (own == own[:1]).all()
-        if gaps == own.size or (is_constant and not for_one_class):
+        if gaps == own.size or (is_constant and not _watches_for_novelty(formulation)):
             became[place] = f"{'empty' if gaps else 'constant'}, so left out"
             continue
         try:
