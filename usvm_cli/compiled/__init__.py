@@ -11,8 +11,10 @@ from usvm_cli.runtime import load
 
 
 def tile_loops() -> Any:
+    """Return the module `compiled.tiles`, importing it and Numba on the first call."""
     return load(f"{__name__}.tiles")
 
 
 def is_loaded() -> bool:
+    """Return whether this process has already paid for loading the compiler."""
     return f"{__name__}.jit" in sys.modules

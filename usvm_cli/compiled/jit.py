@@ -1,4 +1,4 @@
-"""How the loops are compiled, and kept between runs."""
+"""The decorators that compile the loops with Numba and cache the machine code between runs."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,12 +20,16 @@ guarded(global_compiler_lock)
 
 
 class _OptionalCache(FunctionCache):
-    """The cache only saves time, so one that is damaged or has no room must not stop the work."""
+    """Numba's disk cache, with its failures ignored.
+
+    The cache only saves time, so one that is damaged or has no room must not stop the work.
+    """
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Return the cached machine code, or None if it has to be compiled again."""
         try:
             return super().load_overload(sig, target_context)
-        except Exception:  # a damaged pickle may raise anything
+        except Exception:  # A damaged pickle may raise anything.
             with suppress(OSError):
                 self.flush()
             return None
@@ -35,14 +39,20 @@ class _OptionalCache(FunctionCache):
             super().save_overload(sig, data)
 
 
-def _compile(licences: set[str], function: Callable[..., Any]) -> Callable[..., Any]:
+def _compile(fastmath_flags: set[str], function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return `function` as a Numba loop that releases the GIL and compiles on its first call."""
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    loop: Any = numba.njit(fastmath=licences, **options)(function)  # type: ignore[call-overload]
-    with suppress(RuntimeError):  # no writable cache folder: compile in every process
+    decorator = numba.njit(fastmath=fastmath_flags, **options)  # type: ignore[call-overload]
+    loop: Any = decorator(function)
+    # Numba raises this if no cache folder is writable. The loop then compiles in every process.
+    with suppress(RuntimeError):
         loop._cache = _OptionalCache(function)
     return loop
 
 
-# The other fast-math licences would break the tests for infinity.
+# The usual decorator. "contract" allows fused multiply-adds. Full fast-math would assume that
+# every value is finite, and the loops rely on infinities.
 jit = partial(_compile, {"contract"})
-summing_jit = partial(_compile, {"contract", "reassoc"})  # lets a sum be vectorised
+
+# The decorator for loops that may also reorder additions, which lets a sum be vectorised.
+summing_jit = partial(_compile, {"contract", "reassoc"})

@@ -1,4 +1,7 @@
-"""The few machine operations that Numba has no words for.
+"""The few machine operations that Numba does not offer, written as LLVM intrinsics.
+
+Each intrinsic is called at compile time with the types of its arguments. It returns its signature
+and a function `emit`, which generates the instructions.
 
 Numba does not see a change here from the cached loops that use it: after editing this file,
 delete compiled/__pycache__.
@@ -10,14 +13,19 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-intrinsic: Any = extending.intrinsic  # callers leave out the first argument, which mypy cannot know
+# Typed as Any because callers leave out an intrinsic's first argument, which mypy cannot know.
+intrinsic: Any = extending.intrinsic
 
-LANE_BYTES = 256  # eight AVX2 registers: enough independent sums to hide the latency of an FMA
-INDEX_MASK = 2**12 - 1  # the low bits of a `ranked` key
+# The size of a `Lanes` vector. It fills eight AVX2 registers, which gives enough independent sums
+# to hide the latency of a fused multiply-add.
+LANE_BYTES = 256
+
+# The low bits of a `ranked` key, which hold the index. An index must therefore be below 4,096.
+INDEX_MASK = 2**12 - 1
 
 
 class Lanes(types.Type):
-    """LANE_BYTES of floats that stay in registers across a loop."""
+    """The Numba type of a vector of LANE_BYTES of floats, which stays in registers in a loop."""
 
     def __init__(self, element: Any) -> None:
         self.element = element
@@ -27,12 +35,15 @@ class Lanes(types.Type):
 
 @extending.register_model(Lanes)
 class _LanesModel(extending.models.PrimitiveModel):
+    """Tells Numba to represent `Lanes` as an LLVM vector."""
+
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.element).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+    """Emit a pointer to the vector that starts at array[offset]."""
     data = context.make_array(array_type)(context, builder, array).data
     lanes = context.get_value_type(Lanes(array_type.dtype))
     return builder.bitcast(builder.gep(data, [offset]), lanes.as_pointer())
@@ -40,7 +51,7 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: An
 
 @intrinsic
 def zero_lanes(_: Any, like: Any) -> Any:
-    """Zeros of the element type of the array `like`."""
+    """Return a vector of zeros with the element type of the array `like`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return ir.Constant(context.get_value_type(signature.return_type), None)
@@ -50,15 +61,19 @@ def zero_lanes(_: Any, like: Any) -> Any:
 
 @intrinsic
 def add_product(_: Any, total: Any, factor: Any, array: Any, offset: Any) -> Any:
-    """total + factor * array[offset : offset + lanes]"""
+    """Return the vector total + factor * array[offset : offset + total.count]."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         sums, scalar, values, start = arguments
         loaded = builder.load(_address(context, builder, array, values, start), align=4)
-        first = builder.insert_element(ir.Constant(sums.type, None), scalar, cgutils.int32_t(0))
-        everywhere = ir.Constant(ir.VectorType(cgutils.int32_t, total.count), None)
+        in_lane_zero = builder.insert_element(
+            ir.Constant(sums.type, None), scalar, cgutils.int32_t(0)
+        )
+        broadcast_mask = ir.Constant(ir.VectorType(cgutils.int32_t, total.count), None)
         product = builder.fmul(
-            builder.shuffle_vector(first, first, everywhere), loaded, flags=["contract"]
+            builder.shuffle_vector(in_lane_zero, in_lane_zero, broadcast_mask),
+            loaded,
+            flags=["contract"],
         )
         return builder.fadd(sums, product, flags=["contract"])
 
@@ -67,7 +82,7 @@ def add_product(_: Any, total: Any, factor: Any, array: Any, offset: Any) -> Any
 
 @intrinsic
 def store_lanes(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
-    """array[offset : offset + lanes] = lanes"""
+    """Write the vector `lanes` into `array`, starting at `offset`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values, start, stored = arguments
@@ -77,30 +92,35 @@ def store_lanes(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def power_of_two(_: Any, whole: Any) -> Any:
-    """2 ** whole, for a whole float in the normal range, written straight into the exponent."""
-    bias, mantissa_bits = {32: (127, 23), 64: (1023, 52)}[whole.bitwidth]
+def power_of_two(_: Any, exponent: Any) -> Any:
+    """Return 2 ** exponent, by writing straight into the exponent bits of a float.
+
+    `exponent` must be a float with an integer value, and the result must be a normal float.
+    """
+    bias, mantissa_bits = {32: (127, 23), 64: (1023, 52)}[exponent.bitwidth]
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         (value,) = arguments
-        bits = ir.IntType(whole.bitwidth)
+        bits = ir.IntType(exponent.bitwidth)
         # Adding 2 ** mantissa_bits leaves the biased exponent in the low bits.
-        low = builder.bitcast(builder.fadd(value, value.type(2.0**mantissa_bits + bias)), bits)
-        return builder.bitcast(builder.shl(low, bits(mantissa_bits)), value.type)
+        biased = builder.bitcast(builder.fadd(value, value.type(2.0**mantissa_bits + bias)), bits)
+        return builder.bitcast(builder.shl(biased, bits(mantissa_bits)), value.type)
 
-    return whole(whole), emit
+    return exponent(exponent), emit
 
 
 @intrinsic
 def ranked(_: Any, value: Any, index: Any) -> Any:
-    """An integer that sorts as the float32 `value` does, to 11 bits, and ends in `index`.
+    """Return an int32 key that sorts as the float32 `value` does and ends in `index`.
 
-    A maximum over such keys is an arg-max that vectorises.
+    The index replaces the low 12 bits, so only 11 bits of the mantissa are compared. A maximum
+    over such keys is an arg-max that vectorises; `key & INDEX_MASK` recovers the index.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         word = cgutils.int32_t
         bits = builder.bitcast(arguments[0], word)
+        # Flip all but the sign bit of a negative float, so that integer order is float order.
         ordered = builder.xor(bits, builder.lshr(builder.ashr(bits, word(31)), word(1)))
         return builder.or_(builder.and_(ordered, word(~INDEX_MASK)), arguments[1])
 
@@ -109,7 +129,7 @@ def ranked(_: Any, value: Any, index: Any) -> Any:
 
 @intrinsic
 def larger(_: Any, first: Any, second: Any) -> Any:
-    """max of two int32, which Numba's own would widen."""
+    """Return the larger of two int32 values as an int32. Numba's `max` would widen them."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.select(builder.icmp_signed(">", *arguments), *arguments)
@@ -124,9 +144,10 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(array)(context, builder, arguments[0]).data
         address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        number = cgutils.int32_t
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
-        call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(call, [address, number(0), number(3), number(1)])  # read, keep, data
+        int32 = cgutils.int32_t
+        function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        # The three flags mean: for reading, keep in every cache level, and data rather than code.
+        builder.call(function, [address, int32(0), int32(3), int32(1)])
 
     return types.void(array, types.intp), emit

@@ -1,4 +1,4 @@
-"""Loops over one tile of a kernel matrix."""
+"""Loops that compute, copy and sum tiles, which are rectangular parts of a kernel matrix."""
 
 import math
 from functools import cache
@@ -15,11 +15,14 @@ from usvm_cli.compiled.primitives import (
     zero_lanes,
 )
 
-# Row starts, column indices (both unsigned, which spares the checks for negative indices),
-# values, and one number a row to add to each of its products.
+# A CSR matrix as its row starts, column indices and values, followed by one addend for each row,
+# which is added to each of that row's products. The starts and the indices are unsigned, which
+# spares Numba's checks for negative indices.
 Rows = tuple[Ints, Ints, Floats, Floats]
 
-RESERVED_LINES = 3  # of a panel: zeros for absent features, ones, and the columns' own numbers
+# The first rows of a panel hold no feature. They are zeros (for the features that the panel's
+# columns lack), ones (to multiply a left row's addend) and the addends of the columns.
+RESERVED_LINES = 3
 
 
 @jit
@@ -29,81 +32,96 @@ def sparse_products(
     right: Rows,
     columns: Ints,
     scale: float,
-    line_of: Ints,
+    panel_offsets: Ints,
     panel: Floats,
     out: Floats,
 ) -> None:
-    """out[i, j] = scale * <left[rows[i]], right[columns[j]]> + the numbers of the two rows.
+    """Set out[i, j] to scale * <left[rows[i]], right[columns[j]]> plus the two rows' addends.
 
-    A few dozen columns at a time are spread into `panel`, one line for each feature that they
-    use, so that one nonzero of a left row multiplies a whole line. `line_of` is all zeros before
-    and after. `out` is flat and has LANE_BYTES to spare.
+    A few dozen columns at a time are spread into the flat scratch array `panel`. It has one SIMD
+    lane for each column and one row for each feature that they use, so that one nonzero of a left
+    row multiplies a whole row of the panel. `panel_offsets` maps a feature to the start of its
+    row, and is all zeros before and after the call. `out` is flat, and must have LANE_BYTES to
+    spare at its end.
     """
-    left_starts, left_features, left_values, left_numbers = left
-    right_starts, right_features, right_values, right_numbers = right
+    left_starts, left_features, left_values, left_addends = left
+    right_starts, right_features, right_values, right_addends = right
     lanes = LANE_BYTES // out.itemsize
     width = len(columns)
     for lane in range(lanes):
         panel[lane] = 0
         panel[lanes + lane] = 1
-    # Last panel first: its unused lanes spill into the next row, which the others then overwrite.
+    # The last panel goes first, because its unused lanes spill into the next row of `out`. The
+    # other panels then overwrite what was spilt.
     for first in range((width - 1) // lanes * lanes, -1, -lanes):
-        used = min(lanes, width - first)
-        free = RESERVED_LINES * lanes
-        for lane in range(used):
+        used_lanes = min(lanes, width - first)
+        next_offset = RESERVED_LINES * lanes
+        for lane in range(used_lanes):
             column = columns[first + lane]
-            panel[2 * lanes + lane] = right_numbers[column]
+            panel[2 * lanes + lane] = right_addends[column]
             for entry in range(right_starts[column], right_starts[column + 1]):
                 feature = right_features[entry]
-                if line_of[feature] == 0:
-                    line_of[feature] = free
-                    store_lanes(panel, free, zero_lanes(panel))
-                    free += lanes
-                panel[line_of[feature] + np.uint32(lane)] = scale * right_values[entry]
+                if panel_offsets[feature] == 0:
+                    panel_offsets[feature] = next_offset
+                    store_lanes(panel, next_offset, zero_lanes(panel))
+                    next_offset += lanes
+                panel[panel_offsets[feature] + np.uint32(lane)] = scale * right_values[entry]
         for i in range(len(rows)):
             row = rows[i]
             total = zero_lanes(panel)
             for entry in range(left_starts[row], left_starts[row + 1]):
-                total = add_product(total, left_values[entry], panel, line_of[left_features[entry]])
-            total = add_product(total, left_numbers[row], panel, lanes)
+                total = add_product(
+                    total, left_values[entry], panel, panel_offsets[left_features[entry]]
+                )
+            total = add_product(total, left_addends[row], panel, lanes)
             store_lanes(out, i * width + first, add_product(total, 1, panel, 2 * lanes))
-        for lane in range(used):
+        for lane in range(used_lanes):
             column = columns[first + lane]
             for entry in range(right_starts[column], right_starts[column + 1]):
-                line_of[right_features[entry]] = 0
+                panel_offsets[right_features[entry]] = 0
 
 
 def exponentiate(values: Floats) -> None:
-    """exp in place, for arguments up to 0. Without AVX-512, NumPy's takes four times as long."""
+    """Replace each value, which must be at most 0, with its exponential.
+
+    Without AVX-512, NumPy's `exp` takes four times as long.
+    """
     _exponentiate(values, *_series(values.dtype))
 
 
 @cache
 def _series(dtype: np.dtype) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    # The floor keeps later products of the result from being subnormal, which is slow.
-    kind = dtype.type
-    degree, floor = (7, -90) if kind is np.float32 else (12, -500)
+    """Return the arguments `taylor` and `limits` of `_exponentiate`, in the precision `dtype`."""
+    float_type = dtype.type
+    # The floor on the base-2 exponent keeps later products from being subnormal, which is slow.
+    degree, floor = (7, -90) if float_type is np.float32 else (12, -500)
     taylor = [math.log(2) ** k / math.factorial(k) for k in range(degree, -1, -1)]
-    return tuple(map(kind, taylor)), (kind(math.log2(math.e)), kind(floor), kind(0))
+    limits = float_type(math.log2(math.e)), float_type(floor), float_type(0)
+    return tuple(map(float_type, taylor)), limits
 
 
 @jit
 def _exponentiate(values: Floats, taylor: tuple[float, ...], limits: tuple[float, ...]) -> None:
+    """Compute exp in place, as 2 ** integer times a polynomial for 2 ** remainder.
+
+    `taylor` holds the Taylor coefficients of 2 ** x, highest degree first. `limits` holds log2(e)
+    and the floor and the ceiling to which the base-2 exponent is clipped.
+    """
     to_base_two, floor, ceiling = limits
     for i in range(len(values)):
         exponent = values[i] * to_base_two
         exponent = exponent if exponent > floor else floor
         exponent = exponent if exponent < ceiling else ceiling
-        whole = np.rint(exponent)
+        nearest_integer = np.rint(exponent)
         power = taylor[0]
         for k in range(1, len(taylor)):
-            power = power * (exponent - whole) + taylor[k]
-        values[i] = power * power_of_two(whole)
+            power = power * (exponent - nearest_integer) + taylor[k]
+        values[i] = power * power_of_two(nearest_integer)
 
 
 @summing_jit
 def add_dots(tile: Floats, weights: Floats, out: Floats) -> None:
-    """out += tile @ weights, summed in float64."""
+    """Add tile @ weights to `out`, summing in float64."""
     for i in range(len(out)):
         total = 0.0
         for j in range(len(weights)):
@@ -113,23 +131,24 @@ def add_dots(tile: Floats, weights: Floats, out: Floats) -> None:
 
 @jit
 def add_rows(table: Floats, rows: Ints, weights: Floats, first: int, out: Floats) -> None:
-    """out += weights @ table[rows, first : first + len(out)], summed in float64."""
-    whole = len(rows) // 4 * 4
-    for i in range(0, whole, 4):  # four at a time, to pass over `out` less often
-        a, b = table[rows[i]][first:], table[rows[i + 1]][first:]
-        c, d = table[rows[i + 2]][first:], table[rows[i + 3]][first:]
-        p, q, r, s = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+    """Add weights @ table[rows, first : first + len(out)] to `out`, summing in float64."""
+    unrolled_end = len(rows) // 4 * 4
+    # Take four rows at a time, to pass over `out` less often.
+    for i in range(0, unrolled_end, 4):
+        row0, row1 = table[rows[i]][first:], table[rows[i + 1]][first:]
+        row2, row3 = table[rows[i + 2]][first:], table[rows[i + 3]][first:]
+        w0, w1, w2, w3 = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
         for j in range(len(out)):
-            out[j] += p * a[j] + q * b[j] + r * c[j] + s * d[j]
-    for i in range(whole, len(rows)):
-        a, p = table[rows[i]][first:], weights[i]
+            out[j] += w0 * row0[j] + w1 * row1[j] + w2 * row2[j] + w3 * row3[j]
+    for i in range(unrolled_end, len(rows)):
+        row0, w0 = table[rows[i]][first:], weights[i]
         for j in range(len(out)):
-            out[j] += p * a[j]
+            out[j] += w0 * row0[j]
 
 
 @jit
 def gather(table: Floats, rows: Ints, columns: Ints, targets: Ints, out: Floats) -> None:
-    """out[targets] = table[rows][:, columns]"""
+    """Set out[targets] to table[rows][:, columns], without a temporary array."""
     for i in range(len(rows)):
         source, target = table[rows[i]], out[targets[i]]
         for j in range(len(columns)):
@@ -138,22 +157,27 @@ def gather(table: Floats, rows: Ints, columns: Ints, targets: Ints, out: Floats)
 
 @jit
 def transpose_into(table: Floats, first: int, tile: Floats) -> None:
-    """table[:, first : first + len(tile)] = tile.T, five times as fast as NumPy."""
-    index, height, width = np.uint64, len(tile), tile.shape[1]
-    whole = width // 8 * 8
-    for j in range(0, whole, 8):  # eight streams of writes are what the CPU can follow
+    """Set table[:, first : first + len(tile)] to tile.T, five times as fast as NumPy does."""
+    unsigned, height, width = np.uint64, len(tile), tile.shape[1]
+    unrolled_end = width // 8 * 8
+    # Write eight rows at a time, since that is how many streams of writes the CPU can follow.
+    for j in range(0, unrolled_end, 8):
         for i in range(height):
             for k in range(8):
-                table[index(j + k), index(first + i)] = tile[i, index(j + k)]
-    for j in range(whole, width):
+                table[unsigned(j + k), unsigned(first + i)] = tile[i, unsigned(j + k)]
+    for j in range(unrolled_end, width):
         for i in range(height):
             table[j, first + i] = tile[i, j]
 
 
 @jit
 def complete_block(block: Floats, known: Ints, new: Ints, corner: Floats) -> None:
-    """Fill the `new` rows of a symmetric block from its `known` rows and block[new][:, new]."""
-    for start in range(0, len(known), 16):  # in strips that stay in the first cache
+    """Fill the `new` rows of a symmetric block whose `known` rows are complete.
+
+    `corner` holds the values that symmetry cannot supply, which are block[new][:, new].
+    """
+    # Work in strips of 16 rows, which stay in the CPU's first-level cache.
+    for start in range(0, len(known), 16):
         for i in new:
             for j in known[start : start + 16]:
                 block[i, j] = block[j, i]
