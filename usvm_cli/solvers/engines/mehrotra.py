@@ -1,4 +1,4 @@
-"""Mehrotra's predictor-corrector method for a linear hinge problem with few features."""
+"""Mehrotra's predictor-corrector interior-point method, for linear hinge problems."""
 
 from typing import NamedTuple
 
@@ -8,30 +8,76 @@ from scipy.linalg import cho_solve
 from usvm_cli.arrays import Floats, spans
 from usvm_cli.runtime import Monitor, parallel_map
 
-_MOST_STEPS = 200  # five times what a hard problem takes
-_TO_BOUNDARY = 0.995  # the share of the longest step that keeps every variable positive
+# The limit on iterations, which is five times what a hard problem takes.
+_MAX_STEPS = 200
+
+# A step goes this fraction of the way to where a variable would reach 0, to stay in the interior.
+_FRACTION_TO_BOUNDARY = 0.995
+
+# The method has stalled when it can go no more than this fraction of a Newton step.
+_MIN_STEP_LENGTH = 1e-9
+
+# An iterate counts as feasible once less than this fraction of the starting infeasibility is left.
+_FEASIBILITY_TOLERANCE = 1e-6
+
+# The gap is measured against the objective, but against no more than this multiple of |w|^2. Far
+# above |w|^2 the objective is mostly a constant, which says nothing about w.
+_MAX_SCALE_OVER_NORM = 1e5
+
+# However small w is, the gap is measured against at least this fraction of the objective.
+_MIN_SCALE_FRACTION = 1e-6
+
+# The diagonal of the normal matrix is raised by this fraction, so that rounding does not stop its
+# Cholesky factorisation.
+_RELATIVE_RIDGE = 1e-14
+
+# This is added to the diagonal too, so that no entry of it is 0.
+_ABSOLUTE_RIDGE = 1e-200
+
+# The floor on the predicted ratio of the next gap to this one. Its cube is the centring parameter.
+_MIN_GAP_RATIO = 1e-3
+
+# The normal matrix is summed over chunks of rows that have about this many entries.
+_CHUNK_ENTRIES = 2**16
+
+# A chunk has at least this many rows, however wide they are.
+_MIN_CHUNK_ROWS = 512
+
+# The sum is divided among threads only if it takes more than this many multiplications.
+_MIN_PARALLEL_WORK = 1e7
+
+# It is then divided into at most this many partial sums. The number does not depend on the
+# threads, so neither does the result.
+_MAX_PARTIAL_SUMS = 4
 
 
 class _Point(NamedTuple):
-    """An iterate, or a direction. At the optimum alpha * surplus = spare * loss = 0."""
+    """An iterate, or a direction in which to move one.
 
-    u: Floats
-    alpha: Floats
-    surplus: Floats  # how far a term is beyond its margin
-    spare: Floats  # cost - alpha
-    loss: Floats  # how far it falls short
+    In an iterate every field but `u` is positive. At the optimum, alpha * surplus and
+    spare * loss are both 0.
+    """
+
+    u: Floats  # The primal variables: w, followed by the thresholds.
+    alpha: Floats  # Each term's multiplier.
+    surplus: Floats  # How far each term is beyond its margin.
+    spare: Floats  # How far each multiplier is below its cost.
+    loss: Floats  # How far each term falls short of its margin.
 
     def plus(self, length: float, direction: "_Point") -> "_Point":
-        return _Point(*(here + length * step for here, step in zip(self, direction, strict=True)))
+        """Return this point plus `length` times `direction`."""
+        return _Point(*(value + length * step for value, step in zip(self, direction, strict=True)))
 
     def longest_step(self, direction: "_Point") -> float:
+        """Return the step length at which the first of the positive variables reaches 0."""
         steepest = min(
-            (step / here).min() for here, step in zip(self[1:], direction[1:], strict=True)
+            (step / value).min() for value, step in zip(self[1:], direction[1:], strict=True)
         )
         return -1 / steepest if steepest < 0 else np.inf
 
     @property
     def gap(self) -> float:
+        """The complementarity gap, which is the duality gap if the point is feasible."""
         return float(self.alpha @ self.surplus + self.spare @ self.loss)
 
 
@@ -45,86 +91,132 @@ def minimise(
     accuracy: float,
     monitor: Monitor,
 ) -> tuple[Floats, Floats]:
-    """minimise |u[:penalised]|^2 / 2 + cost @ max(0, margin - rows @ u) - total * u[-1]
+    """Minimise |u[:penalised]|^2 / 2 + cost @ max(0, margin - rows @ u) - total * u[-1].
 
-    Returns u, and the multipliers snapped to their bounds. `weight`, at most the cost, is the
-    size that each multiplier is expected to have.
+    Return u and the terms' multipliers, which are snapped to their bounds. `weight`, which is at
+    most the cost, is the size that each multiplier is expected to have. The method stops when
+    the relative gap is within `accuracy`, when it stalls, or at the deadline, so the caller must
+    certify the result.
     """
     curvature = (np.arange(rows.shape[1]) < penalised).astype(float)
-    # Each term's share of the gap. Half way between equal and by weight took the fewest steps.
-    alpha, weight = weight / 2, np.sqrt(weight * weight.mean())
+    alpha = weight / 2
+    # Each complementary product is steered towards a size of its own. The geometric mean of
+    # equal sizes and sizes in proportion to the weights took the fewest steps.
+    products = np.sqrt(weight * weight.mean())
     point = _Point(
-        np.zeros(rows.shape[1]), alpha, weight / alpha, cost - alpha, weight / (cost - alpha)
+        u=np.zeros(rows.shape[1]),
+        alpha=alpha,
+        surplus=products / alpha,
+        spare=cost - alpha,
+        loss=products / (cost - alpha),
     )
-    earlier, weight, infeasible = [point, point], weight / (2 * weight.sum()), 1.0
-    for _ in range(_MOST_STEPS):
+    gap_fractions = products / (2 * products.sum())
+    previous = before_previous = point
+    infeasibility = 1.0
+    for _ in range(_MAX_STEPS):
         monitor.pulse()
-        squared_norm = curvature @ point.u**2
-        objective = squared_norm / 2 + cost @ point.loss
-        # Far above |w|^2, the objective is mostly a constant, which says nothing of w.
-        scale = np.clip(1e5 * squared_norm, 1e-6 * objective, objective)
-        if (point.gap <= accuracy * scale and infeasible < 1e-6) or monitor.expired:
+        scale = _gap_scale(point, curvature, cost)
+        converged = point.gap <= accuracy * scale and infeasibility < _FEASIBILITY_TOLERANCE
+        if converged or monitor.expired:
             break
         try:
-            direction = _direction(rows, margin, curvature, total, weight, point)
-        except np.linalg.LinAlgError:  # as near as float64 can get
+            direction = _direction(rows, margin, curvature, total, gap_fractions, point)
+        except np.linalg.LinAlgError:  # The point is as near as float64 can get.
             break
-        length = min(1.0, _TO_BOUNDARY * point.longest_step(direction))
-        if not length > 1e-9:
+        length = min(1.0, _FRACTION_TO_BOUNDARY * point.longest_step(direction))
+        if not length > _MIN_STEP_LENGTH:
             break
-        earlier, point = [earlier[1], point], point.plus(length, direction)
-        infeasible *= 1 - length
-    # Of each complementary pair, the one that has been shrinking faster is the one that is 0.
-    shrink = _Point(
-        point.u, *(now / then for now, then in zip(point[1:], earlier[0][1:], strict=True))
-    )
-    at_zero = (shrink.alpha < shrink.surplus) & (point.alpha < point.spare)
-    at_cost = (shrink.spare < shrink.loss) & (point.spare < point.alpha)
-    return point.u, np.where(at_zero, 0, np.where(at_cost, cost, point.alpha))
+        before_previous, previous = previous, point
+        point = point.plus(length, direction)
+        infeasibility *= 1 - length
+    return point.u, _snapped_multipliers(point, before_previous, cost)
+
+
+def _gap_scale(point: _Point, curvature: Floats, cost: Floats) -> float:
+    """Return the size against which the gap is measured."""
+    squared_norm = curvature @ point.u**2
+    objective = squared_norm / 2 + cost @ point.loss
+    return np.clip(_MAX_SCALE_OVER_NORM * squared_norm, _MIN_SCALE_FRACTION * objective, objective)
+
+
+def _snapped_multipliers(point: _Point, earlier: _Point, cost: Floats) -> Floats:
+    """Return the multipliers, with those that are heading for 0 or for their cost put there.
+
+    Of each complementary pair, the one that has shrunk faster since `earlier` is taken to be 0.
+    """
+    alpha_vanishes = point.alpha / earlier.alpha < point.surplus / earlier.surplus
+    spare_vanishes = point.spare / earlier.spare < point.loss / earlier.loss
+    at_zero = alpha_vanishes & (point.alpha < point.spare)
+    at_cost = spare_vanishes & (point.spare < point.alpha)
+    return np.where(at_zero, 0, np.where(at_cost, cost, point.alpha))
 
 
 def _direction(
-    rows: Floats, margin: Floats, curvature: Floats, total: float, weight: Floats, point: _Point
+    rows: Floats,
+    margin: Floats,
+    curvature: Floats,
+    total: float,
+    gap_fractions: Floats,
+    point: _Point,
 ) -> _Point:
+    """Return the predictor-corrector direction, from one factorisation of the normal matrix.
+
+    `gap_fractions` is the fraction of the gap that each of a term's two complementary products
+    has on the central path.
+    """
     u, alpha, surplus, spare, loss = point
     surplus_rate, loss_rate = surplus / alpha, loss / spare
-    stiffness = 1 / (surplus_rate + loss_rate)
-    normal = _weighted_gram(rows, stiffness)
-    normal[np.diag_indices_from(normal)] = normal.diagonal() * (1 + 1e-14) + curvature + 1e-200
+    row_weights = 1 / (surplus_rate + loss_rate)
+    normal = _weighted_gram(rows, row_weights)
+    diagonal = normal.diagonal() * (1 + _RELATIVE_RIDGE) + curvature + _ABSOLUTE_RIDGE
+    normal[np.diag_indices_from(normal)] = diagonal
     factor = np.linalg.cholesky(normal)
     shortfall = margin - rows @ u
 
-    def towards(first: Floats | float, second: Floats | float) -> _Point:
-        """Newton's step to surplus = first and loss = second, were alpha to stay."""
-        residual = shortfall + first - second
-        gradient = (alpha + stiffness * residual) @ rows - curvature * u
-        gradient[-1] += total
-        du = cho_solve((factor.T, False), gradient, check_finite=False)
-        change = stiffness * (residual - rows @ du)
-        surplus_change = first - surplus - surplus_rate * change
-        return _Point(du, change, surplus_change, -change, second - loss + loss_rate * change)
+    def newton_step(surplus_goal: Floats | float, loss_goal: Floats | float) -> _Point:
+        """Return the step that would bring surplus and loss to these goals if alpha stayed."""
+        residual = shortfall + surplus_goal - loss_goal
+        right_side = (alpha + row_weights * residual) @ rows - curvature * u
+        right_side[-1] += total
+        u_change = cho_solve((factor.T, False), right_side, check_finite=False)
+        alpha_change = row_weights * (residual - rows @ u_change)
+        return _Point(
+            u=u_change,
+            alpha=alpha_change,
+            surplus=surplus_goal - surplus - surplus_rate * alpha_change,
+            spare=-alpha_change,
+            loss=loss_goal - loss + loss_rate * alpha_change,
+        )
 
-    predictor = towards(0.0, 0.0)
-    reach = min(1.0, point.longest_step(predictor))
-    second_order = predictor.alpha * predictor.surplus, predictor.spare * predictor.loss
+    # The predictor aims straight at a gap of 0.
+    predictor = newton_step(0.0, 0.0)
+    length = min(1.0, point.longest_step(predictor))
+    surplus_error = predictor.alpha * predictor.surplus
+    loss_error = predictor.spare * predictor.loss
     gap = point.gap
-    predicted = (1 - reach) * gap + reach**2 * (second_order[0].sum() + second_order[1].sum())
-    centre = np.clip(predicted / gap, 1e-3, 1) ** 3 * gap * weight
-    return towards((centre - second_order[0]) / alpha, (centre - second_order[1]) / spare)
+    predicted_gap = (1 - length) * gap + length**2 * (surplus_error.sum() + loss_error.sum())
+
+    # The corrector aims at the central path, and cancels the predictor's second-order errors.
+    centre = np.clip(predicted_gap / gap, _MIN_GAP_RATIO, 1) ** 3 * gap * gap_fractions
+    return newton_step((centre - surplus_error) / alpha, (centre - loss_error) / spare)
 
 
 def _weighted_gram(rows: Floats, weights: Floats) -> Floats:
-    """rows.T @ diag(weights) @ rows"""
+    """Return rows.T @ diag(weights) @ rows, for weights that are not negative."""
     roots = np.sqrt(weights)
+    width = rows.shape[1]
 
-    def add_up(parts: list[slice]) -> Floats:
-        total = np.zeros((rows.shape[1], rows.shape[1]))
-        for part in parts:
-            scaled = rows[part] * roots[part, None]
+    def partial_sum(chunks: list[slice]) -> Floats:
+        total = np.zeros((width, width))
+        for chunk in chunks:
+            scaled = rows[chunk] * roots[chunk, None]
             total += scaled.T @ scaled
         return total
 
-    parts = spans(len(rows), max(512, 2**16 // rows.shape[1]))
-    jobs = min(4, len(parts)) if rows.size * rows.shape[1] > 1e7 else 1
-    first, *others = parallel_map(add_up, [parts[job::jobs] for job in range(jobs)])
+    chunks = spans(len(rows), max(_MIN_CHUNK_ROWS, _CHUNK_ENTRIES // width))
+    sum_count = 1
+    if rows.size * width > _MIN_PARALLEL_WORK:
+        sum_count = min(_MAX_PARTIAL_SUMS, len(chunks))
+    groups = [chunks[start::sum_count] for start in range(sum_count)]
+    first, *others = parallel_map(partial_sum, groups)
     return sum(others, first)
