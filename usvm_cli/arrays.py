@@ -1,4 +1,4 @@
-"""Names for the kinds of array that the package passes around."""
+"""Type aliases for the arrays that the package passes around, and small helpers for them."""
 
 from collections.abc import Sequence
 from operator import itemgetter
@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[Any]  # float64, or float32 inside a kernel tile
+# Floats are float64, except that kernel values may be float32.
+Floats: TypeAlias = NDArray[Any]
 Ints: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
 Precision: TypeAlias = type[np.float32] | type[np.float64]
@@ -19,7 +20,10 @@ def spans(count: int, size: int) -> list[slice]:
 
 
 def joined(parts: Sequence[Any]) -> Any:
-    """Arrays end to end; or named tuples of them, field by field. None if any part is."""
+    """Concatenate arrays, or named tuples of arrays field by field.
+
+    The result, or a field of it, is None if it is None in any of the parts.
+    """
     if any(part is None for part in parts):
         return None
     if isinstance(parts[0], np.ndarray):
@@ -27,31 +31,39 @@ def joined(parts: Sequence[Any]) -> Any:
     return type(parts[0])(*map(joined, zip(*parts, strict=True)))
 
 
-def taken(whole: Any, rows: Ints | Mask) -> Any:
-    """Some rows of an array; or of a named tuple of them, field by field."""
-    if whole is None or isinstance(whole, np.ndarray):
-        return None if whole is None else whole[rows]
-    return type(whole)(*(taken(part, rows) for part in whole))
+def taken(source: Any, rows: Ints | Mask) -> Any:
+    """Select rows of an array, or of a named tuple of arrays field by field. None stays None."""
+    if source is None:
+        return None
+    if isinstance(source, np.ndarray):
+        return source[rows]
+    return type(source)(*(taken(field, rows) for field in source))
 
 
 def fields_of(records: Sequence[tuple[Any, ...]]) -> list[list[Any]]:
-    """zip(*records), without an iterator for each record to wake the garbage collector."""
-    return [list(map(itemgetter(place), records)) for place in range(len(records[0]))]
+    """Transpose tuples of equal length into one list for each field.
+
+    zip(*records) would create an iterator for each record, which wakes the garbage collector.
+    """
+    return [list(map(itemgetter(index), records)) for index in range(len(records[0]))]
 
 
 def places_in(ascending: Ints, values: Ints) -> Ints:
-    """Of each value, or -1 if it is not there."""
+    """Return the index of each value in the sorted array `ascending`, or -1 if it is absent."""
     if not len(ascending):
         return np.full(len(values), -1)
-    places = ascending.searchsorted(values)
-    return np.where(ascending.take(places, mode="clip") == values, places, -1)
+    indices = ascending.searchsorted(values)
+    return np.where(ascending.take(indices, mode="clip") == values, indices, -1)
 
 
 def distinct(values: Ints) -> Ints:
-    """np.unique, which since it hashes takes ten times as long."""
+    """Return the distinct values in order. np.unique hashes them, and takes ten times as long."""
     values = np.sort(values)
-    return values[np.append(True, values[1:] != values[:-1])[: len(values)]]
+    is_first = np.append(True, values[1:] != values[:-1])
+    # The slice drops the leading True when there are no values.
+    return values[is_first[: len(values)]]
 
 
 def weighted_median(values: Floats, weights: Floats) -> float:
+    """Return the smallest value that has at least half of the weight at or below it."""
     return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))

@@ -1,36 +1,47 @@
-"""What can go wrong, and the exit status of each."""
+"""The package's exceptions, their exit statuses, and the formatting of their messages."""
 
 import re
 from collections.abc import Callable
 from typing import Self
 
+# Matches a setting that a message names as [[name]] or [[name=value]].
 _SETTING = re.compile(r"\[\[([a-z_0-9]+)(?:=([\w.-]+))?\]\]")
+
+# A function that formats a setting's name and optional value as one front end writes them.
 Spelling = Callable[[str, str | None], str]
+
+# A message shows at most this many characters of a word from the user's input.
+_MAX_SHOWN_CHARACTERS = 40
 
 
 def as_flag(name: str, value: str | None = None) -> str:
+    """Format a setting for the command line, as in `--kernel rbf`."""
     flag = "--" + name.replace("_", "-")
     return flag if value is None else f"{flag} {value}"
 
 
 def as_argument(name: str, value: str | None = None) -> str:
-    if name == "model" and value:  # in Python, a model is a class
+    """Format a setting for Python, as in `kernel="rbf"`."""
+    if name == "model" and value:  # In Python, a model is a class.
         return "OneClassSVM" if value == "one-class" else value.upper()
     return name if value is None else f'{name}="{value}"'
 
 
 def spelt(message: str, spelling: Spelling) -> str:
-    """Messages name a setting as [[name]] or [[name=value]], for each front end to spell."""
-    return _SETTING.sub(lambda found: spelling(found[1], found[2]), message)
+    """Return `message` with each [[name]] or [[name=value]] formatted by `spelling`."""
+    return _SETTING.sub(lambda match: spelling(match[1], match[2]), message)
 
 
 def printable(word: str) -> str:
-    """A user's word, short and with nothing in it that a terminal would obey."""
-    shown = f"{word[:40]}..." if len(word) > 40 else word
+    """Return a user's word shortened, with anything that a terminal would obey escaped."""
+    shown = word
+    if len(word) > _MAX_SHOWN_CHARACTERS:
+        shown = f"{word[:_MAX_SHOWN_CHARACTERS]}..."
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in shown)
 
 
 def quote(word: str) -> str:
+    """Return a user's word made `printable` and put in double quotes."""
     return f'"{printable(word)}"'
 
 
@@ -41,30 +52,31 @@ class UsvmError(Exception):
 
     @property
     def message(self) -> str:
-        """With its settings still to be `spelt`."""
+        """The message with its settings still written as [[name]], for `spelt` to format."""
         return self.args[0]
 
     def __str__(self) -> str:
         return spelt(self.message, as_argument)
 
-    def at(self, place: str) -> Self:
-        return type(self)(f"{place}: {self.message}")
+    def at(self, location: str) -> Self:
+        """Return the same error with a location, such as a file's name, before its message."""
+        return type(self)(f"{location}: {self.message}")
 
 
 class InputError(UsvmError, ValueError):
-    """Bad usage or bad input."""
+    """The settings or the data cannot be used as they are."""
 
     exit_status = 2
 
 
 class NotCertifiedError(UsvmError, RuntimeError):
-    """No certified solution: the time ran out, the engines stalled, or no margin exists."""
+    """No solution was certified: the time ran out, the engines stalled, or no margin exists."""
 
     exit_status = 3
 
 
 class EngineError(Exception):
-    """Why an engine has no solution to offer. Another engine may still find one."""
+    """One engine has no solution to offer, for the reason given. Another may still find one."""
 
 
 class MissingExtraError(UsvmError, ImportError):

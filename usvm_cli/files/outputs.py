@@ -1,4 +1,8 @@
-"""Writing files: each appears whole, and those of one command appear together or not at all."""
+"""Writes files so that each appears whole, and those of one command together or not at all.
+
+Output goes first to a draft, which is a hidden temporary file beside its target. The drafts are
+renamed over their targets only when all have been written. Devices and pipes are written directly.
+"""
 
 import errno
 import io
@@ -16,14 +20,21 @@ from typing import Any, BinaryIO
 from usvm_cli.errors import InputError
 from usvm_cli.files.streams import STANDARD, compressor_of
 
-_drafts: dict[Path, io.FileIO] = {}  # of the whole process
+# The gzip compression level, from 1 (fastest) to 9 (smallest).
+_GZIP_LEVEL = 6
+
+# Every draft in the process, with its file, so that `abandon` can remove them all.
+_drafts: dict[Path, io.FileIO] = {}
+
+# This is set once any target is about to be replaced or removed, which cannot be undone.
 _any_replaced = threading.Event()
-# Each target of the running command, with its draft, or None if it is to be removed.
+
+# Each target of the current `together` block, with its draft, or None if it is to be removed.
 _pending: ContextVar[dict[Path, Path | None] | None] = ContextVar("pending", default=None)
 
 
 class Pipe(io.FileIO):
-    """Once its reader has left, as `head` does, it drops what is written and the work goes on."""
+    """An output that drops what is written once its reader has left, as `head` does."""
 
     reader_left = False
 
@@ -31,23 +42,27 @@ class Pipe(io.FileIO):
         try:
             return super().write(data)
         except OSError as error:
-            if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows reports the second
+            # Windows reports a closed pipe as EINVAL.
+            if error.errno not in (errno.EPIPE, errno.EINVAL):
                 raise
             self.reader_left = True
             return len(data)
 
 
 def check_writable(path: str, inputs: Iterable[str]) -> None:
-    """Find out before the work starts."""
+    """Raise InputError if `path` cannot be written or is one of the `inputs`.
+
+    Commands call this before their work starts, so that a bad path does not waste it.
+    """
     if path == STANDARD:
         return
     target = _target(path)
     for source in inputs:
         with suppress(OSError):
-            opened = os.stat(0 if source == STANDARD else os.path.expanduser(source))
-            if target.is_file() and os.path.samestat(opened, target.stat()):
+            input_status = os.stat(0 if source == STANDARD else os.path.expanduser(source))
+            if target.is_file() and os.path.samestat(input_status, target.stat()):
                 raise InputError(f"the output {path} is also an input; choose another name.")
-    with _explaining(path):
+    with _explaining_errors(path):
         if target.is_dir() or path.endswith(os.sep):
             raise InputError(f"cannot write {path}: it is a folder; name a file in it.")
         if target.exists() and not os.access(target, os.W_OK):
@@ -58,7 +73,10 @@ def check_writable(path: str, inputs: Iterable[str]) -> None:
 
 @contextmanager
 def together() -> Iterator[None]:
-    """What is written or removed inside the block takes effect at its end, unless it fails."""
+    """Make the writes and removals inside the block take effect at its end, unless it fails.
+
+    A nested block is part of the outermost one.
+    """
     if _pending.get() is not None:
         yield
         return
@@ -66,16 +84,22 @@ def together() -> Iterator[None]:
     token = _pending.set(pending)
     try:
         yield
-        _put_in_place(pending)
+        _commit(pending)
     finally:
         _pending.reset(token)
-        for draft in filter(None, pending.values()):
-            _discard(draft)
+        for draft in pending.values():
+            if draft is not None:
+                _discard(draft)
 
 
 @contextmanager
 def writing(path: str) -> Iterator[BinaryIO]:
-    with _explaining(path), together():
+    """Yield a binary stream whose contents replace the file `path` if the block succeeds.
+
+    The file is compressed if its suffix says so. Inside a `together` block, it is replaced only
+    when that block ends. A failure to write is raised as an InputError.
+    """
+    with _explaining_errors(path), together():
         if path == STANDARD:
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
@@ -85,7 +109,8 @@ def writing(path: str) -> Iterator[BinaryIO]:
             with io.BufferedWriter(Pipe(target, "a")) as device:
                 yield device
             return
-        _plan(target, draft := _new_draft(target))
+        draft = _new_draft(target)
+        _schedule(target, draft)
         with io.BufferedWriter(_drafts[draft]) as raw:
             with _compressing(raw, compressor_of(path)) as stream:
                 yield stream
@@ -94,16 +119,20 @@ def writing(path: str) -> Iterator[BinaryIO]:
 
 
 def remove(path: str) -> bool:
-    """Say whether there is such a file."""
-    named = Path(os.path.expanduser(path))
-    if found := named.is_file():
+    """Remove a file, at the end of the `together` block if any; return whether it exists."""
+    expanded = Path(os.path.expanduser(path))
+    exists = expanded.is_file()
+    if exists:
         with together():
-            _plan(named, None)
-    return found
+            _schedule(expanded, None)
+    return exists
 
 
 def abandon() -> bool:
-    """For a process that is about to end without unwinding. False if it is too late to undo."""
+    """Remove every draft, for a process that is about to end without unwinding.
+
+    Return False, and remove nothing, if it is too late because targets are already being replaced.
+    """
     if _any_replaced.is_set():
         return False
     for draft in list(_drafts):
@@ -111,22 +140,25 @@ def abandon() -> bool:
     return True
 
 
-def _plan(target: Path, draft: Path | None) -> None:
+def _schedule(target: Path, draft: Path | None) -> None:
+    """Record that `draft` is to replace `target`, or with None that it is to be removed."""
     pending = _pending.get()
     assert pending is not None
     pending[target] = draft
 
 
 def _new_draft(target: Path) -> Path:
+    """Create and open an empty draft beside `target`, and return its path."""
     draft = target.with_name(f".usvm-{secrets.token_hex(8)}.part")
     _drafts[draft] = io.FileIO(draft, "x")
     return draft
 
 
-def _put_in_place(pending: dict[Path, Path | None]) -> None:
+def _commit(pending: dict[Path, Path | None]) -> None:
+    """Replace or remove each pending target. A replaced file keeps its permissions."""
     for target, draft in pending.items():
         _any_replaced.set()
-        with _explaining(str(target)):
+        with _explaining_errors(str(target)):
             if draft is None:
                 target.unlink()
                 continue
@@ -136,39 +168,46 @@ def _put_in_place(pending: dict[Path, Path | None]) -> None:
 
 
 def _discard(draft: Path) -> None:
+    """Close and delete a draft, if it is still there."""
     with suppress(OSError, KeyError):
-        _drafts.pop(draft).close()  # Windows removes no file that is open
+        _drafts.pop(draft).close()  # Windows cannot remove a file that is open.
         draft.unlink()
 
 
 def _target(path: str) -> Path:
-    """Links are followed, so that the file is replaced and not the link."""
-    named = Path(os.path.expanduser(path))
-    return named if _is_device(named) else Path(os.path.realpath(named))
+    """Return the path to write. Links are followed, so that the file is replaced, not the link."""
+    expanded = Path(os.path.expanduser(path))
+    return expanded if _is_device(expanded) else Path(os.path.realpath(expanded))
 
 
 def _is_device(target: Path) -> bool:
+    """Return whether `target` is a device or a pipe, which is written to and never replaced."""
     if target.is_relative_to("/dev/fd") or str(target) in ("/dev/stdout", "/dev/stderr"):
-        return True  # even when the shell has pointed it at a file
+        return True  # This holds even when the shell has pointed it at a file.
     return os.path.exists(target) and not os.path.isfile(target) and not os.path.isdir(target)
 
 
 @contextmanager
 def _compressing(raw: BinaryIO, compressor: str | None) -> Iterator[BinaryIO]:
+    """Yield a stream that compresses into `raw` with the module named, or `raw` if None."""
     if compressor is None:
         yield raw
         return
     module = import_module(compressor)
-    # By default gzip would record the time and the draft's name, and equal models would differ.
-    opened = (
-        module.GzipFile("", "wb", 6, raw, 0) if compressor == "gzip" else module.open(raw, "wb")
-    )
-    with opened as stream:
+    if compressor == "gzip":
+        # By default gzip records the time and the draft's name, so equal models would differ.
+        compressed = module.GzipFile(
+            filename="", mode="wb", compresslevel=_GZIP_LEVEL, fileobj=raw, mtime=0
+        )
+    else:
+        compressed = module.open(raw, "wb")
+    with compressed as stream:
         yield stream
 
 
 @contextmanager
-def _explaining(path: str) -> Iterator[None]:
+def _explaining_errors(path: str) -> Iterator[None]:
+    """Turn an OSError inside the block into an InputError that says why `path` is unwritten."""
     try:
         yield
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""Saving a figure."""
+"""Saves a Matplotlib figure as a PNG, SVG or PDF file."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,11 +10,15 @@ from usvm_cli.files import outputs, streams
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# Each format, with the date left out so that the same picture gives the same file.
+# The metadata of each supported format. It omits the date, so equal pictures give equal files.
 _METADATA: dict[str, Any] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+# The resolution of a raster image, in dots per inch.
+_DPI = 130
 
 
 def check(path: str | None) -> None:
+    """Refuse a picture of unknown format, or one asked for without Matplotlib. None passes."""
     if path is None:
         return
     if _format(path) not in _METADATA:
@@ -24,11 +28,17 @@ def check(path: str | None) -> None:
 
 
 def write(figure: "Figure", path: str) -> None:
+    """Save `figure` in the format that the suffix of `path` names."""
     from matplotlib import rc_context
 
+    file_format = _format(path)
+    # Without a fixed salt, the identifiers inside an SVG file would be random.
     with outputs.writing(path) as stream, rc_context({"svg.hashsalt": "usvm"}):
-        figure.savefig(stream, format=_format(path), dpi=130, metadata=_METADATA[_format(path)])
+        figure.savefig(stream, format=file_format, dpi=_DPI, metadata=_METADATA[file_format])
 
 
 def _format(path: str) -> str:
-    return "png" if path == streams.STANDARD else Path(path).suffix.lower().removeprefix(".")
+    """Return the format that the path's suffix names. Standard output gets PNG."""
+    if path == streams.STANDARD:
+        return "png"
+    return Path(path).suffix.lower().removeprefix(".")

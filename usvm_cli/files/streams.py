@@ -1,4 +1,4 @@
-"""Reading files by name: standard input, and compression."""
+"""Opens input by name as text, whether it is a file, a compressed file or standard input."""
 
 import io
 import os
@@ -12,16 +12,24 @@ from typing import IO
 
 from usvm_cli.errors import InputError
 
+# The path that stands for standard input or standard output.
 STANDARD = "-"
+
+# The standard library's module for each suffix of a compressed file.
 _COMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+
+# `read_text` reads this many characters at a time, so that it can stop soon after its limit.
+_CHUNK_CHARACTERS = 2**20
 
 
 def display(path: str) -> str:
+    """Return the name by which messages refer to the input `path`."""
     return "standard input" if path == STANDARD else path
 
 
 @contextmanager
 def blaming(path: str) -> Iterator[None]:
+    """Put the input's name before the message of any InputError raised inside the block."""
     try:
         yield
     except InputError as error:
@@ -29,12 +37,17 @@ def blaming(path: str) -> Iterator[None]:
 
 
 def compressor_of(path: str) -> str | None:
+    """Return the name of the compression module that the path's suffix calls for, or None."""
     return _COMPRESSORS.get(Path(path).suffix.lower())
 
 
 @contextmanager
 def reading(path: str) -> Iterator[IO[str]]:
-    """The text of a file, with every kind of line end made a newline."""
+    """Open `path` as UTF-8 text, decompressing it if its suffix says so.
+
+    Every kind of line end becomes a newline, and invalid bytes become U+FFFD. A failure to read,
+    even inside the block, is raised as an InputError.
+    """
     compressor = compressor_of(path)
     try:
         with ExitStack() as stack:
@@ -51,19 +64,25 @@ def reading(path: str) -> Iterator[IO[str]]:
 
 
 def fraction_read(stream: IO[str]) -> float:
-    """0 for a pipe, whose length nobody knows."""
+    """Return the fraction of the file read so far, or 0 for a pipe, whose length is unknown."""
     size = os.fstat(stream.fileno()).st_size
     with suppress(OSError):
         return os.lseek(stream.fileno(), 0, os.SEEK_CUR) / max(size, 1)
     return 0.0
 
 
-def read_text(path: str, most: int, kind: str) -> str:
+def read_text(path: str, max_characters: int, kind: str) -> str:
+    """Return the whole text of a file, refusing one that is longer than `max_characters`.
+
+    `kind` describes the file in that refusal, as in "a settings file".
+    """
+    chunks = []
+    size = 0
     with reading(path) as stream:
-        parts, size = [], 0
-        while size <= most and (part := stream.read(2**20)):
-            parts.append(part)
-            size += len(part)
-    if size > most:
-        raise InputError(f"{display(path)} is over {most // 2**20:,} MB, the limit for {kind}.")
-    return "".join(parts)
+        while size <= max_characters and (chunk := stream.read(_CHUNK_CHARACTERS)):
+            chunks.append(chunk)
+            size += len(chunk)
+    if size > max_characters:
+        megabytes = max_characters // 2**20
+        raise InputError(f"{display(path)} is over {megabytes:,} MB, the limit for {kind}.")
+    return "".join(chunks)

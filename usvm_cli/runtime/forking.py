@@ -1,4 +1,8 @@
-"""Locks that a forked child does not inherit in the hands of a thread that it lacks."""
+"""Keeps locks safe across a fork.
+
+A forked child has only the thread that forked. A lock that another thread held at that moment
+would never be released in the child, so a fork first waits for every registered lock.
+"""
 
 import functools
 import os
@@ -9,23 +13,27 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 Lock = TypeVar("Lock")
 
-_locks: list[Any] = []  # a thread that holds one may go on to take only later ones
+# The registered locks, in the order in which a fork takes them. To avoid deadlock, a thread that
+# holds one may go on to take only later ones.
+_locks: list[Any] = []
+
+# The attribute `locks` lists those that this thread took in order to fork.
 _taken = threading.local()
 
 
 def guarded(lock: Lock) -> Lock:
-    """Make every fork wait until this re-entrant lock is free."""
+    """Make every fork wait until this re-entrant lock is free, and return the lock."""
     _locks.append(lock)
     return lock
 
 
-_importing = guarded(threading.RLock())
+_import_lock = guarded(threading.RLock())
 
 
 @functools.cache
 def load(module: str) -> Any:
-    """Import a slow module when it is first needed. A fork never finds it half done."""
-    with _importing:
+    """Import a slow module when it is first needed, in such a way that no fork interrupts it."""
+    with _import_lock:
         return import_module(module)
 
 
@@ -34,7 +42,7 @@ if TYPE_CHECKING:
 else:
 
     class cached_property(functools.cached_property):
-        """Without the lock that Python 3.11 shares among all the instances of a class."""
+        """A cached property without the lock that Python 3.11 shares among all instances."""
 
         def __init__(self, function: Any) -> None:
             super().__init__(function)

@@ -1,4 +1,4 @@
-"""The resources of one run."""
+"""The resources of one run: its threads, its kernel cache's size and its progress monitor."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,30 +9,42 @@ from usvm_cli.runtime import memory, parallel
 from usvm_cli.runtime.monitor import Listener, Monitor
 from usvm_cli.settings import Resources
 
+# By default the kernel cache may take this fraction of the process's memory limit.
+_DEFAULT_CACHE_FRACTION = 0.25
+
+# A cache size that the user asks for is capped at this fraction of the limit.
+_MAX_CACHE_FRACTION = 0.6
+
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """What one run may use, and the monitor to which it reports."""
+
     resources: Resources
     monitor: Monitor
-    lasting: bool = False  # whether the process will fit again, so that loading Numba is repaid
+    # Whether the process is expected to fit again, which would repay the time to load Numba.
+    lasting: bool = False
 
     @classmethod
     @contextmanager
     def running(
         cls, resources: Resources, listener: Listener | None = None, lasting: bool = False
     ) -> Iterator[Self]:
-        """Start the clock and the threads."""
+        """Start the clock, and yield a job that may use its threads until the block ends."""
         with parallel.threads(resources.threads):
             yield cls(resources, Monitor.start(resources.time_limit, listener), lasting)
 
     @property
     def cache_bytes(self) -> float:
+        """The most memory that the kernel cache may take, in bytes."""
         if self.resources.cache is None:
-            return memory.limit() / 4
-        return min(self.resources.cache * memory.MEGABYTE, 0.6 * memory.limit())
+            return _DEFAULT_CACHE_FRACTION * memory.limit()
+        return min(self.resources.cache * memory.MEGABYTE, _MAX_CACHE_FRACTION * memory.limit())
 
     def muted(self) -> Self:
+        """Return this job for a subtask whose progress the caller reports."""
         return replace(self, monitor=self.monitor.muted())
 
     def named(self, task: str) -> Self:
+        """Return this job with its progress reported under the name `task`."""
         return replace(self, monitor=self.monitor.named(task))

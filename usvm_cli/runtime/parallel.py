@@ -1,7 +1,7 @@
-"""Python threads over work that releases the GIL, with BLAS held to one thread.
+"""Runs work that releases the GIL on Python threads, with BLAS limited to one thread.
 
-Callers cut their work into pieces that do not depend on the number of threads, so neither do
-the results.
+Callers cut their work into pieces that do not depend on the number of threads, so the results do
+not depend on it either.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -17,84 +17,99 @@ from usvm_cli.runtime.forking import cached_property, load
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# A number of threads so large that it sets no limit.
+_UNLIMITED = 2**31
 
-class _Team:
-    """The threads of one job. A job with nothing to divide never counts or starts them."""
 
-    def __init__(self, most: int | None) -> None:
-        self._most = most
+class _ThreadPool:
+    """The threads of one job. They are not counted or started until there is work to divide."""
+
+    def __init__(self, max_threads: int | None) -> None:
+        self._max_threads = max_threads
 
     @cached_property
     def size(self) -> int:
-        return 1 if self._most == 1 else min(self._most or 2**31, core_count())
+        """The number of threads that may work at once, including the calling thread."""
+        if self._max_threads == 1:
+            return 1
+        return min(self._max_threads or _UNLIMITED, core_count())
 
     @cached_property
-    def helpers(self) -> ThreadPoolExecutor:
+    def executor(self) -> ThreadPoolExecutor:
+        """The worker threads, which work beside the calling thread."""
         return ThreadPoolExecutor(self.size - 1, initializer=blas.lower_in_this_thread)
 
-    def disband(self) -> None:
-        if "helpers" in vars(self):
-            self.helpers.shutdown()
+    def shut_down(self) -> None:
+        """Wait for the worker threads to end, if any were started."""
+        if "executor" in vars(self):
+            self.executor.shutdown()
 
 
-_team: ContextVar[_Team | None] = ContextVar("team", default=None)
+# The pool that `parallel_map` uses. None makes it run serially.
+_current_pool: ContextVar[_ThreadPool | None] = ContextVar("pool", default=None)
 
 
 @cache
 def core_count() -> int:
-    """Within the process's affinity and its container's quota."""
+    """Return the number of cores that the process's affinity and its container's quota allow."""
     return load("joblib").cpu_count()
 
 
 @contextmanager
 def threads(count: int | None) -> Iterator[None]:
-    """Let `parallel_map` use `count` threads, or every core, inside the block."""
-    team = _Team(count)
-    core_count.cache_clear()  # the affinity may have changed since the last job
+    """Let `parallel_map` use up to `count` threads inside the block, or every core if None."""
+    pool = _ThreadPool(count)
+    core_count.cache_clear()  # The affinity may have changed since the last job.
     with blas.one_thread():
-        token = _team.set(team)
+        token = _current_pool.set(pool)
         try:
             yield
         finally:
-            _team.reset(token)
-            team.disband()
+            _current_pool.reset(token)
+            pool.shut_down()
 
 
 @contextmanager
 def serial() -> Iterator[None]:
-    """Keep `parallel_map` to this thread inside the block."""
-    token = _team.set(None)
+    """Make `parallel_map` use only the calling thread inside the block."""
+    token = _current_pool.set(None)
     try:
         yield
     finally:
-        _team.reset(token)
+        _current_pool.reset(token)
 
 
 def parallel_map(
-    work: Callable[[Item], Result], items: Sequence[Item], most_threads: int = 2**31
+    work: Callable[[Item], Result], items: Sequence[Item], most_threads: int = _UNLIMITED
 ) -> list[Result]:
-    """Map `work` over `items` on this thread and the idle ones. Nested calls run serially."""
-    team = _team.get()
-    if team is None or len(items) < 2 or team.size == 1:
+    """Return [work(item) for item in items], computed on this thread and the job's workers.
+
+    At most `most_threads` threads take part. A call from inside `work` runs serially, and so does
+    a call outside a `threads` block.
+    """
+    pool = _current_pool.get()
+    if pool is None or len(items) < 2 or pool.size == 1:
         return [work(item) for item in items]
     results: list[Any] = [None] * len(items)
-    waiting = iter(range(len(items)))
+    unclaimed = iter(range(len(items)))
 
-    def drain() -> None:
+    def work_until_done() -> None:
         try:
-            for index in waiting:
+            for index in unclaimed:
                 results[index] = work(items[index])
         finally:
-            for _ in waiting:  # after a failure, leave the other threads nothing to start
+            # After a failure, use up the indices so that the other threads start nothing more.
+            for _ in unclaimed:
                 pass
 
     futures = []
     with serial():
-        with suppress(RuntimeError):  # the system will start no more threads
-            for _ in range(min(team.size, len(items), most_threads) - 1):
-                # The context carries NumPy's errstate, so a helper is as quiet as its caller.
-                futures.append(team.helpers.submit(copy_context().run, drain))
-        drain()
+        # If the system refuses to start another thread, go on with those that there are.
+        with suppress(RuntimeError):
+            for _ in range(min(pool.size, len(items), most_threads) - 1):
+                # The context carries NumPy's errstate, so a worker warns as its caller would.
+                futures.append(pool.executor.submit(copy_context().run, work_until_done))
+        work_until_done()
     wait(futures)
     for future in futures:
         future.result()

@@ -4,15 +4,22 @@ import threading
 
 import numpy as np
 
+# Buffers start at a multiple of this many bytes, which is the size of a CPU cache line.
+_ALIGNMENT = 64
+
 _buffers = threading.local()
 
 
-def scratch(name: str, size: int, kind: type) -> np.ndarray:
-    """This thread's buffer of that name, aligned to a cache line. It is all zeros when new."""
-    length = size * np.dtype(kind).itemsize
+def scratch(name: str, size: int, dtype: type) -> np.ndarray:
+    """Return this thread's buffer called `name`, as `size` elements aligned to a cache line.
+
+    A buffer is all zeros when it is new or has had to grow. Otherwise it holds whatever its last
+    user left in it.
+    """
+    byte_count = size * np.dtype(dtype).itemsize
     buffer = getattr(_buffers, name, None)
-    if buffer is None or len(buffer) < length:
-        buffer = np.zeros(length + 64, np.uint8)
-        buffer = buffer[-buffer.ctypes.data % 64 :]
+    if buffer is None or len(buffer) < byte_count:
+        buffer = np.zeros(byte_count + _ALIGNMENT, np.uint8)
+        buffer = buffer[-buffer.ctypes.data % _ALIGNMENT :]
         setattr(_buffers, name, buffer)
-    return buffer[:length].view(kind)
+    return buffer[:byte_count].view(dtype)
