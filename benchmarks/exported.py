@@ -10,7 +10,7 @@ from skl2onnx import to_onnx
 from benchmarks import measuring as m
 from benchmarks.library import dense
 from usvm_cli import USVM
-from usvm_cli.files import onnx
+from usvm_cli.export import onnx
 
 _ROWS = 5000
 

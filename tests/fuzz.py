@@ -19,7 +19,7 @@ from pathlib import Path
 
 from usvm_cli.cli import usvm
 from usvm_cli.errors import UsvmError
-from usvm_cli.files import config, labels, libsvm, model_reader
+from usvm_cli.files import config, libsvm, model_reader, predictions
 from usvm_cli.model.prediction import Predictor
 from usvm_cli.settings import assemble
 
@@ -73,7 +73,8 @@ def main(parser, seconds):
 
     def load_and_predict(path):
         model = model_reader.read(path)
-        labels.text(model, Predictor(model).decide(rows, exact=False), ["scores"])
+        form = predictions.Form(model, ["scores"], False, None)
+        form.text(Predictor(model).decide(rows), None)
 
     read = {
         "data": libsvm.read,

@@ -20,8 +20,8 @@ from sklearn.svm import SVC
 
 from usvm_cli import SVR, USVM
 from usvm_cli.data import Dataset
-from usvm_cli.files.tables import text
 from usvm_cli.settings import Settings
+from usvm_cli.tables import text
 from usvm_cli.training import stratified_folds
 
 TRAIN = "train x.csv --label kind -t rbf -g 0.2 --tolerance 1e-7"

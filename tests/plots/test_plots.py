@@ -3,15 +3,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from usvm_cli.files import model_reader, sources
+from usvm_cli.files import model_reader
 from usvm_cli.files.source import Source
+from usvm_cli.loading import training_rows
 from usvm_cli.plots import projections
 from usvm_cli.plots.models import draw_models
 
 
 def drawn(data, *universum):
     model = model_reader.read("model.json")
-    return draw_models([model], sources.read_as_trained(model, Source(data), universum, print)).axes
+    return draw_models(
+        [model], training_rows.read_as_trained(model, Source(data), universum, print)
+    ).axes
 
 
 def test_the_plane_shows_the_boundary_the_margins_and_the_support_vectors(usvm):

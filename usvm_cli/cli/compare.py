@@ -73,8 +73,9 @@ def compare(
       usvm compare digits.txt -U blanks.txt --test test.txt --check
     """
     from usvm_cli import training
-    from usvm_cli.files import answerable, pictures
+    from usvm_cli.files import pictures
     from usvm_cli.formulations import formulation_for, formulation_of
+    from usvm_cli.loading import prediction_rows
     from usvm_cli.runtime import Job
     from usvm_cli.studies import comparison
     from usvm_cli.studies.equivalence import check_equivalence
@@ -111,7 +112,7 @@ def compare(
         schema = training.schema_of(data, request.settings_for(data))
         scored: Dataset | tuple[int, int] = (folds or 5, repeats or 1)
         if source:
-            scored = answerable.read_for_answers(
+            scored = prediction_rows.read_for_answers(
                 schema, source, report.warning, weights_column=request.source.weights
             )
             if data.weights is not None and scored.weights is None:

@@ -36,7 +36,8 @@ def dual_check(request: Request, model_file: str | None, report: Report) -> None
     """
     from usvm_cli import training
     from usvm_cli.data import with_numbers
-    from usvm_cli.files import model_reader, sources
+    from usvm_cli.files import model_reader
+    from usvm_cli.loading import training_rows
     from usvm_cli.runtime import Job
     from usvm_cli.studies.audit import audit, unmet_settings
 
@@ -47,7 +48,9 @@ def dual_check(request: Request, model_file: str | None, report: Report) -> None
             model = training.train(data, request.settings_for(data), job).model
         else:
             model = model_reader.read(model_file)
-            data = sources.read_as_trained(model, request.source, request.universum, report.warning)
+            data = training_rows.read_as_trained(
+                model, request.source, request.universum, report.warning
+            )
         asked = asdict(with_numbers(request.settings, data.names))
         asked = {name: asked[name] for name in request.given if name in asked}
         unmet = unmet_settings(model, data, asked) if model_file else {}

@@ -137,13 +137,13 @@ class _Gate(NamedTuple):
 
 
 def _judge(model: Model, path: str, source: Source, positive: str | None, report: Report) -> Judged:
-    from usvm_cli.files import answerable
+    from usvm_cli.loading import prediction_rows
     from usvm_cli.studies.judging import Judged
 
     names_outliers = positive is not None and not model.formulation.needs_labels
     if names_outliers:
         model = model.with_labels(replace(model.labels, outlier=positive))
-    rows = answerable.read_for_answers(model.schema, source, report.warning)
+    rows = prediction_rows.read_for_answers(model.schema, source, report.warning)
     if names_outliers and rows.labelled.any() and -1 not in rows.labels:
         raise InputError(f"--positive names {quote(positive or '')}, and no row has that label.")
     with streams.blaming(path):

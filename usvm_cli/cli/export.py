@@ -29,12 +29,12 @@ def export(model_path: str, form: str | None, output: str, report: Report) -> No
     Example:
       usvm export model.json --format onnx -o model.onnx
     """
-    from usvm_cli.files import export as exporter
+    from usvm_cli.export import libsvm as exporter
     from usvm_cli.files import model_reader
 
     model = model_reader.read(model_path)
     if form == "onnx" or (form is None and output.lower().endswith(".onnx")):
-        from usvm_cli.files import onnx
+        from usvm_cli.export import onnx
 
         options.check_outputs([output], [model_path], report)
         onnx.write(model, output)

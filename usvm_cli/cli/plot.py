@@ -34,7 +34,8 @@ def plot(
     Example:
       usvm plot model.json digits.txt -U blanks.txt -o model.png
     """
-    from usvm_cli.files import answerable, model_reader, pictures, sources
+    from usvm_cli.files import model_reader, pictures
+    from usvm_cli.loading import prediction_rows, training_rows
     from usvm_cli.model import Predictor, Tally
     from usvm_cli.runtime import parallel
 
@@ -45,8 +46,8 @@ def plot(
 
     with parallel.threads(None):
         model = model_reader.read(model_path)
-        rows = answerable.read_for_answers(model.schema, source, report.warning)
-        rows = sources.add_universum(
+        rows = prediction_rows.read_for_answers(model.schema, source, report.warning)
+        rows = training_rows.add_universum(
             rows.unlabelled(model.labels.universum), universum, report.warning
         )
         labelled = rows.rows(rows.labelled) if rows.labelled.any() else rows

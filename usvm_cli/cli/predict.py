@@ -60,11 +60,12 @@ def predict(
     Example:
       usvm predict model.json test.txt --scores --min-accuracy 0.9
     """
-    from usvm_cli.files import answerable, labels, model_reader, outputs, streams
+    from usvm_cli.files import model_reader, outputs, predictions, streams
+    from usvm_cli.loading import prediction_rows
     from usvm_cli.model import Predictor, Tally
     from usvm_cli.runtime import parallel
 
-    wanted = [name for name in labels.COLUMNS if columns[name]]
+    wanted = [name for name in predictions.COLUMNS if columns[name]]
     if min_accuracy is not None and not 0 <= min_accuracy <= 1:
         raise InputError(f'--min-accuracy must be a number from 0 to 1, not "{min_accuracy:g}".')
     if (wanted or header) and report.as_json and output is None:
@@ -77,16 +78,16 @@ def predict(
     with parallel.threads(settings.parse("threads", threads)), ExitStack() as stack:
         with report.timing("read"):
             model = model_reader.read(model_path)
-        labels.check_columns(model, wanted)
+        predictions.check_columns(model, wanted)
         if min_accuracy is not None and not len(model.classes):
             raise InputError(
                 "--min-accuracy is for classes; use usvm evaluate --require 'rmse<=X'."
             )
         predictor, tally = Predictor(model), Tally(model)
         stream = stack.enter_context(outputs.writing(output)) if output and to_file else None
-        form = labels.Form(model, wanted, header, labels.separator_for(output))
+        form = predictions.Form(model, wanted, header, predictions.separator_for(output))
         progress = partial(report.progress, "predicting")
-        batches = answerable.batches_for(model.schema, source, report.warning, progress)
+        batches = prediction_rows.batches_for(model.schema, source, report.warning, progress)
         for batch, ids in report.timed("read", batches):
             with report.timing("predict"):
                 decision = predictor.decide(batch, exact=bool(wanted))

@@ -109,8 +109,9 @@ class Request:
         self, report: Report, candidates: Sequence[Settings], universa: Sequence[Sequence[str]]
     ) -> list[Dataset]:
         """DATA with each universum, for settings that have been checked against them."""
-        from usvm_cli.files import neighbours, sources, streams
+        from usvm_cli.files import streams
         from usvm_cli.formulations import checks, formulation_for, formulation_of
+        from usvm_cli.loading import lookalikes, training_rows
         from usvm_cli.solvers.engines import named
 
         def check(formulations: list[Formulation]) -> None:
@@ -125,14 +126,16 @@ class Request:
         has_other = any(universa) or settings.make_universum
         must_occur = not (settings.reject or (settings.three_way and has_other))
         with report.timing("read"):
-            data, fates = sources.read_labelled(
+            data, fates = training_rows.read_labelled(
                 self.source, settings, must_occur, report.warning, progress
             )
             if not self.names_the_model:
                 with streams.blaming(self.source.path):
-                    neighbours.refuse_amounts(data)
+                    lookalikes.refuse_amounts(data)
             self.fates.update(fates)
-            datasets = [sources.add_universum(data, paths, report.warning) for paths in universa]
+            datasets = [
+                training_rows.add_universum(data, paths, report.warning) for paths in universa
+            ]
         formulations = [formulation_for(data, one) for data in datasets for one in candidates]
         check(formulations)
         has_universum = not datasets[0].labelled.all() and datasets[0].outlier_label is None

@@ -134,7 +134,7 @@ class Estimator(FittedAttributes, BaseEstimator):
     def _as_rows(self, X: Any) -> Dataset:
         columns = self.model_.schema.columns
         if columns.table:
-            return load("usvm_cli.files.tables").read_frame(columns.table, X)
+            return load("usvm_cli.tables").read_frame(columns.table, X)
         if columns.width is None:
             X = check_array(X, **_NUMBERS)
             is_said = self._zero_based is not None

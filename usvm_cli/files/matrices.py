@@ -9,7 +9,7 @@ import numpy as np
 from usvm_cli.arrays import Floats
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError
-from usvm_cli.files import columns, libsvm, streams
+from usvm_cli.files import libsvm, row_values, streams
 from usvm_cli.files.source import Source
 from usvm_cli.runtime import Progress, memory
 
@@ -93,6 +93,8 @@ def _read_array(path: str, labels: str | None) -> Dataset:
     values = np.asarray(values, None if values.dtype in (np.float32, np.float64) else float)
     count, width = values.shape
     own = (
-        np.full(count, np.nan) if labels is None else columns.read_numbers(labels, count, "labels")
+        np.full(count, np.nan)
+        if labels is None
+        else row_values.read_numbers(labels, count, "labels")
     )
     return Dataset(values, np.arange(width) + 1, own)

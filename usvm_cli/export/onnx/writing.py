@@ -8,11 +8,11 @@ import numpy as np
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.errors import InputError
+from usvm_cli.export.onnx.answers import answers
+from usvm_cli.export.onnx.features import Features, features, takes_float32
+from usvm_cli.export.onnx.graph import Graph, Tensor
+from usvm_cli.export.onnx.scores import KERNELS, scores
 from usvm_cli.files import outputs
-from usvm_cli.files.onnx.answers import answers
-from usvm_cli.files.onnx.features import Features, features, takes_float32
-from usvm_cli.files.onnx.graph import Graph, Tensor
-from usvm_cli.files.onnx.scores import KERNELS, scores
 from usvm_cli.model import Envelope, Model, Predictor
 
 # For each type of label, the one that a row gets if it holds NaN or infinity. It is never a class.

@@ -6,7 +6,7 @@ import numpy as np
 
 from usvm_cli.data import GAP_WORDS, Column, Table
 from usvm_cli.errors import InputError
-from usvm_cli.files.onnx.graph import Graph, Tensor, stacked
+from usvm_cli.export.onnx.graph import Graph, Tensor, stacked
 from usvm_cli.model import Model
 
 _MOST_COLUMNS = 2**24

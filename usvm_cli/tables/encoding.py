@@ -13,11 +13,11 @@ from usvm_cli.arrays import Floats
 from usvm_cli.data import Column, Dataset, Labels, Table, folded, listed
 from usvm_cli.data import points as layout
 from usvm_cli.errors import quote
-from usvm_cli.files import columns as one_a_row
+from usvm_cli.files import row_values
 from usvm_cli.files.source import Source
-from usvm_cli.files.tables import cells
-from usvm_cli.files.tables.batches import Batch
-from usvm_cli.files.tables.numbers import Numbers
+from usvm_cli.tables import cells
+from usvm_cli.tables.batches import Batch
+from usvm_cli.tables.numbers import Numbers
 
 _UNKNOWN = 2.0**60  # from here up are the numbers of words that are no label of the model's
 
@@ -154,5 +154,5 @@ def row_facts(batch: Batch, source: Source, numbers: Numbers) -> dict[str, Any]:
             cells.refuse_cell(
                 batch[place], int(words.of_row.argmin()), source.groups, 1, "is no group; give one"
             )
-        facts["groups"] = one_a_row.numbered(words.of_row)
+        facts["groups"] = row_values.numbered(words.of_row)
     return facts

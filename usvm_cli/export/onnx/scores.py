@@ -4,8 +4,8 @@ import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, spans
 from usvm_cli.data import points as layout
-from usvm_cli.files.onnx.features import Features
-from usvm_cli.files.onnx.graph import Tensor, stacked
+from usvm_cli.export.onnx.features import Features
+from usvm_cli.export.onnx.graph import Tensor, stacked
 from usvm_cli.kernels import Polynomial, Space
 from usvm_cli.model import Model
 

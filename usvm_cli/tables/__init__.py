@@ -7,5 +7,5 @@ from usvm_cli.errors import MissingExtraError
 if find_spec("pyarrow") is None:
     raise MissingExtraError("a table", "pyarrow", "tables")
 
-from usvm_cli.files.tables.answering import Answerable, read_frame
-from usvm_cli.files.tables.training import read_training
+from usvm_cli.tables.answering import Answerable, read_frame
+from usvm_cli.tables.training import read_training

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.files.onnx.graph import Tensor, stacked
+from usvm_cli.export.onnx.graph import Tensor, stacked
 from usvm_cli.formulations import Greatest, Guarded, Intervals, Rule, Value, Votes
 from usvm_cli.model import (
     LARGEST_ODDS,

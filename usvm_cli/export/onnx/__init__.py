@@ -7,4 +7,4 @@ from usvm_cli.errors import MissingExtraError
 if find_spec("onnx") is None:
     raise MissingExtraError("--format onnx", "onnx", "onnx")
 
-from usvm_cli.files.onnx.writing import write
+from usvm_cli.export.onnx.writing import write

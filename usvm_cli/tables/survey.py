@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from usvm_cli.arrays import Floats, distinct
 from usvm_cli.data import MOST_CATEGORIES, Column
 from usvm_cli.errors import InputError, quote
-from usvm_cli.files.tables import cells
+from usvm_cli.tables import cells
 
 _SAMPLE = 2000  # cells
 _FEWEST = 10  # distinct values, by which an id can be told from a category

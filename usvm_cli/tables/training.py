@@ -10,13 +10,13 @@ from usvm_cli.data import Column, Dataset, Table, listed
 from usvm_cli.errors import InputError, printable, quote
 from usvm_cli.files import streams
 from usvm_cli.files.source import Source
-from usvm_cli.files.tables import batches, cells, survey
-from usvm_cli.files.tables.batches import Batch
-from usvm_cli.files.tables.encoding import Encoder, as_rows, row_facts
-from usvm_cli.files.tables.labelling import read_labels, read_outliers
-from usvm_cli.files.tables.numbers import Numbers
 from usvm_cli.formulations import Formulation
 from usvm_cli.runtime import Progress
+from usvm_cli.tables import batches, cells, survey
+from usvm_cli.tables.batches import Batch
+from usvm_cli.tables.encoding import Encoder, as_rows, row_facts
+from usvm_cli.tables.labelling import read_labels, read_outliers
+from usvm_cli.tables.numbers import Numbers
 
 _WAY_OUT = "name the column with --categorical or --ignore"
 

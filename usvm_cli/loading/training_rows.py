@@ -7,11 +7,12 @@ import numpy as np
 
 from usvm_cli.data import Dataset, listed, profiles, scale_mismatch, spell_label, with_numbers
 from usvm_cli.errors import InputError
-from usvm_cli.files import columns, libsvm, matrices, neighbours, outliers, streams
-from usvm_cli.files.answerable import WEIGHTED, Notify, load_tables, moved_by, table_reader
+from usvm_cli.files import libsvm, matrices, outliers, row_values, streams
 from usvm_cli.files.source import Source
 from usvm_cli.formulations import MARK_THE_UNIVERSUM, formulation_of
 from usvm_cli.kernels import kernel_of
+from usvm_cli.loading import lookalikes
+from usvm_cli.loading.prediction_rows import WEIGHTED, Notify, load_tables, moved_by, table_reader
 from usvm_cli.model import Model
 from usvm_cli.runtime import Progress
 from usvm_cli.settings import Settings
@@ -44,7 +45,7 @@ def read_labelled(
     else:
         data, fates = load_tables().read_training(source, formulation, progress)
     data, label = (
-        columns.with_row_facts(data, source),
+        row_values.with_row_facts(data, source),
         with_numbers(settings, data.names).universum_label,
     )
     with streams.blaming(source.path):
@@ -57,10 +58,10 @@ def read_labelled(
             data = data.unlabelled(label)
         if formulation.classifies:
             data.check_classes()
-            for notice in neighbours.judge_classes(data):
+            for notice in lookalikes.judge_classes(data):
                 notify(notice)
         if data.serials is None and data.table is None:
-            for notice in neighbours.judge_training_rows(data, formulation.classifies):
+            for notice in lookalikes.judge_training_rows(data, formulation.classifies):
                 notify(notice)
         return viewed(data, settings), fates
 
@@ -87,7 +88,7 @@ def add_universum(data: Dataset, paths: Iterable[str], notify: Notify) -> Datase
         else:
             universum = libsvm.read(path)
             with streams.blaming(path):
-                neighbours.refuse_count_of_rows(universum)
+                lookalikes.refuse_count_of_rows(universum)
             signs = _universum_signs(data, universum)
         for sign in signs:
             notify(f"the rows of {streams.display(path)} {sign}")
@@ -118,7 +119,7 @@ def read_as_trained(
     else:
         data = _read_text_or_matrix(source, model.settings, False, None)
         data = replace(data, labels=model.labels.from_file(data.labels))
-    data = replace(columns.with_row_facts(data, source), names=model.labels.by_number)
+    data = replace(row_values.with_row_facts(data, source), names=model.labels.by_number)
     data = replace(data, outlier_label=model.labels.outlier if data.labelled.all() else None)
     data = add_universum(data.unlabelled(model.labels.universum), universum, notify)
     if data.serials is None and not reader and not np.isin(model.features, data.features).all():

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from usvm_cli.arrays import Floats
 from usvm_cli.errors import InputError, quote
-from usvm_cli.files.tables.cells import are_numbers, is_text, matches, refuse_cell, without_gaps
+from usvm_cli.tables.cells import are_numbers, is_text, matches, refuse_cell, without_gaps
 
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # what either mark could be
 _PLAINLY = "save it with decimal points, commas between the cells, and no thousands separators"

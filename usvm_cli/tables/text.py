@@ -15,8 +15,8 @@ from usvm_cli.data import MOST_COLUMNS
 from usvm_cli.errors import InputError, printable, quote
 from usvm_cli.files import streams
 from usvm_cli.files.libsvm import LONGEST_LINE
-from usvm_cli.files.tables.names import key
 from usvm_cli.runtime import Progress
+from usvm_cli.tables.names import key
 
 _SEPARATORS = ",;\t|"
 _OPENING_ROWS, _OPENING = 50, 2**20  # in which the header is looked for; characters

@@ -12,11 +12,11 @@ from usvm_cli.data import Dataset, Labels, Table
 from usvm_cli.errors import InputError, quote
 from usvm_cli.files import streams
 from usvm_cli.files.source import Ids, Source
-from usvm_cli.files.tables import batches, cells
-from usvm_cli.files.tables.batches import Batch
-from usvm_cli.files.tables.encoding import Encoder, as_rows, row_facts
-from usvm_cli.files.tables.names import Header
 from usvm_cli.runtime import Progress
+from usvm_cli.tables import batches, cells
+from usvm_cli.tables.batches import Batch
+from usvm_cli.tables.encoding import Encoder, as_rows, row_facts
+from usvm_cli.tables.names import Header
 
 
 class Answerable:

@@ -8,8 +8,9 @@ import numpy as np
 
 from usvm_cli.data import Column, Dataset, Schema, Table
 from usvm_cli.errors import InputError
-from usvm_cli.files import columns, libsvm, matrices, neighbours, streams
+from usvm_cli.files import libsvm, matrices, row_values, streams
 from usvm_cli.files.source import Ids, Source
+from usvm_cli.loading import lookalikes
 from usvm_cli.runtime import Progress, load
 
 Notify = Callable[[str], None]  # takes a warning
@@ -17,7 +18,7 @@ WEIGHTED = "if rows start with label:weight, write the label alone"
 
 
 def load_tables() -> Any:
-    return load("usvm_cli.files.tables")
+    return load("usvm_cli.tables")
 
 
 def table_reader(schema: Schema, source: Source) -> Any:
@@ -67,7 +68,7 @@ def read_for_answers(
     """Unless the source names its own weights, a table's `weights_column` serves if it is there."""
     in_batches = source._replace(weights=source.weights or weights_column)
     rows = Dataset.stacked([batch for batch, _ in batches_for(schema, in_batches, notify)])
-    return columns.with_row_facts(replace(rows, table=schema.columns.table), source)
+    return row_values.with_row_facts(replace(rows, table=schema.columns.table), source)
 
 
 def _for_answers(
@@ -77,7 +78,7 @@ def _for_answers(
     labels = schema.labels
     rows = replace(rows, labels=labels.from_file(rows.labels))
     if labelled is None:
-        neighbours.refuse_count_line(rows, np.append(labels.classes, labels.neutral))
+        lookalikes.refuse_count_line(rows, np.append(labels.classes, labels.neutral))
         labelled = bool(rows.labelled[0])
         if index_shift is None and (shift := schema.columns.miscount(rows)):
             raise InputError(

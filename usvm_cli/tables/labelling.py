@@ -10,10 +10,10 @@ from usvm_cli.data.dataset import LARGEST_LABEL
 from usvm_cli.errors import InputError, quote
 from usvm_cli.files import outliers
 from usvm_cli.files.source import Source
-from usvm_cli.files.tables import cells, survey
-from usvm_cli.files.tables.batches import Batch
-from usvm_cli.files.tables.numbers import Numbers
 from usvm_cli.formulations import Formulation, formulation_of
+from usvm_cli.tables import cells, survey
+from usvm_cli.tables.batches import Batch
+from usvm_cli.tables.numbers import Numbers
 
 
 def read_labels(
