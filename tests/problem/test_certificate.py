@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from references import two_classes
 
-from usvm_cli.kernels.linear import Linear
-from usvm_cli.kernels.space import Space
+from usvm_cli.kernels.linear import Linear, LinearMatrix
 from usvm_cli.problem.certificate import assess
 from usvm_cli.problem.hinge import HingeProblem, Terms
 
@@ -38,9 +37,9 @@ def test_training_reports_the_certificate_that_all_scores_in_float64_give(usvm, 
 
 def test_the_certificate_of_a_problem_solved_by_hand():
     """Points at 0 and 2: w = 1 and b = -1, with both multipliers 1/2."""
-    space = Space(np.array([[0.0], [2.0]]), Linear(), compiled=False)
+    matrix = LinearMatrix(np.array([[0.0], [2.0]]), Linear(), compiled=False)
     problem = HingeProblem.of(
-        space, [Terms(np.array([k]), 2 * k - 1, 1, np.array([9.0])) for k in (0, 1)]
+        matrix, [Terms(np.array([k]), 2 * k - 1, 1, np.array([9.0])) for k in (0, 1)]
     )
 
     def judged(*alpha):

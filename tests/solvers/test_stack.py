@@ -10,26 +10,26 @@ from references import KERNELS, blobs, file_scores
 from sklearn.svm import SVC
 
 from usvm_cli import KSVCR, USVM
-from usvm_cli.kernels import Linear, Space
+from usvm_cli.kernels import Linear, LinearMatrix
 from usvm_cli.problem import HingeProblem, Terms, assess
 
 
 @given(st.integers(0, 999), st.sampled_from([1, 1e9]))
 def test_a_line_of_a_stack_has_the_certificate_of_its_own_problem(seed, heaviest):
     random = np.random.default_rng(seed)
-    space = Space(random.integers(-2, 3, (9, 2)).astype(float), Linear(), compiled=False)
+    matrix = LinearMatrix(random.integers(-2, 3, (9, 2)).astype(float), Linear(), compiled=False)
 
     def side(sign):
         rows = random.choice(9, random.integers(1, 6), replace=False)
         return Terms(rows, sign, 1, random.choice([0.1, 0.2, 0.3 * heaviest], len(rows)))
 
     lines = [[side(-1), side(+1)] for _ in range(4)]
-    stack = HingeProblem.stacked(space, lines)
+    stack = HingeProblem.stacked(matrix, lines)
     alpha = stack.cost * random.choice([0, 0.5, 1], stack.cost.shape)
     scores = random.integers(-3, 4, alpha.shape) / 2
     together = assess(stack, alpha, scores)
     for place, terms in enumerate(lines):
-        problem = HingeProblem.of(space, terms)
+        problem = HingeProblem.of(matrix, terms)
         alone = assess(problem, alpha[place, : len(problem)], scores[place, : len(problem)])
         for name in (*alone._fields[:-1], "distance"):
             assert getattr(together, name)[place] == pytest.approx(getattr(alone, name)), name

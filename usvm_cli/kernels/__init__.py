@@ -1,11 +1,17 @@
-"""Kernel values. Each kernel is the module of its name."""
+"""Kernels, and the owners of their values.
 
-from usvm_cli.kernels.cache import MANY_FITS, MOST_SIDE_BY_SIDE, SMALL, KernelCache
+A `Kernel` makes a `KernelMatrix` for training and a `Scorer` for prediction. Each kernel lives in
+the module of its name, where `kernel_of` finds it.
+"""
+
+from usvm_cli.kernels.cache import MANY_FITS, MAX_PARALLEL_FITS, SMALL_MATRIX_POINTS, RowCache
 from usvm_cli.kernels.definiteness import check_kernel_matrix
-from usvm_cli.kernels.kernel import Kernel, kernel_of
-from usvm_cli.kernels.linear import Linear
+from usvm_cli.kernels.dot_product import DotProductKernel, DotProductMatrix
+from usvm_cli.kernels.embedding import Embedding, centred_points
+from usvm_cli.kernels.kernel import COSTS, Kernel, kernel_of
+from usvm_cli.kernels.linear import AnchoredLinear, Linear, LinearMatrix
+from usvm_cli.kernels.matrix import ROUNDING_SAFETY, Hints, KernelMatrix
 from usvm_cli.kernels.poly import Polynomial
-from usvm_cli.kernels.precomputed import space_of
-from usvm_cli.kernels.space import Space
-from usvm_cli.kernels.sums import WeightedSums
-from usvm_cli.kernels.tiles import each_tile
+from usvm_cli.kernels.scorer import ModelWeights, Scorer
+from usvm_cli.kernels.tiled import TiledMatrix
+from usvm_cli.kernels.tiles import NANOSECONDS_PER_PRODUCT, repays_compiling

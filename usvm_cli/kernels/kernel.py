@@ -4,61 +4,63 @@ from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, fields
 from typing import Any, ClassVar
 
-import numpy as np
-
-from usvm_cli.arrays import Floats
+from usvm_cli.arrays import Ints
+from usvm_cli.data import Dataset, Points
+from usvm_cli.kernels.matrix import KernelMatrix
+from usvm_cli.kernels.scorer import ModelWeights, Scorer
 from usvm_cli.runtime import load
 from usvm_cli.settings import Settings
 
-COSTS = [0.1, 1.0, 10.0, 100.0]  # worth trying where kernel values are about 1
+# The costs that are worth trying where kernel values are about 1.
+COSTS = [0.1, 1.0, 10.0, 100.0]
 
 
 @dataclass(frozen=True)
 class Kernel(ABC):
-    """k(x, z) = finish(scale * <x, z> + addend(x) + addend(z)). Its fields are its settings."""
+    """A positive semidefinite function k(x, z). Each field is the setting of the same name."""
 
     name: ClassVar[str]
     libsvm_name: ClassVar[str]
-    float32_limit: ClassVar[float]  # the greatest size at which float32 gives a first answer
-    ignores_shifts: ClassVar[bool] = False  # moving every point alike leaves the fitted scores
-    is_linear: ClassVar[bool] = False  # w is a row of numbers
-    is_stored: ClassVar[bool] = False  # its values are looked up
-    is_radial: ClassVar[bool] = False  # it is exp(-scale / 2 * |x - z|^2)
+
+    # Whether moving every point by the same vector leaves the fitted scores unchanged.
+    ignores_shifts: ClassVar[bool] = False
+
+    # Whether w is an explicit vector over the features.
+    is_linear: ClassVar[bool] = False
+
+    # Whether the user's rows hold kernel values instead of features.
+    is_stored: ClassVar[bool] = False
 
     @property
     def parameters(self) -> dict[str, Any]:
         return asdict(self)
 
-    @property
     @abstractmethod
-    def scale(self) -> float: ...
+    def matrix(self, data: Dataset, compiled: bool) -> KernelMatrix:
+        """Return the kernel matrix of these training rows, which may use Numba if `compiled`."""
 
     @abstractmethod
-    def addends(self, squared_norms: Floats) -> Floats: ...
-
-    @abstractmethod
-    def finish(self, values: Floats, compiled: bool) -> None:
-        """In place."""
-
-    @abstractmethod
-    def sizes(self, squared_norms: Floats) -> Floats:
-        """sizes[i] * sizes[j] bounds every magnitude met in computing value (i, j)."""
+    def scorer(self, model: ModelWeights) -> Scorer:
+        """Return the scorer of new rows against a model that was trained with this kernel."""
 
     @abstractmethod
     def grid(self, gamma: float) -> dict[str, list[Any]]:
-        """What `tune` tries, around the data's default gamma. It holds the default settings."""
+        """Return the values that `tune` tries for each setting, given the data's default gamma.
 
-    def radius(self, squared_norms: Floats) -> float:
-        """About the furthest that one of these points is from the others, in the kernel's space."""
-        return float(np.max(self.sizes(squared_norms)))
+        The grid must include the default settings.
+        """
+
+    def support_vectors(self, data: Dataset, rows: Ints) -> Points:
+        """Return what a model must keep of these training rows for its scorer."""
+        return data.points[rows]
 
     def anchored(self) -> "Kernel":
-        """For a model that measures from the origin of the kernel's space."""
+        """Return the kernel for a model that measures from the origin of the feature space."""
         return self
 
 
 def kernel_of(settings: Settings) -> Kernel:
-    """It gives values only once gamma is resolved."""
-    kind = load(f"{__package__}.{settings.kernel}").KERNEL
-    kernel = kind(*(getattr(settings, field.name) for field in fields(kind)))
+    """Return the kernel that the settings name. It can compute values once gamma is resolved."""
+    kernel_class = load(f"{__package__}.{settings.kernel}").KERNEL
+    kernel = kernel_class(*(getattr(settings, field.name) for field in fields(kernel_class)))
     return kernel.anchored() if settings.measures_from_the_origin else kernel

@@ -1,4 +1,4 @@
-"""(gamma <x, z> + coef0)^degree"""
+"""The polynomial kernel (gamma <x, z> + coef0)^degree."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 
 from usvm_cli.arrays import Floats
-from usvm_cli.kernels.kernel import COSTS, Kernel
+from usvm_cli.kernels.dot_product import DotProductKernel
+from usvm_cli.kernels.kernel import COSTS
 
 
 @dataclass(frozen=True)
-class Polynomial(Kernel):
+class Polynomial(DotProductKernel):
     degree: int
     gamma: float
     coef0: float
 
-    name, libsvm_name = "poly", "polynomial"
-    float32_limit = 1e14  # the product of two must stay in range
+    name = "poly"
+    libsvm_name = "polynomial"
+    float32_limit = 1e14  # The product of two sizes must stay in float32's range.
 
     @property
     def scale(self) -> float:
@@ -36,7 +38,7 @@ class Polynomial(Kernel):
 
 
 def _raise(values: Floats, degree: int) -> None:
-    """In place by squaring, which is many times faster than NumPy's power."""
+    """Raise to a power in place by squaring, which is many times faster than NumPy's power."""
     while degree % 2 == 0:
         values *= values
         degree //= 2

@@ -1,76 +1,138 @@
 """Kernel values that the user brings: row i holds k(x_i, x_j) for each training row j."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, Precision, spans
+from usvm_cli.arrays import Floats, Ints, Precision, places_in, spans
 from usvm_cli.compiled import tile_loops
-from usvm_cli.data import Dataset
+from usvm_cli.data import Dataset, Points
+from usvm_cli.data import points as layout
 from usvm_cli.kernels.kernel import Kernel
 from usvm_cli.kernels.linear import Linear
-from usvm_cli.kernels.space import Space
-from usvm_cli.runtime import parallel_map
+from usvm_cli.kernels.matrix import Hints, KernelMatrix, fits_float32, storage_precision
+from usvm_cli.kernels.scorer import ModelWeights, Scorer, dot_product_work
+from usvm_cli.runtime import cached_property, parallel_map
 
-_ROWS_A_TASK, _PARTS = 256, 4  # enough work to hand to another thread; parts of a row
+# Gathering this many rows is enough work to hand to another thread.
+_ROWS_PER_TASK = 256
+
+# A sum of whole rows is divided among this many tasks, by column.
+_SUM_TASKS = 4
+
+# The fewest columns that one such task takes.
+_MIN_COLUMNS_PER_TASK = 2048
+
+# A cache line holds up to this many values, so reading one column in so many reads whole rows.
+_VALUES_PER_CACHE_LINE = 16
 
 
 @dataclass(frozen=True)
-class Precomputed(Linear):
-    """It is the linear kernel on points that nobody sees."""
+class Precomputed(Kernel):
+    """The user's own kernel. It behaves as the linear kernel on points that nobody sees."""
 
-    name = libsvm_name = "precomputed"
-    ignores_shifts = is_linear = False
+    name = "precomputed"
+    libsvm_name = "precomputed"
     is_stored = True
 
-    def anchored(self) -> Kernel:
-        return self
+    def matrix(self, data: Dataset, compiled: bool) -> KernelMatrix:
+        assert data.serials is not None
+        return StoredMatrix(data.points, data.serials, compiled)
+
+    def scorer(self, model: ModelWeights) -> Scorer:
+        return StoredScorer(model)
+
+    def grid(self, gamma: float) -> dict[str, list[Any]]:
+        return Linear().grid(gamma)
+
+    def support_vectors(self, data: Dataset, rows: Ints) -> Points:
+        """Return vectors with a single 1, each of which picks its own kernel value out of a row."""
+        assert data.serials is not None
+        counts = np.ones(len(rows), np.int64)
+        width = data.points.shape[1]
+        return layout.from_rows(np.ones(len(rows)), data.serials[rows], counts, width)
 
 
-class StoredSpace(Space):
-    """Reads the user's matrix where it lies, in either precision."""
-
-    mean_length = 1.0
+class StoredMatrix(KernelMatrix):
+    """Reads the user's matrix where it lies, whether that is in float32 or in float64."""
 
     def __init__(self, values: Floats, serials: Ints, compiled: bool) -> None:
+        """K[i, j] is values[i, serials[j]]."""
         super().__init__(values, Precomputed(), compiled)
         self._serials = serials
-        flips = values.flags.f_contiguous and np.array_equal(serials, np.arange(self.width))
-        self._table = np.ascontiguousarray(values.T if flips else values)
-        self.squared_norms = np.maximum(values[np.arange(self.count), serials], 0, dtype=float)
+        # A whole symmetric matrix in Fortran order is its own transpose, which needs no copy.
+        if values.flags.f_contiguous and np.array_equal(serials, np.arange(self.width)):
+            self._table = np.ascontiguousarray(values.T)
+        else:
+            self._table = np.ascontiguousarray(values)
+        self._diagonal = np.maximum(values[np.arange(self.count), serials], 0, dtype=float)
 
-    def scores(self, weights: Floats, rows: Ints) -> Floats:
-        used = np.flatnonzero(weights)
-        if not self.compiled or 16 * len(rows) < self.width:  # a cache line holds 8 or 16 values
-            return weights[used] @ self._values(used, rows, np.empty((len(used), len(rows))))
-        sums, own = np.zeros(self.width), weights[used]
-        parallel_map(
-            lambda part: tile_loops().add_rows(self._table, used, own, part.start, sums[part]),
-            spans(self.width, max(self.width // _PARTS + 1, 8 * _ROWS_A_TASK)),
+    @cached_property
+    def sizes(self) -> Floats:
+        return np.sqrt(self._diagonal)
+
+    @cached_property
+    def hints(self) -> Hints:
+        largest_size = float(self.sizes.max(initial=0))
+        suits_float32 = fits_float32(self._diagonal, largest_size, Linear.float32_limit)
+        return Hints(
+            products_per_value=1.0,
+            precision=np.float32 if suits_float32 else np.float64,
+            storage_precision=storage_precision(largest_size),
+            has_fast_exact_matvec=True,
+            prefers_small_blocks=True,
+            may_be_indefinite=True,
+            depends_on_scaling=False,
         )
-        return sums[self._serials[rows]]
 
-    def gram(self, points: Ints, precision: Precision, out: Floats | None = None) -> Floats:
-        out = np.empty((len(points), len(points)), precision) if out is None else out
-        return self._values(points, points, out)
+    def block(self, rows: Ints, precision: Precision) -> Floats:
+        return self._gather(rows, rows, precision)
 
-    def _values(self, rows: Ints, columns: Ints, out: Floats) -> Floats:
-        places, lines = self._serials[columns], np.arange(len(rows))
+    def matvec(self, rows: Ints, weights: Floats, columns: Ints, precision: Precision) -> Floats:
+        return self.exact_matvec(np.bincount(rows, weights, self.count), columns)
 
-        def fill(part: slice) -> None:
+    def exact_matvec(self, weights: Floats, columns: Ints) -> Floats:
+        rows = np.flatnonzero(weights)
+        row_weights = weights[rows]
+        if not self.compiled or _VALUES_PER_CACHE_LINE * len(columns) < self.width:
+            return row_weights @ self._gather(rows, columns, np.float64)
+        sums = np.zeros(self.width)
+
+        def add_rows(span: slice) -> None:
+            tile_loops().add_rows(self._table, rows, row_weights, span.start, sums[span])
+
+        columns_per_task = max(self.width // _SUM_TASKS + 1, _MIN_COLUMNS_PER_TASK)
+        parallel_map(add_rows, spans(self.width, columns_per_task))
+        return sums[self._serials[columns]]
+
+    def _gather(self, rows: Ints, columns: Ints, precision: Precision) -> Floats:
+        """Return a copy of K[rows, columns]."""
+        values = np.empty((len(rows), len(columns)), precision)
+        table_columns = self._serials[columns]
+        targets = np.arange(len(rows))
+
+        def fill(span: slice) -> None:
             if self.compiled:
-                tile_loops().gather(self._table, rows[part], places, lines[part], out)
+                tile_loops().gather(self._table, rows[span], table_columns, targets[span], values)
             else:
-                out[part] = self._table[np.ix_(rows[part], places)]
+                values[span] = self._table[np.ix_(rows[span], table_columns)]
 
-        parallel_map(fill, spans(len(rows), _ROWS_A_TASK))
-        return out
+        parallel_map(fill, spans(len(rows), _ROWS_PER_TASK))
+        return values
 
 
-def space_of(data: Dataset, kernel: Kernel, compiled: bool) -> Space:
-    if data.serials is None:
-        return Space(data.points, kernel, compiled)
-    return StoredSpace(data.points, data.serials, compiled)
+class StoredScorer(Scorer):
+    """Scores rows that hold their kernel values with, at least, every support vector."""
+
+    def row_work(self, data: Dataset) -> float:
+        return dot_product_work(self.model, data)
+
+    def scores(self, data: Dataset, exact: bool) -> Floats:
+        support_features = self.model.features[layout.as_sparse(self.model.vectors).indices]
+        columns = places_in(data.features, support_features)
+        assert columns.min(initial=0) >= 0
+        return (self.coefficients @ layout.as_dense(data.points[:, columns].T)).T
 
 
 KERNEL = Precomputed

@@ -1,4 +1,4 @@
-"""exp(-gamma |x - z|^2)"""
+"""The Gaussian (RBF) kernel exp(-gamma |x - z|^2)."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,17 +7,20 @@ import numpy as np
 
 from usvm_cli.arrays import Floats
 from usvm_cli.compiled import tile_loops
-from usvm_cli.kernels.kernel import COSTS, Kernel
+from usvm_cli.kernels.dot_product import DotProductKernel
+from usvm_cli.kernels.kernel import COSTS
 from usvm_cli.settings import rounded
 
 
 @dataclass(frozen=True)
-class Gaussian(Kernel):
+class Gaussian(DotProductKernel):
     gamma: float
 
-    name = libsvm_name = "rbf"
-    float32_limit = 100.0  # beyond it, the exponent is a small difference of large numbers
-    ignores_shifts = is_radial = True
+    name = "rbf"
+    libsvm_name = "rbf"
+    float32_limit = 100.0  # Beyond it, the exponent is a small difference of large numbers.
+    ignores_shifts = True
+    is_radial = True
 
     @property
     def scale(self) -> float:

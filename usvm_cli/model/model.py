@@ -10,7 +10,7 @@ from usvm_cli.arrays import Floats, Ints, Mask, places_in
 from usvm_cli.data import Dataset, Labels, Points, Scaling, Schema, as_dense, filled
 from usvm_cli.data import points as layout
 from usvm_cli.formulations import Decision, Formulation, Rule, formulation_of
-from usvm_cli.kernels import Kernel, Space, kernel_of
+from usvm_cli.kernels import Kernel, centred_points, kernel_of
 from usvm_cli.model.calibration import Calibration, Reading
 from usvm_cli.model.envelope import KernelRange
 from usvm_cli.model.machines import Machines
@@ -142,7 +142,7 @@ class Model:
         if self.coefficients is None:
             return as_dense(self.vectors)
         # The coefficients add up to 0, so an offset in the vectors would only cancel digits.
-        centred = Space(layout.arranged(self.vectors), self.kernel, compiled=False).points
+        centred = centred_points(layout.arranged(self.vectors), self.kernel)
         return as_dense(self.coefficients @ centred)
 
     @cached_property

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, fields_of
+from usvm_cli.kernels import ROUNDING_SAFETY
 from usvm_cli.problem.hinge import DOUBT_A_GAP, ZERO, Goal, HingeProblem, Solution, w_doubt_limit
 from usvm_cli.problem.thresholds import optimal_intervals
 
 _FEW_SUPPORT_VECTORS = 2000  # computing all their scores again costs next to nothing
 _SAMPLE = 64  # terms from all over, whose errors are measured beside the free terms'
-ROUNDING_SAFETY = 100  # times the worst error measured, by which a rough score must clear its kink
 _OBJECTIVE_ERROR = 1e-6  # relative; what the other rough scores may be expected to leave
 
 
@@ -114,18 +114,18 @@ def certify(problem: HingeProblem, solution: Solution) -> tuple[Certificate, Flo
     again. The ones computed so far show how large that error is.
     """
     alpha = solution.alpha
-    if solution.rough_scores is None or problem.space.has_quick_scores:
+    if solution.rough_scores is None or problem.matrix.hints.has_fast_exact_matvec:
         scores = problem.scores(alpha)
         return assess(problem, alpha, scores), scores
     rough, weights = solution.rough_scores, problem.weights(alpha)
-    sizes = problem.space.sizes[problem.row]
+    sizes = problem.matrix.sizes[problem.row]
     scores, exact = rough.copy(), np.zeros(len(alpha), dtype=bool)
     # The objectives rest on every support vector's score, so a few are all computed again.
     all_support = np.count_nonzero(alpha) <= _FEW_SUPPORT_VECTORS
     doubtful = (alpha != 0) & ((alpha != problem.cost) | all_support)
     doubtful[:: max(len(alpha) // _SAMPLE, 1)] = doubtful[sizes.argmax()] = True
     while True:
-        scores[doubtful] = problem.space.scores(weights, problem.row[doubtful])
+        scores[doubtful] = problem.matrix.exact_matvec(weights, problem.row[doubtful])
         exact |= doubtful
         certificate, errors = assess(problem, alpha, scores), np.abs(scores - rough)[exact]
         shortfall = problem.shortfalls(scores, certificate.thresholds)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Mask, fields_of
-from usvm_cli.kernels import Linear, Space
+from usvm_cli.kernels import AnchoredLinear, KernelMatrix, Linear, LinearMatrix
 from usvm_cli.runtime import cached_property, load
 
 ZERO = 1e-9  # a sum counts as 0 within this share of the magnitudes added
@@ -48,7 +48,7 @@ class HingeProblem:
     A stack of small problems has one line of each vector for each, and is certified in one go.
     """
 
-    space: Space
+    matrix: KernelMatrix
     row: Ints  # a point may appear in several terms
     sign: Floats
     margin: Floats  # 1 for a label, -epsilon for each wall of a tube
@@ -57,14 +57,14 @@ class HingeProblem:
     total: float = 0.0
 
     @classmethod
-    def of(cls, space: Space, parts: list[Terms]) -> Self:
+    def of(cls, matrix: KernelMatrix, parts: list[Terms]) -> Self:
         """Join the parts, which come in order of threshold. Terms of cost 0 are left out."""
         _, row, sign, margin, cost, threshold = _joined(parts)
-        problem = cls(space, row, sign, margin, cost, threshold, parts[0].total)
+        problem = cls(matrix, row, sign, margin, cost, threshold, parts[0].total)
         return problem if problem.cost.all() else problem.only(problem.cost > 0)
 
     @classmethod
-    def stacked(cls, space: Space, problems: Iterable[list[Terms]]) -> Self:
+    def stacked(cls, matrix: KernelMatrix, problems: Iterable[list[Terms]]) -> Self:
         """Problems of one threshold, a line each. Terms of cost 0 fill up the shorter lines."""
         parts: list[Terms] = []
         lasts = []
@@ -76,7 +76,7 @@ class HingeProblem:
         starts = np.vstack([0, ends[:-1]])
         places = starts + np.arange((ends - starts).max())
         row, sign, margin, cost, threshold = (one.take(places, mode="clip") for one in vectors)
-        return cls(space, row, sign, margin, cost * (places < ends), threshold, parts[0].total)
+        return cls(matrix, row, sign, margin, cost * (places < ends), threshold, parts[0].total)
 
     def __len__(self) -> int:
         return self.row.shape[-1]
@@ -85,21 +85,32 @@ class HingeProblem:
         vectors = ("row", "sign", "margin", "cost", "threshold")
         return replace(self, **{name: getattr(self, name)[terms] for name in vectors})
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether the points are explicit, so that w is a vector over their features."""
+        return isinstance(self.matrix, LinearMatrix)
+
+    @property
+    def linear_matrix(self) -> LinearMatrix:
+        """The matrix of a problem that `is_linear`."""
+        assert isinstance(self.matrix, LinearMatrix)
+        return self.matrix
+
     def made_linear(self) -> Self:
         """The same problem over explicit features, as many as the kernel matrix's rank."""
-        if self.space.kernel.is_linear:
+        if self.is_linear:
             return self
         dpstrf = load("scipy.linalg.lapack").dpstrf
-        gram = self.space.gram(self.points, np.float64)
+        gram = self.matrix.block(self.points, np.float64)
         size = np.sqrt(
             np.abs(gram.diagonal()) + 1e-300
         )  # so that the rank is judged point by point
         factor, order, rank, _ = dpstrf(gram / size / size[:, None], tol=1e-15, lower=True)
         features = np.tril(factor[:, : max(rank, 1)])[np.argsort(order)] * size[:, None]
-        space = Space(
-            features, Linear().anchored() if self.total else Linear(), self.space.compiled
+        matrix = LinearMatrix(
+            features, AnchoredLinear() if self.total else Linear(), self.matrix.compiled
         )
-        return replace(self, space=space, row=np.searchsorted(self.points, self.row))
+        return replace(self, matrix=matrix, row=np.searchsorted(self.points, self.row))
 
     @property
     def threshold_count(self) -> int:
@@ -154,11 +165,11 @@ class HingeProblem:
 
     def weights(self, alpha: Floats) -> Floats:
         """Each point's coefficient in w."""
-        return np.bincount(self.row, self.sign * alpha, self.space.count)
+        return np.bincount(self.row, self.sign * alpha, self.matrix.count)
 
     def scores(self, alpha: Floats) -> Floats:
         """Each term's score, in float64."""
-        return self.space.scores(self.weights(alpha), self.row)
+        return self.matrix.exact_matvec(self.weights(alpha), self.row)
 
     def shortfalls(self, scores: Floats, theta: Floats) -> Floats:
         """How far each term is from meeting its margin; negative when it does."""

@@ -8,7 +8,7 @@ import numpy as np
 from usvm_cli.data import fit_scaling
 from usvm_cli.data import points as layout
 from usvm_cli.errors import NotCertifiedError
-from usvm_cli.kernels import KernelCache, Space
+from usvm_cli.kernels import LinearMatrix, RowCache
 from usvm_cli.problem import HingeProblem, assess
 from usvm_cli.solvers.solver import Result, Solver
 
@@ -34,7 +34,7 @@ def solve_hard(problem: HingeProblem, solver: Solver, tolerance: float) -> Resul
 
 
 def _refuse_equal_rows(problem: HingeProblem) -> None:
-    points = problem.space.points
+    points = problem.matrix.points
     digests = layout.row_digests(points, np.arange(points.shape[1]))[problem.row]
     for group in problem.groups:
         terms = np.arange(len(problem))[group]
@@ -51,13 +51,15 @@ def _refuse_equal_rows(problem: HingeProblem) -> None:
 
 def _require_separable(problem: HingeProblem, solver: Solver) -> None:
     """Any feasible multipliers prove that the margin is at most |w| / sum(alpha)."""
-    space = problem.space
-    if space.kernel.is_linear:  # a feature's unit must not decide the answer
-        scaling = fit_scaling(space.points, "standard", shifts_matter=False)
+    matrix = problem.matrix
+    if isinstance(matrix, LinearMatrix):  # a feature's unit must not decide the answer
+        scaling = fit_scaling(matrix.points, "standard", shifts_matter=False)
         assert scaling
-        space = Space(scaling.apply(space.points), space.kernel, space.compiled)
-        problem = replace(problem, space=space)
-        solver = replace(solver, name="auto", cache=KernelCache(space, 0))
+        matrix = LinearMatrix(
+            scaling.apply(matrix.points), matrix.embedding.kernel, matrix.compiled
+        )
+        problem = replace(problem, matrix=matrix)
+        solver = replace(solver, name="auto", cache=RowCache(matrix, 0))
     bound = radius = _radius(problem)
     for result in _rising_costs(problem, solver, _SEARCH_GAP, 1 / _LEAST_MARGIN**2):
         certificate = result.certificate
@@ -67,7 +69,7 @@ def _require_separable(problem: HingeProblem, solver: Solver) -> None:
             bound = min(bound, np.sqrt(certificate.squared_norm) / result.alpha.sum())
         if bound < _LEAST_MARGIN * radius:
             raise NotCertifiedError(
-                f"the data are not separable with the {space.kernel.name} kernel. "
+                f"the data are not separable with the {matrix.kernel.name} kernel. "
                 f"{_WAY_OUT}, or try another kernel."
             )
         if not certificate.holds(_STALLED):
@@ -80,8 +82,7 @@ def _require_separable(problem: HingeProblem, solver: Solver) -> None:
 
 
 def _radius(problem: HingeProblem) -> float:
-    space = problem.space
-    return space.kernel.radius(space.squared_norms[problem.row]) or 1.0
+    return problem.matrix.radius(problem.row) or 1.0
 
 
 def _rising_costs(

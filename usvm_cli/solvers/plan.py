@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 from typing import Self
 
-from usvm_cli import compiled
-from usvm_cli.kernels import SMALL, Space
+from usvm_cli.kernels import (
+    NANOSECONDS_PER_PRODUCT,
+    SMALL_MATRIX_POINTS,
+    KernelMatrix,
+    repays_compiling,
+)
 from usvm_cli.problem import HingeProblem
 from usvm_cli.solvers.engines import Engine, named
 
 _QP_TERMS = 650  # where one fit by OSQP takes a third as long as loading Numba
 _QP_OVERHEAD, _QP_GROWTH = 0.05, 2.5  # its least time, as a share of that; and its power of terms
-_LOADING = 1.5e9  # nanoseconds of NumPy's work, beyond which loading Numba repays itself
-_A_VALUE, _A_PRODUCT = 2, 0.022  # nanoseconds in NumPy
 _FACTORED_POINTS = 4000  # a kernel matrix this size is factored within a second
 _MILD, _STIFF = 30, 10_000  # cost * |x|^2, to which coordinate descent's sweeps are proportional
 _WIDE, _NOT_NARROW = 3000, 200  # features; the interior point takes their square for each row
@@ -40,18 +42,20 @@ class Plan:
     @classmethod
     def for_scores(cls, values: float, features: int) -> Self:
         """For that many kernel values."""
-        return cls(compiled.is_loaded() or values * (_A_VALUE + _A_PRODUCT * features) > _LOADING)
+        return cls(repays_compiling(values, features))
 
-    def stack_limit(self, space: Space, shares_rows: bool) -> int:
+    def stack_limit(self, matrix: KernelMatrix, shares_rows: bool) -> int:
         """The most terms whose kernel matrix in float64 is cheaper than an engine's set-up."""
-        repaid = self.problems > 1 and (shares_rows or space.mean_length <= _NOT_NARROW)
+        repaid = self.problems > 1 and (
+            shares_rows or matrix.hints.products_per_value <= _NOT_NARROW
+        )
         return self.compiled * (_STACK_MOST if repaid else _STACK_LEAST)
 
     def engines(self, problem: HingeProblem, solver: str) -> list[Engine]:
         """In the order to try them."""
         if solver != "auto":
             return [named(solver)]
-        if problem.space.kernel.is_linear:
+        if problem.is_linear:
             engines = _linear_engines(problem)
         else:
             small = len(problem.points) <= _FACTORED_POINTS
@@ -60,16 +64,20 @@ class Plan:
 
 
 def _linear_engines(problem: HingeProblem) -> list[Engine]:
-    space, count, width = problem.space, len(problem), problem.space.width
-    short_rows = not space.is_costly or (space.is_sparse and count > SMALL)
+    matrix, count, width = problem.linear_matrix, len(problem), problem.matrix.width
+    short_rows = not matrix.hints.is_costly or (
+        matrix.embedding.is_very_sparse and count > SMALL_MATRIX_POINTS
+    )
     engines = list(map(named, ["newton", "working-set"][:: 1 if short_rows else -1]))
     if width <= _WIDE:
         unpooled = min(count, _NEAR * (width * count) ** 0.5)
-        foreseen = _STEPS * (_A_STEP + _A_PRODUCT * unpooled * width**2 / 2)
+        foreseen = _STEPS * (_A_STEP + NANOSECONDS_PER_PRODUCT * unpooled * width**2 / 2)
         # A trial is for wide rows: on many narrow ones, its every pass costs as much as a step.
         tries = foreseen > _SLOW and width**2 * _NEAR > count
         trial = [engines[0]._replace(allowance=_TRIAL * foreseen)] if tries else []
         engines = [*trial, named("interior-point"), *engines]
-    stiffness = float(problem.cost @ space.squared_norms[problem.row]) / count
-    mild = stiffness <= (_STIFF if space.is_sparse else _MILD * (space.count > width))
+    stiffness = float(problem.cost @ matrix.embedding.squared_norms[problem.row]) / count
+    mild = stiffness <= (
+        _STIFF if matrix.embedding.is_very_sparse else _MILD * (matrix.count > width)
+    )
     return [named("coordinate"), *engines] if mild and width > _NARROW else engines

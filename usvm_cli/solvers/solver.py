@@ -7,7 +7,7 @@ import numpy as np
 from usvm_cli.arrays import Floats
 from usvm_cli.data import points as layout
 from usvm_cli.errors import EngineError, NotCertifiedError
-from usvm_cli.kernels import KernelCache
+from usvm_cli.kernels import RowCache
 from usvm_cli.problem import Certificate, Goal, HingeProblem, Solution, assess, certify
 from usvm_cli.runtime import Monitor
 from usvm_cli.solvers import engines
@@ -34,7 +34,7 @@ class Solver:
     """A choice of engine, and what it works with."""
 
     name: str
-    cache: KernelCache
+    cache: RowCache
     monitor: Monitor
     plan: Plan
     # Above 0 for a fold: its model is never written, so this gap on float32 scores will do.
@@ -91,7 +91,7 @@ class Solver:
         if not problem.total:
             return problem.filled()
         sample = np.unique(layout.sample_of(problem.row, problem.row, _SAMPLE))
-        likeness = self.cache.scores(sample, np.ones(len(sample)), problem.row, np.float64)
+        likeness = self.cache.matvec(sample, np.ones(len(sample)), problem.row, np.float64)
         return problem.filled(likeness.argsort())
 
     def _run(self, engine: engines.Engine, task: engines.Task, tolerance: float) -> Result | None:
@@ -128,7 +128,7 @@ class Solver:
         if max(gap, certificate.hard_shortfall) <= tolerance < certificate.distance < np.inf:
             reached = f"a relative duality gap of {gap:.2g}"
             fault = "which leaves w in doubt, since a constant or a few weights dwarf the rest"
-        scale = "" if self.cache.space.kernel.is_stored else "[[scale=standard]], "
+        scale = "[[scale=standard]], " if self.cache.hints.depends_on_scaling else ""
         remedies = f"{scale}{self.cost_remedy} or a larger [[tolerance]]"
         if self.monitor.expired:
             return NotCertifiedError(
@@ -144,7 +144,7 @@ class Solver:
 def _bounded(problem: HingeProblem, result: Result) -> Result:
     """Refuse one class that has no boundary. Any feasible multipliers bound its |w| from above."""
     if problem.total and result.certificate.infeasibility == 0:
-        greatest = problem.total * problem.space.kernel.radius(problem.space.squared_norms)
+        greatest = problem.total * problem.matrix.radius()
         if result.certificate.squared_norm <= (_LEAST_NORM * greatest) ** 2:
             raise NotCertifiedError(_NO_BOUNDARY)
     return result

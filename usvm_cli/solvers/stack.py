@@ -3,7 +3,7 @@
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, spans
-from usvm_cli.kernels import KernelCache
+from usvm_cli.kernels import RowCache
 from usvm_cli.problem import Certificate, Goal, HingeProblem, assess
 from usvm_cli.runtime import Monitor, cached_property, load, parallel_map, scratch
 
@@ -17,17 +17,19 @@ _DEPTH = 0.2  # of that; a few more steps are cheaper than another round
 class Stacker:
     """Solves stacks over some points, whose kernel matrix it computes once."""
 
-    def __init__(self, cache: KernelCache, points: Ints, rough: bool) -> None:
+    def __init__(self, cache: RowCache, points: Ints, rough: bool) -> None:
         """`rough` allows a kernel matrix in float32."""
         self._cache, self._points, self._rough = cache, points, rough
-        self._place = np.full(cache.space.count, -1)
+        self._place = np.full(cache.matrix.count, -1)
         self._place[points] = np.arange(len(points))
         self._last: tuple[HingeProblem, Floats] | None = None
 
     @cached_property
     def _gram(self) -> Floats:
-        space = self._cache.space
-        return self._cache.block(self._points, space.precision if self._rough else np.float64)
+        matrix = self._cache.matrix
+        return self._cache.block(
+            self._points, matrix.hints.precision if self._rough else np.float64
+        )
 
     def solve(
         self, stack: HingeProblem, goal: Goal, monitor: Monitor
@@ -43,7 +45,7 @@ class Stacker:
         limits = violation, goal.gap, int(_UPDATES / (width + _STEP_OVERHEAD))
 
         def run(lines: slice) -> None:
-            block = scratch("block", width**2, stack.space.block_precision)
+            block = scratch("block", width**2, stack.matrix.hints.storage_precision)
             if monitor.expired:
                 beta[lines] = 0  # as its scores are
             else:

@@ -10,7 +10,7 @@ from usvm_cli.arrays import Floats
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.formulations import Rows, idle_settings
-from usvm_cli.kernels import Space, space_of
+from usvm_cli.kernels import KernelMatrix
 from usvm_cli.model import Machine, Model, checksum, predicting_weights, score_offsets
 from usvm_cli.problem import ZERO, HingeProblem, w_doubt_limit
 from usvm_cli.runtime import Job
@@ -78,15 +78,15 @@ def audit(
     viewed(given, settings)
     data = prepare(given, settings, given.row_weights, model.scaling)[0]
     work = len(data) * sum(len(machine.multipliers.row) for machine in model.machines)
-    space = space_of(data, model.kernel, Plan.for_scores(work, len(data.features)).compiled)
-    space.check_range()
+    matrix = model.kernel.matrix(data, Plan.for_scores(work, len(data.features)).compiled)
+    matrix.check_range()
     rows = Rows(data, data.row_weights, settings)
 
-    machines, strays, offsets = [], False, score_offsets(space, model.coefficient_table)
+    machines, strays, offsets = [], False, score_offsets(matrix, model.coefficient_table)
     offsets = (offsets - rows.origin) / rows.unit
     for done, machine in enumerate(model.machines.scaled(1 / rows.unit)):
         terms = model.formulation.terms(rows, machine.classes, machine.universum_cost)
-        problem = HingeProblem.of(space, terms)
+        problem = HingeProblem.of(matrix, terms)
         alpha, all_placed = machine.multipliers.over(problem)
         # A change of unit, there and back, may leave a multiplier just off its bound.
         alpha = np.where(np.abs(alpha / problem.cost - 1) < 1e-15, problem.cost, alpha)
@@ -102,7 +102,7 @@ def audit(
     infeasibility = np.inf if strays else max(c.infeasibility for c in certificates)
     measured = [
         ("feasibility", infeasibility, ZERO),
-        ("weights (equation 13)", _weight_error(model, data, space), _WEIGHT_LIMIT),
+        ("weights (equation 13)", _weight_error(model, data, matrix), _WEIGHT_LIMIT),
         ("relative duality gap", max(c.gap for c in certificates), tolerance),
         ("error of w", max(one.w_doubt for one in machines), w_doubt_limit(tolerance)),
         ("thresholds and norm", max(one.figure_error for one in machines), _FIGURE_LIMIT),
@@ -169,20 +169,20 @@ def _scaling_error(model: Model, data: Dataset) -> float:
     return float(errors.max(initial=0))
 
 
-def _weight_error(model: Model, data: Dataset, space: Space) -> float:
+def _weight_error(model: Model, data: Dataset, matrix: KernelMatrix) -> float:
     """The largest relative difference between what predicts and what the multipliers give."""
-    vectors, coefficients = predicting_weights(data, space, model.coefficient_table)
+    vectors, coefficients = predicting_weights(data, matrix, model.coefficient_table)
     if (coefficients is None) != (model.coefficients is None):
         return np.inf
     if coefficients is None:
         # Feature by feature, allowing for the rounding of a sum whose terms cancel.
-        sizes = np.array([_magnitudes(space, machine) for machine in model.machines])
+        sizes = np.array([_magnitudes(matrix, machine) for machine in model.machines])
         return _difference(model.vectors, vectors, 1e-5 * sizes)
     return max(_difference(model.vectors, vectors), _difference(model.coefficients, coefficients))
 
 
-def _magnitudes(space: Space, machine: Machine) -> Floats:
-    return np.abs(machine.multipliers.alpha) @ abs(space.points[machine.multipliers.row])
+def _magnitudes(matrix: KernelMatrix, machine: Machine) -> Floats:
+    return np.abs(machine.multipliers.alpha) @ abs(matrix.points[machine.multipliers.row])
 
 
 def _difference(

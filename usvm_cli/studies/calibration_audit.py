@@ -26,7 +26,7 @@ def calibration_errors(model: Model, data: Dataset, job: Job) -> dict[str, float
     job, fits = replace(job, lasting=lasting), 1 + lasting * calibration.FOLDS
     try:
         workspace = Workspace(data, model.settings, job, fits)
-        machines = model.machines.shifted(-score_offsets(workspace.space, model.coefficient_table))
+        machines = model.machines.shifted(-score_offsets(workspace.matrix, model.coefficient_table))
         if model.settings.false_alarms:
             return {"threshold": _threshold_error(model, data, workspace, machines)}
         return _classifier_errors(model, data, workspace, machines)

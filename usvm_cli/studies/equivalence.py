@@ -54,27 +54,27 @@ def check_equivalence(data: Dataset, settings: Settings, job: Job) -> Equivalenc
     tube = _fit_tightly(workspace, matching)
     same = _fit_tightly(workspace, matching.but(model="ksvcr")) if matching.epsilon < 1 else None
 
-    space, everything = workspace.space, np.arange(workspace.space.count)
+    matrix, everything = workspace.matrix, np.arange(workspace.matrix.count)
 
     def hyperplane(machine: Machine, scale: float) -> tuple[Floats, Floats, float]:
         """Each point's weight and score, and the threshold."""
-        weights = Machines.of([machine]).coefficient_table(space.count).toarray()[0] / scale
-        return weights, space.scores(weights, everything), machine.middle / scale
+        weights = Machines.of([machine]).coefficient_table(matrix.count).toarray()[0] / scale
+        return weights, matrix.exact_matvec(weights, everything), machine.middle / scale
 
     def norm(weights: Floats) -> float:
-        return float(np.sqrt(abs(weights @ space.scores(weights, everything))))
+        return float(np.sqrt(abs(weights @ matrix.exact_matvec(weights, everything))))
 
     mapped, mapped_scores, mapped_theta = hyperplane(ranked, s)
     weights, scores, theta = hyperplane(tube, 1)
     f = scores - theta
-    rounding = 1e-15 * float((np.abs(mapped) + np.abs(weights)) @ space.sizes) ** 2
+    rounding = 1e-15 * float((np.abs(mapped) + np.abs(weights)) @ matrix.sizes) ** 2
     gaps = _absolute_gap(ranked.certificate) / s**2, _absolute_gap(tube.certificate)
     distance = norm(mapped - weights)
     allowed = np.sqrt(2 * gaps[0]) + np.sqrt(2 * gaps[1]) + np.sqrt(rounding)
     # The gaps bound w and not b, so b is judged by the objective that it reaches.
     rows = Rows(workspace.data, workspace.data.row_weights, matching)
     problem = HingeProblem.of(
-        space, workspace.formulation(matching).terms(rows, (0, 1), middle_cost / s)
+        matrix, workspace.formulation(matching).terms(rows, (0, 1), middle_cost / s)
     )
     at = np.array([mapped_theta])
     shortfall = problem.shortfalls(mapped_scores[problem.row], at)

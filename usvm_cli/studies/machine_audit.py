@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from usvm_cli.arrays import Floats
-from usvm_cli.kernels import KernelCache
+from usvm_cli.kernels import RowCache
 from usvm_cli.problem import Certificate, HingeProblem, assess
 from usvm_cli.runtime import Job
 from usvm_cli.solvers import Plan, Solver
@@ -69,7 +69,7 @@ def _measured_doubt(problem: HingeProblem, alpha: Floats, tolerance: float, job:
     if np.isinf(problem.cost.max()):
         return np.inf
     solver = Solver(
-        "auto", KernelCache(problem.space, 0), job.monitor.muted(), Plan(problem.space.compiled)
+        "auto", RowCache(problem.matrix, 0), job.monitor.muted(), Plan(problem.matrix.compiled)
     )
     better = solver.best_effort(problem, tolerance, alpha)
     change = problem.sign * (better.alpha - alpha)
@@ -81,12 +81,12 @@ def _figure_error(
     problem: HingeProblem, alpha: Floats, stored: Certificate, found: Certificate, offset: float
 ) -> float:
     """Each beyond what rounding explains, in units of the margin and of |w|^2."""
-    sizes = problem.space.sizes[problem.row]
+    sizes = problem.matrix.sizes[problem.row]
     reach = float(alpha @ sizes) * sizes.max()  # of the sums that make a score
     rounding = 1e-14 * (reach + abs(offset))
     shift_allowed: Floats | float = rounding
     norm_allowed = (rounding + 1e-14) * alpha.sum()  # it is what is left of a sum of margins
-    if not problem.space.kernel.is_linear:
+    if not problem.is_linear:
         # Training leaves in float32 the scores that cannot move the gap. The objectives rest on
         # them too, and so do the ends of a wide interval.
         shift_allowed = rounding + np.minimum((found.highest - found.lowest) / 2, 1e-6 * reach)

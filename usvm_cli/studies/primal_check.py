@@ -20,8 +20,8 @@ class PrimalCheck(NamedTuple):
 
 
 def is_small(problem: HingeProblem, machine_count: int) -> bool:
-    if problem.space.kernel.is_linear:
-        entries = (problem.space.row_lengths[problem.row] + 10).sum()
+    if problem.is_linear:
+        entries = (problem.linear_matrix.embedding.row_lengths[problem.row] + 10).sum()
     else:
         entries = len(problem) * len(problem.points)
     return bool(machine_count * (entries + 1000) <= MOST_ENTRIES)
@@ -30,7 +30,7 @@ def is_small(problem: HingeProblem, machine_count: int) -> bool:
 def solve_primal(problem: HingeProblem, alpha: Floats, monitor: Monitor) -> PrimalCheck:
     name = next((name for name in ("clarabel", "piqp") if name in backend.installed()), "osqp")
     problem = problem.made_linear()
-    features = problem.space.points[problem.row]
+    features = problem.matrix.points[problem.row]
     answer = backend.call(name, primal_matrices(problem, features), False, monitor)
     if isinstance(answer, str) or not np.isfinite(np.array(answer[0], dtype=float)).all():
         return PrimalCheck(name, np.inf, np.inf)

@@ -59,7 +59,7 @@ def _follow(
         cache, stacker = workspace.cache, None
         if group.is_stack:
             stacker = Stacker(cache, group.points, bool(solver.fold_gap))
-        cache = cache.apart(group.points) if stacker else cache.narrowed(group.points)
+        cache = cache.private(group.points) if stacker else cache.narrowed(group.points)
         own, fitted = [machines[number] for number in group.machines], {}
         path = Path(own, replace(solver, cache=cache), stacker)
         for place, trial in enumerate(trials):
@@ -76,7 +76,7 @@ def _follow(
             _foresee_size(sum(sizes) / len(sizes), len(machines))
         return fitted
 
-    limit = workspace.plan.stack_limit(workspace.space, formulations[0].machines_share_rows)
+    limit = workspace.plan.stack_limit(workspace.matrix, formulations[0].machines_share_rows)
     groups = groups_of(machines, formulations, rows[0], limit)
     paths = each_group(follow, groups, workspace)
     order = np.concatenate([group.machines for group in groups]).argsort()

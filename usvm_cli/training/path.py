@@ -55,13 +55,13 @@ class Path:
         return self._fit(formulation, rows, costs)
 
     def _fit(self, formulation: Formulation, rows: Rows, costs: list[float]) -> Machines:
-        settings, space = formulation.settings, self._solver.cache.space
+        settings, matrix = formulation.settings, self._solver.cache.matrix
         terms = partial(formulation.terms, rows)
         stacks = settings.solver in ("auto", _SMO) and not settings.hard_margin
         parts, last, order = [], self._last, np.arange(len(costs))
         pending = order.copy()
         if self._stacker and stacks and formulation.threshold_count(max(costs)) == 1:
-            stack = HingeProblem.stacked(space, map(terms, self._machines, costs))
+            stack = HingeProblem.stacked(matrix, map(terms, self._machines, costs))
             goal = self._solver.goal(stack, settings.tolerance, _SMO)
             found = self._stacker.solve(stack, goal, self._solver.monitor)
             last = Machines.solved(
@@ -74,7 +74,7 @@ class Path:
         alone = []
         for place in pending.tolist():
             self.at_work, cost = self._machines[place], costs[place]
-            problem = HingeProblem.of(space, terms(self.at_work, cost))
+            problem = HingeProblem.of(matrix, terms(self.at_work, cost))
             solved = self._solve(problem, settings, last[place] if last else None)
             alone.append(Machine(self.at_work, cost, *solved))
         self._last = Machines.gathered([*parts, Machines.of(alone)] if alone else parts, order)

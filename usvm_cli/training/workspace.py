@@ -1,14 +1,12 @@
 """One set of points under one kernel, on which any number of fits share a plan and a cache."""
 
-from itertools import pairwise
-
 import numpy as np
 from scipy import sparse
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import Dataset
 from usvm_cli.formulations import Formulation, formulation_for
-from usvm_cli.kernels import MANY_FITS, SMALL, KernelCache, WeightedSums, kernel_of, space_of
+from usvm_cli.kernels import MANY_FITS, SMALL_MATRIX_POINTS, RowCache, kernel_of
 from usvm_cli.model import Machines, Reading, used_by_class
 from usvm_cli.runtime import Job, memory
 from usvm_cli.settings import Settings
@@ -35,32 +33,30 @@ class Workspace:
         self.plan = Plan.for_fits(
             settings.solver, terms, fits * len(formulation.machines), job.lasting
         )
-        self.space = space_of(self.data, kernel_of(settings), self.plan.compiled)
-        self.space.check_range()
+        self.matrix = kernel_of(settings).matrix(self.data, self.plan.compiled)
+        self.matrix.check_range()
         # A pair of classes uses few of the rows, and gains only from a small, costly matrix.
-        reused = (formulation.machines_share_rows and terms >= self.space.count / 2) or (
-            self.space.is_costly and self.space.count <= SMALL
+        reused = (formulation.machines_share_rows and terms >= self.matrix.count / 2) or (
+            self.matrix.hints.is_costly and self.matrix.count <= SMALL_MATRIX_POINTS
         )
         fits = self.plan.problems if reused else fits
         # Most rows of a regression are support vectors, so half the matrix is less than their rows.
-        whole = data.targets is not None and self.space.is_costly
+        whole = data.targets is not None and self.matrix.hints.is_costly
         fits = max(fits, MANY_FITS) if whole else fits
-        self.cache = KernelCache(self.space, job.cache_bytes, fits, problems=self.plan.problems)
+        self.cache = RowCache(self.matrix, job.cache_bytes, fits, problems=self.plan.problems)
 
     def formulation(self, settings: Settings) -> Formulation:
         return formulation_for(self.data, settings)
 
     def read(self, settings: Settings, machines: Machines, rows: Ints) -> Reading:
         """What the machines say of some of these points."""
-        table = machines.coefficient_table(self.space.count)
+        table = machines.coefficient_table(self.matrix.count)
         rule = self.formulation(settings).rule(machines.thresholds)
         return Reading.of(rule, self._scores(table, rows), settings)
 
     def _scores(self, table: sparse.csr_array, rows: Ints) -> Floats:
-        space = self.space
-        if table.shape[0] > _FEW_MACHINES and not space.kernel.is_stored:  # they share most vectors
-            support = used_by_class(self.data, table)
-            return WeightedSums(space, support, table[:, support]).at(space, rows, space.precision)
-        lines = (slice(*ends) for ends in pairwise(table.indptr))
-        own = ((table.indices[line].astype(np.int64), table.data[line]) for line in lines)
-        return np.column_stack([self.cache.scores(*one, rows, space.precision) for one in own])
+        precision = self.matrix.hints.precision
+        if table.shape[0] <= _FEW_MACHINES:
+            return self.cache.matmat(np.arange(self.matrix.count), table, rows, precision)
+        support = used_by_class(self.data, table)
+        return self.matrix.matmat(support, table[:, support], rows, precision)

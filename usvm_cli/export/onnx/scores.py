@@ -6,7 +6,7 @@ from usvm_cli.arrays import Floats, Ints, spans
 from usvm_cli.data import points as layout
 from usvm_cli.export.onnx.features import Features
 from usvm_cli.export.onnx.graph import Tensor, stacked
-from usvm_cli.kernels import Polynomial, Space
+from usvm_cli.kernels import DotProductKernel, Embedding, Polynomial
 from usvm_cli.model import Model
 
 KERNELS = ("linear", "poly", "rbf")
@@ -38,7 +38,8 @@ def scores(model: Model, features: Features) -> Tensor:
     graph.reserve(4 * np.prod(model.vectors.shape, dtype=float))
     vectors = layout.as_dense(model.vectors)
     origin = vectors.mean(axis=0) * kernel.ignores_shifts
-    space = Space(vectors, kernel, False, origin)
+    assert isinstance(kernel, DotProductKernel)
+    space = Embedding(vectors, kernel, False, origin)
 
     # As in training, one product of [x, addend, 1] and [scale * z, 1, addend] is the exponent.
     others = np.column_stack([kernel.scale * space.points, np.ones(space.count), space.addends])
@@ -63,7 +64,7 @@ def scores(model: Model, features: Features) -> Tensor:
     return _by_machine(parts, np.concatenate(owners), len(model.machines))
 
 
-def _float32_will_do(model: Model, space: Space, others: Floats, blocks: list[slice]) -> bool:
+def _float32_will_do(model: Model, space: Embedding, others: Floats, blocks: list[slice]) -> bool:
     """Run the graph's own arithmetic in both precisions, on some of the support vectors."""
     table, scheme = model.coefficients, model.formulation.scheme
     assert table is not None
@@ -77,7 +78,7 @@ def _float32_will_do(model: Model, space: Space, others: Floats, blocks: list[sl
         total = np.zeros((table.shape[0], len(probes)))
         for block in blocks:
             values: Floats = others[block].astype(kind) @ rows.astype(kind)
-            model.kernel.finish(values, compiled=False)
+            space.kernel.finish(values, compiled=False)
             total += table[:, block].astype(kind) @ values
         return total
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from usvm_cli.arrays import Floats
 from usvm_cli.errors import InputError
-from usvm_cli.kernels import KernelCache
+from usvm_cli.kernels import RowCache
 from usvm_cli.problem import Goal, HingeProblem, Solution
 from usvm_cli.runtime import Monitor, load
 from usvm_cli.solvers.engines import backend
@@ -20,7 +20,7 @@ class Task(NamedTuple):
     problem: HingeProblem
     goal: Goal
     start: Floats  # feasible multipliers
-    cache: KernelCache
+    cache: RowCache
     monitor: Monitor
     allowance: float = math.inf  # of work, in about nanoseconds; then the next engine is quicker
 
@@ -34,7 +34,7 @@ class Engine(NamedTuple):
         """Further than the certificate asks, to where the answers match other programs'."""
         if self.name not in _OWN:  # one polishing step reaches it
             return Goal(tolerance / 1000, tolerance)
-        if problem.space.kernel.is_linear:
+        if problem.is_linear:
             # One class's f is a small difference of two large numbers.
             return Goal(tolerance / (10_000 if problem.total else 10), math.inf)
         # LIBSVM's rule. It is enough for a fold, unless a large cost leaves a wide gap.

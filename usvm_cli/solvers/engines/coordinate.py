@@ -21,9 +21,9 @@ _OVERSHOOT = 1.2  # over-relaxation; anything below 2 converges
 
 def solve(task: Task) -> Iterator[Solution]:
     problem, goal, start, _, monitor, _ = task
-    space, count = problem.space, len(problem)
-    starts, features, values = space.sparse_arrays
-    norms = space.squared_norms[problem.row]
+    matrix, count = problem.linear_matrix, len(problem)
+    starts, features, values = matrix.embedding.sparse_arrays
+    norms = matrix.embedding.squared_norms[problem.row]
     rho = max(_RHO * norms.mean(), 3 / problem.cost.sum())  # a tiny cost must still move theta
     terms = np.empty((count, 8))
     terms[:, BETA] = problem.sign * start
@@ -32,12 +32,12 @@ def solve(task: Task) -> Iterator[Solution]:
     terms[:, sweeps.START], terms[:, sweeps.STOP] = starts[problem.row], starts[problem.row + 1]
     terms[:, sweeps.THRESHOLD] = problem.threshold
     order = np.arange(count, dtype=np.uint32)
-    w, slack = space.normal(problem.weights(start)), problem.slack(start)
+    w, slack = matrix.normal(problem.weights(start)), problem.slack(start)
     theta, imbalance = np.zeros((2, problem.threshold_count))
     if problem.total:
-        theta[:] = np.mean(optimal_intervals(problem, space.projections(w, problem.row)))
+        theta[:] = np.mean(optimal_intervals(problem, matrix.projections(w, problem.row)))
     state = np.zeros(5)
-    full_sweep = float(space.row_lengths[problem.row].sum() + 10 * count)
+    full_sweep = float(matrix.embedding.row_lengths[problem.row].sum() + 10 * count)
     patience = max(_PATIENCE * full_sweep, _LEAST_PATIENCE)
 
     def sweep(gap_goal: float, work: float) -> None:

@@ -68,7 +68,7 @@ def polished(problem: HingeProblem, alpha: Floats, monitor: Monitor) -> Iterator
         work += len(terms) ** 3
         if not rise[riser] > 0 or len(terms) > _MOST_FREE or work > _MOST_WORK or monitor.expired:
             return
-        gram = problem.space.gram(problem.row[terms], np.float64)
+        gram = problem.matrix.block(problem.row[terms], np.float64)
         block = Block.of(problem, terms, gram, (gradient, beta, slack))
         joined = slack > 0
         joined[problem.threshold[faller] : problem.threshold[riser]] = True

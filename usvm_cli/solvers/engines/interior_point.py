@@ -28,9 +28,9 @@ _POOLS = 4  # for each threshold, sign, kind of margin and side of it
 def solve(task: Task) -> Iterator[Solution]:
     problem, goal, monitor = task.problem, task.goal, task.monitor
     linear = problem.made_linear()
-    width = linear.space.width + problem.threshold_count
+    width = linear.matrix.width + problem.threshold_count
     size = 8 * width * (8 * width + 2 * min(len(problem), _near_count(linear)))
-    purpose = f"[[solver=interior-point]] on {problem.space.width:,} features"
+    purpose = f"[[solver=interior-point]] on {problem.matrix.width:,} features"
     memory.require(size, purpose, "use [[solver=auto]]")
     alpha, theta, _ = _solve(linear, min(goal.gap, 1e-4), True, monitor)
     apart = np.diff(theta) > 1e-6
@@ -39,7 +39,7 @@ def solve(task: Task) -> Iterator[Solution]:
 
 def _near_count(problem: HingeProblem) -> int:
     """About twice as many terms as a solution on a sample puts on the wrong side."""
-    width = problem.space.width + problem.threshold_count
+    width = problem.matrix.width + problem.threshold_count
     return int(max(2.2 * np.sqrt(_SAMPLE_STEP * width * len(problem)), _LEAST_NEAR))
 
 
@@ -94,19 +94,19 @@ def _sample(problem: HingeProblem) -> HingeProblem:
 
 
 def _shortfalls(problem: HingeProblem, w: Floats, theta: Floats) -> Floats:
-    return problem.shortfalls(problem.space.projections(w, problem.row), theta)
+    return problem.shortfalls(problem.linear_matrix.projections(w, problem.row), theta)
 
 
 def _solve_pooled(
     problem: HingeProblem, near: Mask, short: Mask, accuracy: float, monitor: Monitor
 ) -> tuple[Floats, Floats, Floats]:
-    width, groups = problem.space.width, problem.threshold_count
+    width, groups = problem.matrix.width, problem.threshold_count
     single, far = np.flatnonzero(near), np.flatnonzero(~near)
     pool_of, leaders, pool_cost, pool_points = _pools(problem, far, short[far])
     terms = np.concatenate([single, leaders])
     count = len(terms)
     rows = np.zeros((count + groups - 1, width + groups))
-    rows[: len(single), :width] = layout.as_dense(problem.space.points[problem.row[single]])
+    rows[: len(single), :width] = layout.as_dense(problem.matrix.points[problem.row[single]])
     rows[len(single) : count, :width] = pool_points
     rows[np.arange(count), width + problem.threshold[terms]] = -1
     rows[:count] *= problem.sign[terms, None]
@@ -126,9 +126,9 @@ def _solve_pooled(
 
 def _pools(problem: HingeProblem, far: Ints, short: Mask) -> tuple[Ints, Ints, Floats, Floats]:
     """Each far term's pool; and for each pool one member, the total cost and the mean point."""
-    space = problem.space
+    matrix = problem.matrix
     if not len(far):
-        return far, far, np.empty(0), np.empty((0, space.width))
+        return far, far, np.empty(0), np.empty((0, matrix.width))
     kind = 4 * problem.threshold[far] + 2 * (problem.sign[far] > 0) + (problem.margin[far] > 0)
     key = (2 * kind + short) * _POOLS + far % _POOLS
     pool_of = (np.cumsum(np.bincount(key) > 0) - 1)[key]
@@ -139,7 +139,7 @@ def _pools(problem: HingeProblem, far: Ints, short: Mask) -> tuple[Ints, Ints, F
 
     def add_up(part: slice) -> Floats:
         members = (shares[part], (pool_of[part], rows[part]))
-        return layout.as_dense(sparse.csr_array(members, (len(cost), space.count)) @ space.points)
+        return layout.as_dense(sparse.csr_array(members, (len(cost), matrix.count)) @ matrix.points)
 
     halves = [slice(0, len(far) // 2), slice(len(far) // 2, None)]
     return pool_of, leaders, cost, np.add(*parallel_map(add_up, halves))

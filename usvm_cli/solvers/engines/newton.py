@@ -54,7 +54,7 @@ class _Lagrangian:
     def __init__(self, problem: HingeProblem, alpha: Floats) -> None:
         self._problem, self._rows = problem, _rows(problem)
         self.work = 0.0  # in nonzeros, which take about a nanosecond each
-        width, orders = problem.space.width, problem.threshold_count - 1
+        width, orders = problem.matrix.width, problem.threshold_count - 1
         lower, upper = problem.bounds
         self._target, self._lower = (np.pad(one, (0, orders)) for one in (problem.target, lower))
         self._upper = np.append(upper, np.full(orders, np.inf))
@@ -65,7 +65,7 @@ class _Lagrangian:
         scores = (self._rows @ self._u)[: len(problem)]
         self._u[width:] = np.mean(optimal_intervals(problem, scores), axis=0)
         self._residual = self._target - self._rows @ self._u
-        size = problem.space.squared_norms[problem.row].mean() / _LONG_ROW
+        size = problem.linear_matrix.embedding.squared_norms[problem.row].mean() / _LONG_ROW
         self._size = _FIRST_STEP / max(1, problem.cost.mean() * max(size, 1))
         self.start_round(1)
 
@@ -141,7 +141,7 @@ class _Lagrangian:
 def _rows(problem: HingeProblem) -> sparse.csr_array:
     """Their products with u are each term's score less its threshold, then each step of theta."""
     points, units = (
-        layout.as_sparse(problem.space.points)[problem.row],
+        layout.as_sparse(problem.matrix.points)[problem.row],
         np.eye(problem.threshold_count),
     )
     marks, orders = (layout.as_sparse(part) for part in (-units, np.diff(units, axis=0)))

@@ -24,13 +24,15 @@ _AT_BOUND = 1e-5  # ten times the back ends' accuracy
 def solve(task: Task, name: str) -> Iterator[Solution]:
     """The dual, or for the linear kernel the primal when that is the smaller."""
     problem, monitor = task.problem, task.monitor
-    count, space = len(problem), problem.space
-    primal_entries = 8 * (space.row_lengths[problem.row].sum() + 3 * count)
-    use_primal = space.kernel.is_linear and primal_entries < count**2 and count > 100
-    entries = primal_entries if use_primal else count**2
+    count, matrix = len(problem), problem.matrix
+    entries = count**2
+    if problem.is_linear and count > 100:
+        nonzeros = problem.linear_matrix.embedding.row_lengths[problem.row].sum()
+        entries = min(entries, 8 * (nonzeros + 3 * count))
+    use_primal = entries < count**2
     _check_size(name, count, entries, use_primal)
     if use_primal:
-        matrices = primal_matrices(problem, space.points[problem.row])
+        matrices = primal_matrices(problem, matrix.points[problem.row])
     else:
         matrices, unit = _dual_matrices(problem)
     answer = backend.call(name, matrices, entries > _QUICK_ENTRIES, monitor)
@@ -58,8 +60,8 @@ def _check_size(name: str, count: int, entries: float, use_primal: bool) -> None
 
 def _dual_matrices(problem: HingeProblem) -> tuple[dict[str, Any], Floats]:
     """The dual in alpha / unit, so that a back end's absolute tolerances suit any cost."""
-    gram = problem.space.gram(problem.row, np.float64)
-    if problem.space.kernel.is_stored:  # rounding may have left it not quite convex
+    gram = problem.matrix.block(problem.row, np.float64)
+    if problem.matrix.hints.may_be_indefinite:  # rounding may have left it not quite convex
         gram[np.diag_indices_from(gram)] -= 2 * min(np.linalg.eigvalsh(gram)[0], 0)
     typical = 30 / max(float(np.diag(gram).mean()), 1e-100)
     unit = np.minimum(problem.cost, max(typical, np.sqrt(typical * problem.cost.max())))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.kernels import KernelCache
+from usvm_cli.kernels import RowCache
 from usvm_cli.problem import Goal, HingeProblem, Solution
 from usvm_cli.runtime import Monitor
 from usvm_cli.solvers.engines import Task
@@ -110,12 +110,12 @@ class _Descent:
         state = self.gradient.values, self.beta, self.slack
         block = Block.of(self.problem, terms, self.gradient.gram(terms), state)
         is_only = len(terms) == len(self.active.terms)
-        whole = is_only and not self.problem.space.kernel.is_linear
+        whole = is_only and not self.problem.is_linear
         # For a whole problem, a few more steps are cheaper than another round to close the gap.
         aim = goal * (0.2 if whole and goal < 0.01 else 0.8)
         depth = _LAST_DEPTH if is_only else _DEPTH
         aim = max(aim, depth * self.violation)
-        length, active = self.problem.space.mean_length, len(self.active.terms)
+        length, active = self.problem.matrix.hints.products_per_value, len(self.active.terms)
         self.allowance -= len(terms) ** 2 * (1 + length / _PRODUCTS) + active * (
             _A_TERM + length / 4
         )
@@ -124,7 +124,7 @@ class _Descent:
             self.unsolved_blocks += 1
         self.chooser.learn(terms[block.free], attempts > 0)
         self.beta[terms], moved = block.beta, block.beta - before
-        known = is_only and not self.problem.space.has_quick_scores
+        known = is_only and not self.problem.matrix.hints.has_fast_exact_matvec
         self.gradient.update(self.active, terms, moved, block.gradient if known else None)
         return float(moved @ (gradient + block.gradient)) / 2
 

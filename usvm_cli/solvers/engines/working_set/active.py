@@ -24,7 +24,7 @@ class Selection:
     """Some terms, their distinct points, and each term's place among those."""
 
     def __init__(self, problem: HingeProblem, terms: Ints) -> None:
-        rows, used = problem.row[terms], np.zeros(problem.space.count, dtype=bool)
+        rows, used = problem.row[terms], np.zeros(problem.matrix.count, dtype=bool)
         used[rows] = True
         self.terms, self.points = terms, np.flatnonzero(used)
         self.place = (np.cumsum(used) - 1)[rows]

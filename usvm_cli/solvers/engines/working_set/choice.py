@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, distinct
-from usvm_cli.kernels import KernelCache
+from usvm_cli.kernels import RowCache
 from usvm_cli.solvers.engines.working_set.active import ActiveSet
 
 _FIRST_SIZES = 256, 1024  # an eighth of the terms, within these
@@ -21,12 +21,12 @@ _FEW_FREE = 0.08
 
 
 class Chooser:
-    def __init__(self, term_count: int, cache: KernelCache) -> None:
+    def __init__(self, term_count: int, cache: RowCache) -> None:
         self.size, self._term_count = int(np.clip(term_count // 8, *_FIRST_SIZES)), term_count
-        if cache.space.kernel.is_stored:  # a block is then scattered over the user's matrix
+        if cache.hints.prefers_small_blocks:
             self.size = _FIRST_SIZES[0]
-        self._whole_up_to = _WHOLE if cache.is_cheap else 0
-        self._chance = _CHANCE_IF_COSTLY if cache.space.is_costly else _CHANCE
+        self._whole_up_to = _WHOLE if cache.has_cheap_blocks else 0
+        self._chance = _CHANCE_IF_COSTLY if cache.hints.is_costly else _CHANCE
         self._free = np.empty(0, dtype=np.int64)  # of the last block, in the order that they joined
         self._is_smooth = False
         self._random = np.random.default_rng(0)

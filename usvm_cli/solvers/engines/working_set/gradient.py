@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Precision, distinct
-from usvm_cli.kernels import KernelCache
+from usvm_cli.kernels import RowCache
 from usvm_cli.problem import HingeProblem
 from usvm_cli.solvers.engines.working_set.active import ActiveSet, Selection, Shrunk
 
@@ -14,14 +14,14 @@ _MUCH_SHORTER = 0.18  # of a kept row; only a copy this short repays its pass ov
 
 
 class Gradient:
-    def __init__(self, problem: HingeProblem, everything: Selection, cache: KernelCache) -> None:
+    def __init__(self, problem: HingeProblem, everything: Selection, cache: RowCache) -> None:
         """It is right for multipliers of 0, until `catch_up`."""
         self._problem, self._cache = problem, cache
         self._active_cache = cache
         self._all = everything
-        self._sizes = problem.space.sizes[problem.row]
+        self._sizes = problem.matrix.sizes[problem.row]
         self._block_terms, self._gram = self._all.terms[:0], np.empty((0, 0))
-        self.precision: Precision = problem.space.precision
+        self.precision: Precision = problem.matrix.hints.precision
         self.values = problem.target.copy()
         self._anchor: tuple[Floats | float, Floats] = (
             0.0,
@@ -33,7 +33,7 @@ class Gradient:
         """The likely error of a value."""
         if self.precision is np.float64:
             return 0.0
-        if self._problem.space.has_quick_scores:  # only the blocks are rounded
+        if self._problem.matrix.hints.has_fast_exact_matvec:  # only the blocks are rounded
             return 1e-300
         moved = float(np.linalg.norm((beta - self._anchor[0]) * self._sizes**2))
         return _FLOAT32_STEP * (moved + _SMO_STEPS)
@@ -90,9 +90,9 @@ class Gradient:
             self.values = values - self._scores(change, self._all, self._cache)
         return renews
 
-    def _scores(self, beta: Floats, selection: Selection, cache: KernelCache) -> Floats:
+    def _scores(self, beta: Floats, selection: Selection, cache: RowCache) -> Floats:
         """What `beta` adds to the scores of the selected terms."""
         moved = np.flatnonzero(beta != 0)
         rows, inverse = np.unique(self._problem.row[moved], return_inverse=True)
         weights = np.bincount(inverse, beta[moved], len(rows))
-        return cache.scores(rows, weights, selection.points, self.precision)[selection.place]
+        return cache.matvec(rows, weights, selection.points, self.precision)[selection.place]

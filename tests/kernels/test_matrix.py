@@ -9,9 +9,9 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from usvm_cli.data.points import arranged
+from usvm_cli.kernels.dot_product import DotProductMatrix
 from usvm_cli.kernels.kernel import kernel_of
 from usvm_cli.kernels.rbf import Gaussian
-from usvm_cli.kernels.space import Space
 from usvm_cli.settings import Settings
 
 
@@ -27,16 +27,16 @@ def test_values_are_scikit_learns(seed, rows, features, fill, name, compiled):
     X = two_classes(seed, rows, 0, features, fill)[0]
     parameters = {key: value for key, value in KERNELS[name].items() if key != "kernel"}
     expected = pairwise_kernels(X, metric=name, **parameters)
-    space, everything = (
-        Space(arranged(X), kernel_of(Settings(**KERNELS[name])), compiled),
+    matrix, everything = (
+        DotProductMatrix(arranged(X), kernel_of(Settings(**KERNELS[name])), compiled),
         np.arange(rows),
     )
-    assert space.gram(everything, np.float64) == pytest.approx(expected, rel=1e-9, abs=1e-9)
-    if space.suits_float32:
-        bound = 1e-5 * np.outer(space.sizes, space.sizes)
-        assert (np.abs(space.gram(everything, np.float32) - expected) <= bound).all()
+    assert matrix.block(everything, np.float64) == pytest.approx(expected, rel=1e-9, abs=1e-9)
+    if matrix.hints.precision is np.float32:
+        bound = 1e-5 * np.outer(matrix.sizes, matrix.sizes)
+        assert (np.abs(matrix.block(everything, np.float32) - expected) <= bound).all()
     weights, some = np.resize([0, 1.5, -2], rows), everything[::2]
-    assert space.scores(weights, some) == pytest.approx(
+    assert matrix.exact_matvec(weights, some) == pytest.approx(
         expected[some] @ weights, rel=1e-8, abs=1e-8
     )
 
@@ -44,7 +44,7 @@ def test_values_are_scikit_learns(seed, rows, features, fill, name, compiled):
 @pytest.mark.parametrize("compiled", [False, True])
 def test_near_points_far_from_the_origin_keep_their_distance(compiled):
     X = np.array([[0.0], [1.0], [3e9], [3e9 + 0.5], [-7e9]])
-    found = Space(X, Gaussian(1.0), compiled).gram(np.arange(5), np.float64)
+    found = DotProductMatrix(X, Gaussian(1.0), compiled).block(np.arange(5), np.float64)
     assert found == pytest.approx(np.exp(-cdist(X, X, "sqeuclidean")), abs=1e-12)
 
 
