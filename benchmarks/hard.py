@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections import Counter
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -12,10 +13,10 @@ from benchmarks.library import dense
 from usvm_cli.data.dataset import Dataset
 from usvm_cli.errors import NotCertifiedError
 from usvm_cli.files import model_reader, model_writer
+from usvm_cli.formulations import formulation_of
 from usvm_cli.runtime.job import Job
-from usvm_cli.settings import Resources, Settings
+from usvm_cli.settings import Requested, Resources, Settings
 from usvm_cli.studies.audit import audit
-from usvm_cli.training.preparation import viewed
 from usvm_cli.training.steps import train
 
 _TIME_LIMIT = 5
@@ -33,11 +34,13 @@ def run(library):
     m.header("Not certified", "Model", "Settings", "Outcome")
     with tempfile.TemporaryDirectory() as folder:
         for (name, model, data), kernel, cost in product(_problems(library), _KERNELS, _COSTS):
-            settings = Settings(model=model, cost=cost, universum_cost=cost / 3, **kernel)
+            settings = {"cost": cost, "universum_cost": cost / 3}
             if model == "one-class":  # it has no cost
-                settings = Settings(model=model, nu=_NUS[_COSTS.index(cost)], **kernel)
+                settings = {"nu": _NUS[_COSTS.index(cost)], "scale": "none"}
             started = time.perf_counter()
-            outcome = _outcome(viewed(data, settings), settings, f"{folder}/model.json")
+            outcome = _outcome(
+                data, Requested({"model": model} | kernel | settings), f"{folder}/model.json"
+            )
             slowest = max(slowest, time.perf_counter() - started)
             outcomes[outcome] += 1
             if outcome != "certified":
@@ -72,15 +75,17 @@ def _problems(library):
             X, y = X + random.random(X.shape) * X.max() / 20, y % 2
         if not name.startswith("ordinal") and model not in ("svm", "one-class"):
             y[3 * len(y) // 4 :] = np.nan
-        yield f"{name}, {len(y)} rows", model, Dataset.of(X, np.arange(X.shape[1]) + 1, y)
+        data = Dataset.of(X, np.arange(X.shape[1]) + 1, y).marking_universum(np.isnan(y))
+        target = formulation_of(Settings(model=model)).target_type()
+        yield f"{name}, {len(y)} rows", model, replace(data, target=target).for_training()
 
 
-def _outcome(data, settings, path):
+def _outcome(data, requested, path):
     with Job.running(Resources(time_limit=_TIME_LIMIT)) as job:
         try:
-            model_writer.write(train(data, settings, job).model, path)
+            model_writer.write(train(data, requested, job).model, path)
         except NotCertifiedError:
             return "exit 3, time limit" if job.monitor.expired else "exit 3, stall"
     with Job.running(Resources()) as job:
-        found = audit(model_reader.read(path), data, settings.tolerance, job, second_opinion=False)
+        found = audit(model_reader.read(path), data, requested["tolerance"], job, False)
     return "certified" if found.passed else "WRONG"

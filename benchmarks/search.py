@@ -7,7 +7,7 @@ from benchmarks import measuring as m
 from usvm_cli import USVM
 from usvm_cli.data.dataset import Dataset
 from usvm_cli.runtime.job import Job
-from usvm_cli.settings import Resources, Settings
+from usvm_cli.settings import Requested, Resources
 from usvm_cli.studies import grids, tuning
 from usvm_cli.training.folds import stratified_folds
 
@@ -49,7 +49,7 @@ def run(library):
 
 
 def _compare(name, X, y, gammas, costs, with_libsvm=True):
-    settings = Settings(kernel="rbf")
+    settings = Requested({"kernel": "rbf"})
 
     def search():
         with Job.running(Resources()) as job:

@@ -48,7 +48,7 @@ def commands():
     ]
     lines += [row("Flag", "Value", "Meaning", "Default"), row(*["---"] * 4)]
     for declared in DECLARED.values():
-        default = spell(declared.notes.get("default", declared.default))
+        default = spell(declared.default_in_words or declared.default)
         lines.append(
             row(
                 ", ".join(f"`{one}`" for one in declared.flags),

@@ -21,7 +21,7 @@ from usvm_cli.cli import usvm
 from usvm_cli.errors import UsvmError
 from usvm_cli.files import config, libsvm, model_reader, predictions
 from usvm_cli.model.prediction import Predictor
-from usvm_cli.settings import assemble
+from usvm_cli.settings import Requested
 
 ROOT = Path(__file__).resolve().parent.parent
 WORDS = [
@@ -78,7 +78,7 @@ def main(parser, seconds):
 
     read = {
         "data": libsvm.read,
-        "yaml": lambda path: assemble(config.read(path)),
+        "yaml": lambda path: Requested.of(config.read(path)).outline,
         "model": load_and_predict,
     }[parser]
     chance, outcomes, end = random.Random(0), Counter(), time.monotonic() + float(seconds)

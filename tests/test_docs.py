@@ -46,7 +46,7 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
-@pytest.mark.parametrize("model", ["svm", "usvm", "ksvcr", "svorm"])
+@pytest.mark.parametrize("model", ["svm", "usvm", "ksvcr", "svorm", "svr", "one-class"])
 def test_each_models_example_settings_train_it(usvm, model):
     assert (
         f'"model": "{model}"'

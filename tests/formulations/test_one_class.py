@@ -166,3 +166,11 @@ def test_outliers_in_libsvm_text_have_any_label(usvm):
 def test_copies_of_the_training_rows_do_not_raise_the_false_alarms():
     model = OneClassSVM().fit(np.repeat(gaussian(0, 100, 10), 4, axis=0))
     assert np.mean(model.predict(gaussian(1, 2000, 10)) < 0) < 0.1
+
+
+def test_a_label_column_of_words_is_remembered_without_naming_the_outliers(usvm):
+    usvm("train data/flowers.csv --label species --id tag --model one-class")
+    usvm("dual-check data/flowers.csv --label species --model-file model.json")
+    assert usvm.json("predict model.json data/flowers.csv")["accuracy"] is None
+    found = usvm.json("evaluate model.json data/flowers.csv --positive setosa")
+    assert [each["rows"] for each in found["classes"]] == [50, 100]

@@ -89,7 +89,7 @@ def compare(
         if value is not None and not test:
             raise InputError(f"[[{name}]] would have no effect: it belongs to --test.")
     names = [settings.parse("model", name, "--models") for name in (models or _MODELS).split(",")]
-    own = (formulation_of(request.settings.but(model=name)) for name in names)
+    own = (formulation_of(request.requested.but(model=name).outline) for name in names)
     if len(set(names)) > 1 and not all(one.classifies for one in own):
         raise InputError("svr and one-class answer other questions than the rest; name one alone.")
     if models:
@@ -101,18 +101,18 @@ def compare(
     )
     options.check_outputs([picture], [*request.inputs, *(source.paths if source else [])], report)
     with Job.running(request.resources, report.progress) as job:
-        data = request.read(report, list(comparison.variants(request.settings, names).values()))
-        variants = comparison.variants(request.settings_for(data), names)
-        formulation = formulation_for(data, request.settings)
+        data = request.read(report, list(comparison.variants(request.requested, names).values()))
+        variants = comparison.variants(request.requested_for(data), names)
+        formulation = formulation_for(data, request.requested_for(data).outline)
         testable = formulation.classes == 2 and formulation.has_universum
         if check and not testable:
             raise InputError(
                 "--check would have no effect: the equivalence needs two classes and a universum."
             )
-        schema = training.schema_of(data, request.settings_for(data))
+        schema = training.schema_of(data, formulation.settings)
         scored: Dataset | tuple[int, int] = (folds or 5, repeats or 1)
         if source:
-            scored = prediction_rows.read_for_answers(
+            scored = prediction_rows.read_whole(
                 schema, source, report.warning, weights_column=request.source.weights
             )
             if data.weights is not None and scored.weights is None:
@@ -125,7 +125,7 @@ def compare(
         equivalence = None
         if testable:
             equivalence = check_equivalence(
-                data, request.settings_for(data), job.named("equivalence")
+                data, request.requested_for(data), job.named("equivalence")
             )
         if picture:
             from usvm_cli.plots.models import draw_models, omissions

@@ -1,7 +1,6 @@
 """How a model does beside a constant prediction, in words."""
 
 from usvm_cli.cli.figures import figure, title
-from usvm_cli.errors import printable
 from usvm_cli.model import BesideConstant, Metric, Model, Predictions, is_useless
 
 # From this accuracy of a constant, accuracy alone would hide how the rarer classes fare.
@@ -15,12 +14,7 @@ def constant_words(model: Model, beside: BesideConstant) -> str:
         return "any constant prediction"
     if name == "log_loss":
         return "always predicting the classes' frequencies"
-    if not beside.metric.class_count:
-        kind = "median" if name == "mae" else "mean"
-        return f"always predicting the {kind} ({beside.constant:.6g})"
-    if not model.formulation.needs_labels:
-        return f"calling every row {('an outlier', 'normal')[int(beside.constant)]}"
-    return f"always predicting {printable(model.labels.words[int(beside.constant)])}"
+    return model.target.describe_constant(beside.constant, name)
 
 
 def constant_clause(model: Model, beside: BesideConstant) -> str:
@@ -38,7 +32,7 @@ def sentence(model: Model, beside: BesideConstant) -> str:
 
 def headline_metrics(model: Model, predictions: Predictions) -> list[BesideConstant]:
     """The few metrics that a summary shows for such a model."""
-    aim = Metric.of(None, model.labels, model.formulation)
+    aim = Metric.of(None, model.target, model.settings)
     if not aim.class_count:
         names = ["rmse", "mae"]
     elif fixed := (model.settings.operating_point or "").partition("=")[0]:
@@ -62,13 +56,13 @@ def uselessness(model: Model, predictions: Predictions, aim: Metric) -> list[str
 def no_better_warning(model: Model, beside: BesideConstant, when: str = "") -> str:
     name, settings = beside.metric.name, model.settings
     is_rare = name == "accuracy" and beside.constant_score >= _UNEVEN_ACCURACY
-    if not model.formulation.needs_labels:
+    if not model.target.needs_labels:
         advice = "Check that [[positive]] names the outliers' label, or use usvm tune."
     elif is_rare and len(model.classes) == 2 and not settings.abstains:
         advice = "To find the rarer class, train with [[operating_point=f1]], or use usvm tune."
     elif is_rare:
         advice = "To find the rarer classes, train with [[class_weight=balanced]]."
-    elif settings.scale == "none" and not model.kernel.is_stored:
+    elif settings.scale == "none" and model.features.columns.are_coordinates:
         advice = "Try [[scale=standard]], another [[kernel]] or usvm tune."
     else:
         advice = "Try another [[kernel]] or usvm tune; or the columns may say nothing of the label."

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
-from msgspec.structs import asdict
 
 from usvm_cli.cli import options
 from usvm_cli.cli.report import Report, table
@@ -35,7 +34,6 @@ def dual_check(request: Request, model_file: str | None, report: Report) -> None
       usvm dual-check digits.txt -U blanks.txt --model-file model.json
     """
     from usvm_cli import training
-    from usvm_cli.data import with_numbers
     from usvm_cli.files import model_reader
     from usvm_cli.loading import training_rows
     from usvm_cli.runtime import Job
@@ -44,21 +42,21 @@ def dual_check(request: Request, model_file: str | None, report: Report) -> None
     options.check_outputs([], [*request.inputs, *filter(None, [model_file])], report)
     with Job.running(request.resources, report.progress) as job:
         if model_file is None:
-            data = request.read(report, [request.settings])
-            model = training.train(data, request.settings_for(data), job).model
+            data = request.read(report, [request.requested])
+            model = training.train(data, request.requested_for(data), job).model
         else:
             model = model_reader.read(model_file)
             data = training_rows.read_as_trained(
                 model, request.source, request.universum, report.warning
             )
-        asked = asdict(with_numbers(request.settings, data.names))
-        asked = {name: asked[name] for name in request.given if name in asked}
+        encoded = request.requested_for(data).given
+        asked = {name: encoded[name] for name in request.given if name in encoded}
         unmet = unmet_settings(model, data, asked) if model_file else {}
         for name in sorted(request.typed.intersection(unmet)):
             raise InputError(
                 f"[[{name}]] would have no effect: a stored model brings its own settings."
             )
-        found = audit(model, data, request.settings.tolerance, job.named("auditing"))
+        found = audit(model, data, request.requested["tolerance"], job.named("auditing"))
         found.checks.extend(unmet.values())
     # Format 1 has no checksum, and the rows cannot confirm these.
     unchecked = (

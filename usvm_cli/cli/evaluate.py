@@ -139,11 +139,12 @@ class _Gate(NamedTuple):
 def _judge(model: Model, path: str, source: Source, positive: str | None, report: Report) -> Judged:
     from usvm_cli.loading import prediction_rows
     from usvm_cli.studies.judging import Judged
+    from usvm_cli.targets import OneClass
 
-    names_outliers = positive is not None and not model.formulation.needs_labels
+    names_outliers = positive is not None and isinstance(model.target, OneClass)
     if names_outliers:
-        model = model.with_labels(replace(model.labels, outlier=positive))
-    rows = prediction_rows.read_for_answers(model.schema, source, report.warning)
+        model = replace(model, target=OneClass(outlier_label=positive))
+    rows = prediction_rows.read_whole(model.schema, source, report.warning)
     if names_outliers and rows.labelled.any() and -1 not in rows.labels:
         raise InputError(f"--positive names {quote(positive or '')}, and no row has that label.")
     with streams.blaming(path):
@@ -152,16 +153,16 @@ def _judge(model: Model, path: str, source: Source, positive: str | None, report
 
 def _positive_for(baseline: Model, judged: Judged) -> str | None:
     """The class that the new model's metrics are about, for the baseline to take as well."""
-    labels = judged.model.labels
-    if not baseline.formulation.needs_labels:
-        return labels.outlier
-    return None if judged.positive is None else labels.words[judged.positive]
+    target = judged.model.target
+    if not baseline.target.needs_labels:
+        return target.file_fields().get("outlier_label")
+    return None if judged.positive is None else target.words[judged.positive]
 
 
 def _figures(judged: Judged) -> dict[str, Any]:
     from usvm_cli.model import BesideConstant
 
-    labels, positive = judged.model.labels, judged.positive
+    target, positive = judged.model.target, judged.positive
     beside = {
         name: BesideConstant.of(judged.predictions, metric)
         for name, metric in judged.metrics.items()
@@ -174,7 +175,7 @@ def _figures(judged: Judged) -> dict[str, Any]:
         **judged.figures,
         **{name: each.score for name, each in beside.items()},
         "constant": {name: each.constant_score for name, each in beside.items()},
-        "positive": None if positive is None else labels.outlier or labels.shown[positive],
+        "positive": None if positive is None else target.positive_label(positive),
         "classes": judged.by_class(),
     }
 
@@ -183,9 +184,7 @@ def _lines(judged: Judged, figures: dict[str, Any]) -> Iterator[str]:
     from usvm_cli.cli.constant import constant_clause
     from usvm_cli.model import BesideConstant
 
-    model, words = judged.model, list(map(printable, judged.model.labels.words))
-    if not model.formulation.needs_labels:
-        words = ["outlier", "normal"]
+    model, words = judged.model, list(map(printable, judged.model.target.titles))
     yield f"{model.description}; on {counted(figures['scored_rows'], 'row')}"
     yield ""
     rows = []

@@ -38,13 +38,13 @@ def export(model_path: str, form: str | None, output: str, report: Report) -> No
 
         options.check_outputs([output], [model_path], report)
         onnx.write(model, output)
-        lines, table = [f"Written to {output}."], model.schema.columns.table
-        if table and any(column.categories for column in table.columns):
+        lines = [f"Written to {output}."]
+        if not model.features.columns.are_all_numeric:
             lines.append(f"ONNX cannot tidy words, so spell each category as {model_path} does.")
         report.result({"model_file": output, "range_file": None}, lines)
         return
     beside = exporter.range_path(output)
-    ranges = beside if model.scaling else None
+    ranges = beside if model.features.scaling else None
     options.check_outputs(
         [output, beside if os.path.isfile(beside) else ranges], [model_path], report
     )

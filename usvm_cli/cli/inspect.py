@@ -24,10 +24,8 @@ def inspect(model_path: str, top: int | None, report: Report) -> None:
     Example:
       usvm inspect model.json --top 10
     """
-    from msgspec.structs import asdict
 
     from usvm_cli.cli import summary
-    from usvm_cli.data import with_words
     from usvm_cli.files import model_reader
     from usvm_cli.formulations import idle_settings
     from usvm_cli.studies.weights import heaviest
@@ -38,13 +36,10 @@ def inspect(model_path: str, top: int | None, report: Report) -> None:
             f"--top is for linear models, and this has the {model.kernel.name} kernel."
         )
     report.warn(summary.model_warnings(model))
-    figures, own = summary.model_figures(model), model.schema.columns.table
-    kinds = {column.name: column.description for column in own.columns} if own else {}
-    kinds |= {own.label: "the label"} if own and own.label else {}
-    named = asdict(with_words(model.settings, model.labels.by_number))
+    figures, kinds = summary.model_figures(model), model.features.columns.describe()
     flags = [
         as_flag(name) + ("" if value is True else f" {printable(spell(value))}")
-        for name, value in named.items()
+        for name, value in figures["settings"].items()
         if value != base_settings()[name] and name not in idle_settings(model.formulation)
     ]
     facts = [*summary.task_facts(model, figures), *summary.solution_facts(model, figures)]
@@ -57,7 +52,7 @@ def inspect(model_path: str, top: int | None, report: Report) -> None:
 
     weights = heaviest(model, top or _TOP) if model.kernel.is_linear else {}
     if weights:
-        lines += ["", f"The heaviest features{', as scaled' * bool(model.scaling)}"]
+        lines += ["", f"The heaviest features{', as scaled' * bool(model.features.scaling)}"]
         rows = [
             ("" if place else f"for {printable(name)}", printable(feature), f"{weight:.4g}")
             for name, features in weights.items()

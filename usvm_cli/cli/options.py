@@ -14,7 +14,7 @@ from usvm_cli.cli.request import DEFAULT_CONFIG, Request
 from usvm_cli.errors import InputError
 from usvm_cli.files import outputs, streams
 from usvm_cli.files.source import SAID
-from usvm_cli.settings.fields import DECLARED
+from usvm_cli.settings import DECLARED
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -57,7 +57,7 @@ def setting(name: str) -> Decorator:
     if not declared.metavar:  # --no-... lets a flag undo a settings file
         both = f"{flags[0]}/--no-{flags[0][2:]}"
         return click.option(both, name, default=None, help=declared.meaning)
-    default = declared.notes.get("default", declared.default)
+    default = declared.default_in_words or declared.default
     note = "" if default is None else f"  [default: {settings.spell(default)}]"
     words = [word for word in declared.metavar.split("|") if word.islower()]
     return click.option(

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import click
 
 from usvm_cli.cli import options
@@ -46,11 +48,11 @@ def plot(
 
     with parallel.threads(None):
         model = model_reader.read(model_path)
-        rows = prediction_rows.read_for_answers(model.schema, source, report.warning)
-        rows = training_rows.add_universum(
-            rows.unlabelled(model.labels.universum), universum, report.warning
-        )
-        labelled = rows.rows(rows.labelled) if rows.labelled.any() else rows
+        rows = prediction_rows.read_whole(model.schema, source, report.warning)
+        rows = replace(rows, target=model.target, columns=model.features.columns)
+        rows = training_rows.add_universum(rows, universum, report.warning)
+        is_judged = rows.has_label & ~rows.universum
+        labelled = rows.rows(is_judged) if is_judged.any() else rows
         tally = Tally.of(model, labelled, Predictor(model).decide(labelled, exact=False))
         report.warn(tally.evaluate()[1] + omissions(model, rows))
         pictures.write(draw_models([model], rows), output)

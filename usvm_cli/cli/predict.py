@@ -87,7 +87,7 @@ def predict(
         stream = stack.enter_context(outputs.writing(output)) if output and to_file else None
         form = predictions.Form(model, wanted, header, predictions.separator_for(output))
         progress = partial(report.progress, "predicting")
-        batches = prediction_rows.batches_for(model.schema, source, report.warning, progress)
+        batches = prediction_rows.read_batches(model.schema, source, report.warning, progress)
         for batch, ids in report.timed("read", batches):
             with report.timing("predict"):
                 decision = predictor.decide(batch, exact=bool(wanted))

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from usvm_cli.cli.report import Report
 from usvm_cli.errors import InputError
 from usvm_cli.files.source import SAID, Source
-from usvm_cli.settings import Resources, Settings, assemble
+from usvm_cli.settings import Requested, Resources, resources_of
+from usvm_cli.words import format_label
 
 if TYPE_CHECKING:
     from usvm_cli.data import Dataset
@@ -24,7 +25,7 @@ class Request:
     source: Source
     universum: Sequence[str]
     config: str | None
-    settings: Settings
+    requested: Requested
     resources: Resources
     given: dict[str, Any]  # by a flag or the file
     typed: frozenset[str]  # by a flag
@@ -56,25 +57,22 @@ class Request:
         if not source.is_table:  # a settings file may serve tables too
             kept = ("weights", "groups", "label")[: 2 + source.is_array]
             source = Source(data, **{name: given[name] for name in kept if name in given} | said)
-        request = cls(source, universum, config, *assemble(given | typed), given | typed, names)
-        return request.for_model(request.settings.model)
+        given |= typed
+        request = cls(source, universum, config, Requested(), resources_of(given), given, names)
+        return request.for_model(Requested.of(given)["model"])
 
     def for_model(self, model: str) -> Request:
-        """With that model's own defaults."""
-        from usvm_cli.data import as_written
+        """Return the request for that model, with the model's own defaults."""
         from usvm_cli.formulations import formulation_of
 
-        settings = assemble(
-            {"scale": "standard" if self.source.is_table else "none"}
-            | self.given
-            | {"model": model}
-        )[0]
-        formulation, source = formulation_of(settings), self.source
+        requested = Requested.of(self.given).but(model=model)
+        formulation, source = formulation_of(requested.outline), self.source
         # A settings file's `positive` may be meant for a classifier that shares the file.
         is_meant = "positive" in self.typed or "model" not in self.typed
-        if not formulation.needs_labels and settings.positive is not None and is_meant:
-            source = source._replace(outlier=as_written(settings.positive))
-        return replace(self, source=source, settings=formulation.with_defaults(self.given))
+        names_outliers = not formulation.target_type.needs_labels and is_meant
+        if names_outliers and requested["positive"] is not None:
+            source = source._replace(outlier=format_label(requested["positive"]))
+        return replace(self, source=source, requested=formulation.with_defaults(requested))
 
     def needing_labels(self) -> Request:
         """For a search, which cannot judge a model of one class without labelled outliers."""
@@ -90,23 +88,19 @@ class Request:
             or source.label in source.categorical
         )
 
-    def settings_for(self, data: Dataset) -> Settings:
-        from usvm_cli.data import with_numbers
-        from usvm_cli.formulations import formulation_of
-
-        return formulation_of(with_numbers(self.settings, data.names)).with_defaults(
-            self.given, data
-        )
+    def requested_for(self, data: Dataset) -> Requested:
+        """Return the settings, with each label that they name as its number in these rows."""
+        return data.target.encode_settings(self.requested)
 
     @property
     def inputs(self) -> list[str]:
         return [*self.source.paths, *self.universum, *filter(None, [self.config])]
 
-    def read(self, report: Report, candidates: Sequence[Settings]) -> Dataset:
+    def read(self, report: Report, candidates: Sequence[Requested]) -> Dataset:
         return self.read_each(report, candidates, [self.universum])[0]
 
     def read_each(
-        self, report: Report, candidates: Sequence[Settings], universa: Sequence[Sequence[str]]
+        self, report: Report, candidates: Sequence[Requested], universa: Sequence[Sequence[str]]
     ) -> list[Dataset]:
         """DATA with each universum, for settings that have been checked against them."""
         from usvm_cli.files import streams
@@ -118,16 +112,17 @@ class Request:
             checks.refuse_impossible(*formulations)  # if some can be trained, a search goes on
             checks.refuse_idle(self.typed, formulations)
 
-        for solver in {one.solver for one in candidates} - {"auto"}:
+        outlines = [candidate.outline for candidate in candidates]
+        for solver in {one.solver for one in outlines} - {"auto"}:
             named(solver)
-        check(list(map(formulation_of, candidates)))  # before a long read, as far as can be known
-        settings, progress = self.settings, partial(report.progress, "reading")
+        check(list(map(formulation_of, outlines)))  # before a long read, as far as can be known
+        settings, progress = self.requested.outline, partial(report.progress, "reading")
         # The label may only be there to name the neutral answer.
         has_other = any(universa) or settings.make_universum
         must_occur = not (settings.reject or (settings.three_way and has_other))
         with report.timing("read"):
-            data, fates = training_rows.read_labelled(
-                self.source, settings, must_occur, report.warning, progress
+            data, fates = training_rows.read_data(
+                self.source, self.requested, must_occur, report.warning, progress
             )
             if not self.names_the_model:
                 with streams.blaming(self.source.path):
@@ -136,9 +131,9 @@ class Request:
             datasets = [
                 training_rows.add_universum(data, paths, report.warning) for paths in universa
             ]
-        formulations = [formulation_for(data, one) for data in datasets for one in candidates]
+        formulations = [formulation_for(data, one) for data in datasets for one in outlines]
         check(formulations)
-        has_universum = not datasets[0].labelled.all() and datasets[0].outlier_label is None
+        has_universum = datasets[0].universum.any()
         if has_universum and not any(one.takes_universum for one in formulations):
             report.warning("the universum is left out: this model takes none.")
         return datasets

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 
 from usvm_cli.cli import constant
 from usvm_cli.cli.report import Report, counted, shares, table
-from usvm_cli.data import listed, with_words
 from usvm_cli.errors import printable
 from usvm_cli.model import BesideConstant, Metric, Model, Predictor, metrics
 from usvm_cli.problem import totals
 from usvm_cli.studies.training_scores import TrainingScores, score_training
 from usvm_cli.training import Trained
+from usvm_cli.words import listed
 
 _LISTED = 20
 _NO_W = 1e-10  # of the objective
@@ -42,7 +43,7 @@ def summarise(
         headline = constant.headline_metrics(model, scores.predictions)
         found |= _score_figures(headline, scores)
         facts += _score_facts(model, headline, scores)
-        aim = Metric.of(None, model.labels, model.formulation)
+        aim = Metric.of(None, model.target, model.settings)
         report.warn(constant.uselessness(model, scores.predictions, aim))
     facts += solution_facts(model, found)
     return found, [*column_lines(fates), model.description, *table(facts, left=2)]
@@ -117,7 +118,7 @@ def model_figures(model: Model) -> dict[str, Any]:
     found: dict[str, Any] = {
         "model": model.settings.model,
         "solver": "+".join(sorted(set(model.machines.solvers))),
-        "classes": model.labels.shown[: len(model.classes)],
+        "classes": model.target.shown[: len(model.classes)],
         "rows": model.provenance.labelled_rows,
         "universum_rows": model.universum_rows,
         "universum_cost": model.universum_cost,
@@ -126,7 +127,7 @@ def model_figures(model: Model) -> dict[str, Any]:
         "machines": len(model.machines),
         "n_support": len(model.support_rows),
         **totals(model.machines.certificates),
-        "settings": with_words(model.settings, model.labels.by_number),
+        "settings": model.target.decode_settings(asdict(model.settings)),
     }
     if len(model.machines) == 1:
         if model.formulation.classifies:
@@ -139,7 +140,7 @@ def model_figures(model: Model) -> dict[str, Any]:
     if model.settings.hard_margin:
         found["support_rows"] = model.provenance.source_rows(model.support_rows) + 1
         if (normal := _unit_normal(model)) is not None:
-            found |= {"features": model.features, "unit_normal": normal}
+            found |= {"features": model.features.indices, "unit_normal": normal}
     return found
 
 
@@ -149,34 +150,27 @@ def _unit_normal(model: Model) -> np.ndarray | None:
 
 
 def task_facts(model: Model, found: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    columns = counted(len(model.features), "kernel value" if model.kernel.is_stored else "feature")
+    columns = counted(len(model.features.indices), model.features.columns.noun)
     yield "data", f"{counted(found['rows'], 'row')}, {columns}"
     scheme = ", each class against the rest" if model.formulation.scheme == "rest" else ""
     machines = f" ({found['machines']:,} machines{scheme})" if found["machines"] > 1 else ""
-    kind = "ranks" if model.formulation.is_ordinal else "classes"
-    if model.formulation.classifies:
-        yield kind, listed(model.labels.words[: len(model.classes)]) + machines
+    for heading, text in model.target.describe():
+        yield heading, text + machines
     yield from _universum_facts(model)
     if found["cut"] is not None:
-        rule = f"{printable(model.labels.words[-1])}, below a confidence of {found['cut']:.4g}"
+        rule = f"{printable(model.target.words[-1])}, below a confidence of {found['cut']:.4g}"
         far = " or far from the training rows" if model.calibration.envelope else ""
         yield "none of these", rule + far
     if model.settings.class_weight == "ranking":
         yield "rare classes", "fitted at balanced costs, and predicted at their true frequencies"
     if model.settings.operating_point:
-        positive = printable(model.labels.words[int(model.settings.positive == model.classes[1])])
+        positive = printable(model.target.words[int(model.settings.positive == model.classes[1])])
         moved = f"the boundary is at f = {found['boundary']:.4g}"
         yield "operating point", f"{model.settings.operating_point} of class {positive}; {moved}"
-    if model.labels.outlier is not None:
-        yield (
-            "outliers",
-            f"the rows labelled {printable(model.labels.outlier)}, left out of the fit",
-        )
 
 
 def _training_facts(trained: Trained, found: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    if (targets := trained.data.targets) is not None:
-        yield "targets", f"from {np.nanmin(targets):.12g} to {np.nanmax(targets):.12g}"
+    yield from trained.model.target.describe_training_labels(trained.data)
     if "outside" in found:
         outside = f"{found['outside']:.2%} of the training rows"
         if (held_out := found["held_out_outside"]) is not None:
@@ -200,7 +194,7 @@ def solution_facts(model: Model, found: dict[str, Any]) -> Iterator[tuple[str, s
     if "margin" in found and (model.kernel.is_linear or settings.hard_margin):
         yield "margin", f"{found['margin']:.6g}" if found["margin"] else "none: w is 0"
     if "unit_normal" in found:
-        pairs = list(map("{}:{:.6g}".format, model.features, found["unit_normal"]))
+        pairs = list(map("{}:{:.6g}".format, model.features.indices, found["unit_normal"]))
         yield "unit normal", _listed(pairs, "")
     if "thresholds" in found:
         yield "thresholds", _listed(found["thresholds"], ".5g")

@@ -24,9 +24,9 @@ def train(request: Request, output: str, report: Report) -> None:
 
     options.check_outputs([output], request.inputs, report)
     with Job.running(request.resources, report.progress) as job:
-        data = request.read(report, [request.settings])
+        data = request.read(report, [request.requested])
         with report.timing("fit"):
-            trained = training.train(data, request.settings_for(data), job, scores_folds=True)
+            trained = training.train(data, request.requested_for(data), job, scores_folds=True)
         with report.timing("write"):
             model_writer.write(trained.model, output)
         figures, lines = summarise(trained, request.fates, report)

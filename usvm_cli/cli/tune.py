@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
-from msgspec.structs import asdict
 
 from usvm_cli import settings
 from usvm_cli.cli import options
@@ -87,7 +86,7 @@ def tune(
         datasets = _read(request, grid, report)
         with report.timing("fit"):
             data = next(iter(datasets.values()))
-            chosen = request.settings_for(data)
+            chosen = request.requested_for(data)
             search = tuning.Search(datasets, chosen, folds or 5, metric, job, run, not exhaustive)
             trained = search.run(grid, request.given).refit()
             estimate = search.estimate
@@ -110,15 +109,16 @@ def tune(
     if search.is_useless:
         report.warning(constant.no_better_warning(trained.model, estimate, "cross-validated, "))
     best, place, gain = search.ranking[0], search.metric.positive or 0, search.gain
-    labels = trained.model.labels
-    positive = (labels.outlier or labels.shown[place]) if search.metric.is_about_a_class else None
+    positive = (
+        trained.model.target.positive_label(place) if search.metric.is_about_a_class else None
+    )
 
     def described(one: Candidate) -> dict[str, Any]:
         scores = {"score": one.score, "deviation": one.deviation}
         return {"settings": one.description, **scores, "folds": 1 if one.dropped else folds or 5}
 
     figures = {
-        "best": best.point | asdict(refit["settings"]),
+        "best": best.point | refit["settings"],
         "score": estimate.score,
         "constant": {search.metric.name: estimate.constant_score},
         "metric": search.metric.name,
@@ -163,11 +163,13 @@ def _refuse_mixed_tasks(grid: Grid, request: Request) -> None:
     """These decide how DATA is read, so they cannot vary."""
     from usvm_cli.formulations import formulation_of
 
-    own = formulation_of(request.settings)
+    own = formulation_of(request.requested.outline)
     for model in grid.get("model", []):
-        if not (own.classifies and formulation_of(request.settings.but(model=model)).classifies):
+        if not (
+            own.classifies and formulation_of(request.requested.but(model=model).outline).classifies
+        ):
             raise InputError("only classifiers can be searched together; give one [[model]].")
-    if "kernel" in grid and "precomputed" in (*grid["kernel"], request.settings.kernel):
+    if "kernel" in grid and "precomputed" in (*grid["kernel"], request.requested["kernel"]):
         raise InputError("a precomputed kernel cannot be searched; give it as [[kernel]].")
 
 
@@ -175,9 +177,9 @@ def _read(request: Request, grid: Grid, report: Report) -> dict[str | None, Data
     """One data set for each universum of the grid, with the grid checked against them."""
     from usvm_cli.studies import grids
 
-    candidates = [grids.settings_at(point, request.settings) for point in grids.points_of(grid)]
+    candidates = [grids.requested_at(point, request.requested) for point in grids.points_of(grid)]
     universa = {name: [] if name == _NO_UNIVERSUM else [name] for name in grid.get("universum", [])}
-    if len(universa) > 1 and request.settings.abstains:
+    if len(universa) > 1 and request.requested.outline.abstains:
         raise InputError(
             "with [[reject]] or [[three_way]] a universum's own rows are scored, so the easiest "
             "universum would win; give them all with [[universum]], or judge each on one test file."

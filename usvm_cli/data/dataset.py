@@ -1,203 +1,246 @@
-"""Labelled rows and universum rows over one set of features."""
+"""Rows of points, each with a role and perhaps a label, a weight and a group."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Mask, places_in, spans, taken
 from usvm_cli.data import points as layout
+from usvm_cli.data.columns import Columns
 from usvm_cli.data.points import Points
-from usvm_cli.data.table import Table
-from usvm_cli.errors import InputError, printable
+from usvm_cli.errors import InputError
 from usvm_cli.runtime import cached_property
+from usvm_cli.targets import Classes, Role, Roles, Target, roles_of_labels
 
-MOST_CLASSES = 1000
-LARGEST_LABEL = 2**53 - 1  # beyond it, two whole numbers could be read as one class
-_MOST_FRACTIONAL_LABELS = 20
+# The limit on a row's weight, in medians. Beside a heavier row the rest are lost in rounding.
 _HEAVIEST = 1e12
-_ONE_A_ROW = ("labels", "weights", "targets", "serials", "groups")
 
+# A fingerprint reads about so many rows of a kernel matrix. All would take as long as the fit.
+_FINGERPRINTED_KERNEL_ROWS = 200
 
-def plain_label(label: float) -> float:
-    return int(label) if float(label).is_integer() else float(label)
-
-
-def spell_label(label: float) -> str:
-    return str(plain_label(label))
-
-
-def as_written(label: float | str) -> str:
-    """A label from the settings, where it may be a number or a word."""
-    return label if isinstance(label, str) else spell_label(label)
-
-
-def listed(words: Sequence[str], most: int = 10) -> str:
-    more = f" and {len(words) - most:,} more" if len(words) > most else ""
-    return ", ".join(map(printable, words[:most])) + more
-
-
-def list_labels(labels: Floats) -> str:
-    return listed(list(map(spell_label, labels)))
+# The fields that hold one entry for each row.
+_ROW_FIELDS = ("labels", "roles", "weights", "serials", "groups", "held_out")
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Rows in the order of their files. A column is kept only for a feature that is used."""
+    """The rows are in the order of their files. Only a feature that is used has a column."""
 
     points: Points
-    features: Ints  # the file's index of each column, ascending
-    labels: Floats  # NaN where there is none: in training, those rows are the universum
-    weights: Floats | None = None  # multiply the rows' costs
-    appended: int = 0  # how many of the last rows came as a universum of their own
-    targets: Floats | None = None  # for regression, whose rows are all of one class
-    serials: Ints | None = None  # where the points are kernel values, each row's own column
-    groups: Ints | None = None  # no fold splits one
-    table: Table | None = None  # where the rows came from one
-    names: Mapping[float, str] | None = None  # of the labels, where a table's were words
-    outlier_label: str | None = None  # for one class: as the user wrote it; those rows now have -1
+
+    # The feature index of each column of `points`, ascending.
+    features: Ints
+
+    # Each row's label, as a number that `target` can decode, or NaN if it has none.
+    labels: Floats
+
+    # Factors on the rows' costs.
+    weights: Floats | None = None
+
+    # Each row's `Role`. Unless they are given, a row is labelled, or unlabelled if it has NaN.
+    roles: Roles = field(default_factory=lambda: np.empty(0, np.int8))
+
+    # What the labels and the columns mean.
+    target: Target = field(default_factory=Classes)
+    columns: Columns = field(default_factory=Columns)
+
+    # How many of the last rows are a universum that was given apart from the data.
+    appended: int = 0
+
+    # If the points are kernel values, the column that holds the values with each row.
+    serials: Ints | None = None
+
+    # Each row's group. No fold splits a group.
+    groups: Ints | None = None
+
+    # The rows that a fold keeps out of its fit, if this is a fold.
+    held_out: Mask | None = None
+
+    def __post_init__(self) -> None:
+        if not len(self.roles):
+            object.__setattr__(self, "roles", roles_of_labels(self.labels))
 
     @classmethod
     def of(
         cls, points: Points, features: Ints, labels: Floats, weights: Floats | None = None
     ) -> Self:
-        """Drop the columns of zeros, and choose the layout."""
-        points = layout.arranged(points)
-        used = layout.nonzero_counts(points) > 0
-        if not used.all():
-            points = layout.arranged(layout.moved(points, np.cumsum(used) * used - 1, used.sum()))
-        return cls(points, features[used], labels, weights)
+        """Make a data set of any points, by `compacted`."""
+        return cls(points, features, labels, weights).compacted()
 
     @classmethod
     def stacked(cls, parts: list["Dataset"]) -> "Dataset":
-        """Their points, labels and weights, end to end."""
+        """Join the points, labels, roles and weights of the parts, with the first one's target."""
+        first = parts[0]
         if len(parts) == 1:
-            return parts[0]
+            return first
         features = np.unique(np.concatenate([part.features for part in parts]))
-        points = layout.arranged(layout.stacked([part.over(features) for part in parts]))
-        labels, weights = np.hstack([[part.labels, part.row_weights] for part in parts])
-        weighted = any(part.weights is not None for part in parts)
-        return cls(points, features, labels, weights if weighted else None)
+        weights = None
+        if any(part.weights is not None for part in parts):
+            weights = np.concatenate([part.row_weights for part in parts])
+        return cls(
+            layout.arranged(layout.stacked([part.over(features) for part in parts])),
+            features,
+            np.concatenate([part.labels for part in parts]),
+            weights,
+            np.concatenate([part.roles for part in parts]),
+            first.target,
+            first.columns,
+        )
 
     def __len__(self) -> int:
         return len(self.labels)
 
+    # Roles and labels
+
     @cached_property
     def labelled(self) -> Mask:
+        return self.roles == Role.LABELLED
+
+    @property
+    def universum(self) -> Mask:
+        return self.roles == Role.UNIVERSUM
+
+    @property
+    def has_label(self) -> Mask:
+        """Which rows came with a label of any kind, even the universum's or an unknown one."""
         return ~np.isnan(self.labels)
 
     @cached_property
     def classes(self) -> Floats:
-        return np.unique(self.labels[self.labelled])
+        """The classes of the labelled rows, ascending. A regression has none."""
+        return self.target.classes_in(self)
 
     @cached_property
+    def _strata(self) -> tuple[Ints, int]:
+        return self.target.strata(self)
+
+    @property
     def class_of(self) -> Ints:
-        """Each row's place in `classes`; the universum comes after the last."""
-        return np.searchsorted(self.classes, self.labels)
+        """A labelled row's index in `classes`, or 0 in a regression; else `class_count`."""
+        return self._strata[0]
+
+    @property
+    def class_count(self) -> int:
+        """How many values `class_of` takes on the labelled rows."""
+        return self._strata[1]
+
+    def relabelled(self, labels: Floats, roles: Roles | None = None, **changes: Any) -> Self:
+        """Return the rows with other labels, and with the roles that are given or that follow."""
+        roles = roles_of_labels(labels) if roles is None else roles
+        return replace(self, labels=labels, roles=roles, **changes)
+
+    def marking_universum(self, rows: Mask) -> Self:
+        """Return the data set with those rows as universum."""
+        return replace(self, roles=np.where(rows, np.int8(Role.UNIVERSUM), self.roles))
+
+    def with_universum(self, universum: "Dataset") -> "Dataset":
+        """Return these rows, followed by those of `universum` without their labels."""
+        count = len(universum)
+        universum = universum.relabelled(np.full(count, np.nan))
+        joined = Dataset.stacked([self, universum.marking_universum(np.ones(count, bool))])
+        groups = self.groups
+        if groups is not None:  # each new row is a group of its own
+            groups = np.append(groups, -1 - len(self) - np.arange(count))
+        return replace(joined, appended=self.appended + count, groups=groups)
+
+    def for_training(self) -> "Dataset":
+        """Check the points, and give each row the role that it has in training."""
+        self.columns.check_training_rows(self)
+        return self.target.training_rows(self)
+
+    # Weights and folds
 
     @property
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 
-    def spell(self, label: float) -> str:
-        return self.names[label] if self.names else spell_label(label)
+    def holding_out(self, rows: Ints) -> Self:
+        """Return the data set of a fold, whose fit must learn nothing from those rows."""
+        held_out = np.zeros(len(self), bool)
+        held_out[rows] = True
+        return replace(self, held_out=held_out)
 
-    def weights_without(self, rows: Ints) -> Floats:
-        weights = self.row_weights.copy()
-        weights[rows] = 0
-        return weights
+    @property
+    def fit_weights(self) -> Floats:
+        """How much each row counts in a fit: its weight, or nothing if it is held out."""
+        if self.held_out is None:
+            return self.row_weights
+        return np.where(self.held_out, 0.0, self.row_weights)
+
+    @property
+    def in_fit(self) -> Mask:
+        """Which rows are neither held out nor of weight 0."""
+        return self.fit_weights > 0
+
+    def points_in_fit(self) -> Points:
+        """Return the points that a fit may measure: those of its labelled rows."""
+        chosen = self.labelled & self.in_fit
+        return self.points if chosen.all() else self.points[chosen]
+
+    # Taking rows and columns
+
+    def compacted(self) -> Self:
+        """Drop the columns of zeros, and choose a dense or a sparse layout."""
+        if not self.columns.are_coordinates:
+            return self
+        points = layout.arranged(self.points)
+        used = layout.nonzero_counts(points) > 0
+        if not used.all():
+            points = layout.arranged(layout.moved(points, np.cumsum(used) * used - 1, used.sum()))
+        return replace(self, points=points, features=self.features[used])
 
     def rows(self, chosen: Mask | Ints) -> "Dataset":
-        own = {name: taken(getattr(self, name), chosen) for name in _ONE_A_ROW}
-        part = replace(self, points=self.points[chosen], appended=0, **own)
-        if self.serials is not None:
-            return part
-        used = Dataset.of(part.points, part.features, part.labels)
-        return replace(part, points=used.points, features=used.features)
+        """Return some of the rows, with all that is known of them."""
+        of_rows = {name: taken(getattr(self, name), chosen) for name in _ROW_FIELDS}
+        return replace(self, points=self.points[chosen], appended=0, **of_rows).compacted()
 
     def sample(self, among: Mask | None = None) -> "Dataset":
+        """Return the points and labels of a few rows, spread evenly over those `among`."""
         rows = np.arange(len(self)) if among is None else np.flatnonzero(among)
         rows = layout.sample_of(self.points, rows)
         return Dataset(self.points[rows], self.features, self.labels[rows])
 
     def part(self, rows: slice) -> "Dataset":
-        whole = rows.stop - rows.start == len(self)
-        return self if whole else Dataset(self.points[rows], self.features, self.labels[rows])
+        """Return the points and labels of consecutive rows, with every column kept."""
+        if rows.stop - rows.start == len(self):
+            return self
+        return Dataset(self.points[rows], self.features, self.labels[rows])
 
     def over(self, features: Ints) -> Points:
-        """The points with `features` for columns. Other features are dropped."""
+        """Return the points with `features` for columns. Other features are dropped."""
         points = layout.arranged(self.points)
         if np.array_equal(features, self.features):
             return points
         return layout.moved(points, places_in(features, self.features), len(features))
 
     def squares_beyond(self, features: Ints) -> Floats:
-        """Each row's sum of squares over its features that are not among `features`."""
+        """Return each row's sum of squares over its features that are not among `features`."""
         others = self.features[places_in(features, self.features) < 0]
         return layout.squared_norms(self.over(others)) if len(others) else np.zeros(len(self))
 
-    def with_universum(self, universum: "Dataset") -> "Dataset":
-        """These rows, then those of `universum` without their labels."""
-        none = np.full(len(universum), np.nan)
-        joined = Dataset.stacked([self, replace(universum, labels=none)])
-        targets = None if self.targets is None else np.append(self.targets, none)
-        own = -1 - len(self) - np.arange(len(universum))
-        groups = None if self.groups is None else np.append(self.groups, own)
-        rows: Any = {
-            name: getattr(joined, name) for name in ("points", "features", "labels", "weights")
-        }
-        return replace(
-            self, **rows, appended=self.appended + len(universum), targets=targets, groups=groups
-        )
-
     def reindexed(self, shift: int) -> Self:
-        """With `shift` added to every index."""
+        """Return the rows with `shift` added to every feature index."""
         if len(self.features) and not int(self.features[0]) + shift >= 0:
             raise InputError(f"index {self.features[0]} cannot be moved by {shift}.")
         return replace(self, features=self.features + shift)
 
-    def unlabelled(self, label: float | None) -> Self:
-        """With the rows of that label made universum."""
-        return replace(self, labels=np.where(self.labels == label, np.nan, self.labels))
-
-    def as_one_class(self, keeps_targets: bool) -> Self:
-        """With the labels made targets, or else forgotten."""
-        if self.targets is not None:
-            return self
-        labels = np.where(self.labelled | (not keeps_targets), 1.0, np.nan)
-        labels[len(self) - self.appended :] = np.nan
-        return replace(self, labels=labels, targets=self.labels if keeps_targets else None)
-
     def fingerprint(self) -> str:
-        """Depends on the numbers and the order of the rows, not on how a file spells them."""
-        # A pass over a whole kernel matrix would take as long as the fit.
-        points = self.points if self.serials is None else self.points[:: 1 + len(self) // 200]
+        """Return a digest of the numbers and the order of the rows, however a file wrote them."""
+        points = self.points
+        if self.serials is not None:
+            points = points[:: 1 + len(self) // _FINGERPRINTED_KERNEL_ROWS]
         digest = hashlib.sha256(layout.row_digests(points, self.features).astype("<u8").data)
-        labels = self.labels if self.targets is None else self.targets
-        digest.update(np.where(self.labelled, labels + 0.0, np.inf).astype("<f8").data)
-        digest.update(b"" if self.serials is None else self.serials.astype("<i8").data)
+        labels = np.where(self.has_label & ~self.universum, self.labels + 0.0, np.inf)
+        digest.update(labels.astype("<f8").data)
+        if self.serials is not None:
+            digest.update(self.serials.astype("<i8").data)
         return digest.hexdigest()
-
-    def check_classes(self) -> None:
-        classes = self.classes
-        if len(classes) < 2:
-            found = f"one class ({self.spell(classes[0])})" if len(classes) else "no labelled row"
-            raise InputError(f"the data have {found}; training needs at least two classes.")
-        if len(classes) > _MOST_FRACTIONAL_LABELS and (classes % 1).any():
-            raise InputError(
-                f"{len(classes):,} distinct labels, not all whole numbers, look like regression "
-                "targets; use [[model=svr]], or bin them into classes or ranks."
-            )
-        if len(classes) > MOST_CLASSES:
-            raise InputError(
-                f"the data have {len(classes):,} classes, and the limit is {MOST_CLASSES:,}; "
-                "check that the first column holds the label, and for amounts use [[model=svr]]."
-            )
 
 
 def check_weights(weights: Floats) -> None:
+    """Refuse sample weights that no fit could use."""
     if weights.min() < 0:
         raise InputError(f"row {weights.argmin() + 1} has a negative weight.")
     if not weights.any():
@@ -210,14 +253,15 @@ def check_weights(weights: Floats) -> None:
 
 
 def from_indices(values: Floats, indices: Ints, counts: Ints, labels: Floats) -> Dataset:
-    """Rows from their nonzeros, in ascending order of index. Overwrites `indices`."""
-    top = int(indices.max(initial=0))
+    """Make rows from their nonzeros, in ascending order of index. This overwrites `indices`."""
+    top_index = int(indices.max(initial=0))
     parts = [indices[part] for part in spans(len(indices), layout.ENTRIES_AT_ONCE)]
-    if top <= 4 * len(indices):  # a table of every index is no larger than the data
-        used = np.zeros(top + 1, dtype=bool)
+    if top_index <= 4 * len(indices):  # a table of every index is no larger than the data
+        used = np.zeros(top_index + 1, dtype=bool)
         for part in parts:
             used[part] = True
-        features, column_of = np.flatnonzero(used), (np.cumsum(used) - 1).astype(indices.dtype)
+        features = np.flatnonzero(used)
+        column_of = (np.cumsum(used) - 1).astype(indices.dtype)
         for part in parts:
             part[:] = column_of.take(part)
     else:

@@ -1,13 +1,17 @@
 """What the columns of some rows are like, and whether other rows belong with them."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import points as layout
-from usvm_cli.data.dataset import Dataset
+
+if TYPE_CHECKING:
+    from usvm_cli.data.dataset import Dataset
 
 _LEAST_SHARE = 0.02  # of the rows; a rarer column says too little to be worth keeping
 # Over 18 public data sets, rows that were counted rightly never gained more than 1.1 times plus 3.
@@ -39,7 +43,7 @@ class Profile:
         table[:, np.searchsorted(features, self.features)] = self.share, self.mean, self.deviation
         return table
 
-    def misfits(self, other: "Profile", shift: int) -> Floats:
+    def misfits(self, other: Profile, shift: int) -> Floats:
         """About how many columns differ in use, and in use or value, once `other` is shifted."""
         other = replace(other, features=other.features + shift)
         features = np.union1d(self.features, other.features)

@@ -6,6 +6,7 @@ import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import points as layout
+from usvm_cli.features import TableColumns
 from usvm_cli.model import Model
 from usvm_cli.problem import totals
 
@@ -40,15 +41,17 @@ class FittedAttributes:
     @property
     def _first_index(self) -> int:
         """Unless the user has said: from 1, or from 0 if the training file used that index."""
-        return int(not (self._zero_based or 0 in self.model_.features[:1]))
+        return int(not (self._zero_based or 0 in self.model_.features.indices[:1]))
 
     @property
     def _width(self) -> int:
-        columns = self.model_.schema.columns
-        return columns.width or int(columns.features.max(initial=1)) + 1 - self._first_index
+        features = self.model_.features
+        return (
+            features.columns.width or int(features.indices.max(initial=1)) + 1 - self._first_index
+        )
 
     def _over_columns(self, points: layout.Points) -> layout.Points:
-        columns = self.model_.features - self._first_index
+        columns = self.model_.features.indices - self._first_index
         return layout.moved(points, columns, self._width)
 
     @property
@@ -58,22 +61,22 @@ class FittedAttributes:
             raise AttributeError("coef_ is only available with the linear kernel")
         normals = self._by_machine(self.model_.normals)
         table = np.zeros((len(normals), self._width))
-        table[:, self.model_.features - self._first_index] = normals
+        table[:, self.model_.features.indices - self._first_index] = normals
         return table
 
     @property
     def coef_names_(self) -> list[str]:
         """For a model of a table, what each column of `coef_` stands for."""
-        if (table := self.model_.schema.columns.table) is None:
+        if not isinstance(columns := self.model_.features.columns, TableColumns):
             raise AttributeError("coef_names_ is only available for a model of a table")
-        return table.titles(np.arange(self._width) + 1)
+        return columns.titles(np.arange(self._width) + 1)
 
     @property
     def intercept_(self) -> Floats:
         """b of each machine, or minus each threshold of a model of ranks."""
         model, offset = self.model_, np.zeros(1)
-        if model.kernel.is_linear and model.scaling:
-            offset = -model.normals @ model.scaling.shift
+        if model.kernel.is_linear and model.features.scaling:
+            offset = -model.normals @ model.features.scaling.shift
         if model.formulation.is_ordinal:
             return offset - model.machines[0].thresholds
         offset = offset - model.machines.thresholds.mean(axis=1)
@@ -119,11 +122,11 @@ class FittedAttributes:
             return self._support_vectors
         if model.coefficients is None or model.vectors.shape[0] < len(model.support_rows):
             raise AttributeError(
-                "this model's file does not hold those rows; use X[model.support_]"
+                "this model does not hold those rows; take the rows of X at model.support_"
             )
         place = np.argsort(np.argsort(self._support_classes, kind="stable"))  # kept by class
         vectors = layout.arranged(model.vectors)[place[: len(self.support_)]]
-        vectors = self._over_columns(model.scaling.undo(vectors) if model.scaling else vectors)
+        vectors = self._over_columns(model.features.unscale(vectors))
         if self._is_sparse is None:  # a file does not say
             return layout.as_dense(vectors) if np.prod(vectors.shape) <= _DENSE_ENTRIES else vectors
         return layout.as_sparse(vectors) if self._is_sparse else layout.as_dense(vectors)

@@ -8,179 +8,209 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from msgspec.structs import asdict
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from usvm_cli import settings, training
-from usvm_cli.arrays import Floats
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError
-from usvm_cli.estimators import inputs, pipelines
+from usvm_cli.estimators import frames, inputs, pipelines
 from usvm_cli.estimators.attributes import FittedAttributes
 from usvm_cli.estimators.function import KernelFunction
+from usvm_cli.estimators.inputs import NUMBERS, Labelling
+from usvm_cli.estimators.persistence import Persistent
+from usvm_cli.features import TableColumns
 from usvm_cli.files import model_reader, model_writer
 from usvm_cli.formulations import MARK_THE_UNIVERSUM, formulation_of, refuse_idle
+from usvm_cli.loading.prediction_rows import load_tables
 from usvm_cli.model import Model, Predictor
-from usvm_cli.runtime import Job, load, parallel
+from usvm_cli.runtime import Job, parallel
+from usvm_cli.settings import Requested
 
-DEFAULTS = settings.Settings()
-_NUMBERS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64}
+# Each setting's default, by its name.
+DEFAULTS = Requested()
+
+# How scikit-learn is to check a precomputed kernel matrix. A copy in float64 could be too large.
 _MATRIX: dict[str, Any] = {"dtype": [np.float64, np.float32]}
+
+# The two ways to ask for that kernel.
 _PRECOMPUTED = ("precomputed", "4")
+
+# scikit-learn's word for a `y` that is not there to be checked.
+_NO_Y = "no_validation"
+
 Result = TypeVar("Result")
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Estimator(FittedAttributes, BaseEstimator):
-    _models: ClassVar[tuple[str, ...]]  # the one that it fits, then others that it can load
-    _open: ClassVar[tuple[str, ...]] = ()  # the arguments that None leaves to the data
+class Estimator(FittedAttributes, Persistent):
+    # The model that the class fits, and then any others that it can load.
+    _models: ClassVar[tuple[str, ...]]
 
-    kernel: str | Callable[[Any, Any], Any] = DEFAULTS.kernel
+    # The arguments for which None means that the data should decide.
+    _open: ClassVar[tuple[str, ...]] = ()
+
+    # A search that is given groups for its own folds does not pass them on unless it is asked to.
+    __metadata_request__fit: ClassVar = {"groups": False}
+
+    kernel: str | Callable[[Any, Any], Any] = DEFAULTS["kernel"]
     gamma: float | str | None = None
-    degree: int = DEFAULTS.degree
-    coef0: float = DEFAULTS.coef0
-    scale: str | None = DEFAULTS.scale
-    solver: str = DEFAULTS.solver
-    tolerance: float = DEFAULTS.tolerance
+    degree: int = DEFAULTS["degree"]
+    coef0: float = DEFAULTS["coef0"]
+    scale: str | None = DEFAULTS["scale"]
+    solver: str = DEFAULTS["solver"]
+    tolerance: float = DEFAULTS["tolerance"]
     time_limit: float | None = None
     cache: float | None = None
     threads: int | None = None
 
     def _parameters(self) -> dict[str, Any]:
-        own = {field.name: getattr(self, field.name) for field in fields(self)}
-        given = {name: own[name] for name in own if own[name] is not None or name not in self._open}
-        return given | {"model": self._models[0]}
+        """Return the settings that the arguments give, not yet parsed."""
+        given = {"model": self._models[0]}
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if value is not None or field.name not in self._open:
+                given[field.name] = value
+        return given
 
     @property
     def _takes_a_matrix(self) -> bool:
         return isinstance(self.kernel, str | int) and str(self.kernel).lower() in _PRECOMPUTED
 
-    def _begin(self, X: Any, y: Any = "no_validation", **of_y: Any) -> Any:
-        """X, and y if there is one, as arrays."""
-        if hasattr(self, "model_"):  # a fit that fails must not leave the last one answering
+    def _begin(self, X: Any, y: Any = _NO_Y, **y_checks: Any) -> Any:
+        """Forget any earlier fit, and return X, or X and y, as scikit-learn has checked them.
+
+        X comes back as an array, unless it is a table or is for a kernel function.
+        """
+        if hasattr(self, "model_"):  # a fit that fails must not leave the last one predicting
             del self.model_
-        if not callable(self.kernel):
-            form = _MATRIX | {"ensure_all_finite": False} if self._takes_a_matrix else _NUMBERS
-            return validate_data(self, X, y, **form, **of_y)
-        validate_data(self, X, skip_check_array=True)  # its rows may be anything
-        if isinstance(y, str):
+        if self._takes_a_matrix:
+            return validate_data(self, X, y, **_MATRIX, ensure_all_finite=False, **y_checks)
+        if not callable(self.kernel) and not frames.is_table(X):
+            return validate_data(self, X, y, **NUMBERS, **y_checks)
+        validate_data(self, X, y, skip_check_array=True)
+        if y is _NO_Y:
             return X
         check_consistent_length(X, y)
-        return X, column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
+        return X, column_or_1d(
+            check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True
+        )
 
     def _train(
-        self,
-        X: Any,
-        labels: Floats,
-        weights: Any,
-        universum: list[Any],
-        coded: dict[str, Any],
-        names: dict[float, str] | None = None,
-    ) -> Model:
-        """`coded` has the settings that name labels, by the numbers that stand for those."""
-        parameters = self._parameters() | coded
+        self, X: Any, labelling: Labelling, universum: list[Any], encoded: dict[str, Any]
+    ) -> None:
+        """Fit the model. `encoded` has the settings that name labels, with numbers for those."""
+        parameters = self._parameters() | encoded
+        self._function = None
         if callable(self.kernel):
             parameters |= {"kernel": "precomputed", "gamma": None}
+            self._function = KernelFunction(self.kernel, [X, *universum])
         elif isinstance(self.gamma, str) and self.gamma == "auto":
             parameters["gamma"] = 1 / X.shape[1]
         given = {name: settings.parse(name, value) for name, value in parameters.items()}
-        chosen, resources = settings.assemble(given)
-        self._function = (
-            KernelFunction(self.kernel, [X, *universum]) if callable(self.kernel) else None
-        )
-        with Job.running(resources, lasting=True) as job:
-            if self._function:
-                data = inputs.matrix_rows(self._function.matrix(), labels, weights)
-            elif self._takes_a_matrix:
-                if universum:
-                    raise InputError(f"[[universum]] needs features; {MARK_THE_UNIVERSUM}.")
-                data = inputs.matrix_rows(X, labels, weights)
-            else:
-                pipelines.refuse_untransformed(universum, X)
-                parts = [validate_data(self, part, reset=False, **_NUMBERS) for part in universum]
-                data = inputs.training_rows(X, labels, weights, parts)
-            data = training.viewed(replace(data, names=names), chosen)
-            if data.row_weights[~data.labelled].any() or chosen.make_universum:
-                classes = len(np.unique(data.class_of[data.labelled & (data.row_weights > 0)]))
-                refuse_idle(["universum"], [formulation_of(chosen, classes, True)])
-            return training.train(
-                data, formulation_of(chosen).with_defaults(given, data), job
-            ).model
+        requested = Requested.of(given)
+        with Job.running(settings.resources_of(given), lasting=True) as job:
+            data = self._training_rows(X, labelling, universum, requested).for_training()
+            if (data.universum & data.in_fit).any() or requested["make_universum"]:
+                classes = len(np.unique(data.class_of[data.labelled & data.in_fit]))
+                refuse_idle(["universum"], [formulation_of(requested.outline, classes, True)])
+            model = training.train(data, requested, job).model
+        self._finish(model, X)
+
+    def _training_rows(
+        self, X: Any, labelling: Labelling, universum: list[Any], requested: Requested
+    ) -> Dataset:
+        if self._function:
+            return inputs.matrix_rows(self._function.matrix(), labelling)
+        if self._takes_a_matrix:
+            if universum:
+                raise InputError(f"[[universum]] needs features; {MARK_THE_UNIVERSUM}.")
+            return inputs.matrix_rows(X, labelling)
+        if frames.is_frame(X):
+            return frames.training_rows(X, labelling, universum, requested)
+        pipelines.refuse_untransformed(universum, X)
+        parts = [validate_data(self, part, reset=False, **NUMBERS) for part in universum]
+        return inputs.training_rows(X, labelling, parts)
 
     def _finish(self, model: Model, X: Any) -> None:
-        columns, names = model.schema.columns, getattr(self, "feature_names_in_", None)
+        """Adopt a new model, and remember what only the training rows can tell."""
+        is_array = not self._function and not frames.is_frame(X)
+        if is_array:
+            names = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
+            columns = replace(model.features.columns, width=X.shape[1], names=names)
+            model = replace(model, features=replace(model.features, columns=columns))
         if self._function:
             self._function = self._function.only(model.support_columns)
-        else:
-            own = None if names is None else names.tolist()
-            columns = replace(columns, width=X.shape[1], names=own)
-        self._adopt(replace(model, schema=replace(model.schema, columns=columns)))
+        self._adopt(model)
         self._is_sparse = sparse.issparse(X)
         lacks_rows = model.kernel.is_linear or model.settings.hard_margin
-        if lacks_rows and not model.kernel.is_stored:
+        if is_array and lacks_rows and not model.kernel.is_stored:
             self._support_vectors = X[self.support_]
 
     def _adopt(self, model: Model, zero_based: bool | None = None) -> None:
-        self.model_, self._predictor = model, Predictor(model)
-        self._zero_based, self._support_vectors, self._is_sparse = zero_based, None, None
+        self.model_ = model
+        self._predictor = Predictor(model)
+        self._zero_based = zero_based
+        self._support_vectors = None
+        self._is_sparse = None
 
     def _apply(self, X: Any, use: Callable[[Predictor, Dataset], Result]) -> Result:
+        """Check X, and return what `use` makes of its rows."""
         check_is_fitted(self)
         rows = self._function.against(X) if self._function else self._as_rows(X)
         with parallel.threads(settings.parse("threads", self.threads)):
             return use(self._predictor, rows)
 
     def _as_rows(self, X: Any) -> Dataset:
-        columns = self.model_.schema.columns
-        if columns.table:
-            return load("usvm_cli.tables").read_frame(columns.table, X)
-        if columns.width is None:
-            X = check_array(X, **_NUMBERS)
-            is_said = self._zero_based is not None
-            inputs.check_columns(X, columns, self._first_index, self._width, is_said)
+        features = self.model_.features
+        if isinstance(features.columns, TableColumns):
+            return load_tables().read_frame(features.columns, X)
+        if features.columns.width is None:  # the model was trained on a file
+            X = check_array(X, **NUMBERS)
+            knows_base = self._zero_based is not None
+            inputs.check_columns(X, features, self._first_index, self._width, knows_base)
         else:
-            form = _MATRIX if columns.are_kernel_values else _NUMBERS
-            X = validate_data(self, X, reset=False, **form)
+            checks = NUMBERS if features.columns.are_coordinates else _MATRIX
+            X = validate_data(self, X, reset=False, **checks)
         return inputs.as_rows(X, self._first_index)
 
-    def _check_storable(self) -> None:
-        """Refuse labels that a file cannot hold."""
+    def _tuple_types(self) -> dict[str, Any]:
+        return {"_function": KernelFunction}
 
     def _restore_labels(self) -> None:
-        """After loading."""
+        """Set the attributes that name labels, once a model has been loaded."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the commands' model file. Column j has the feature index j + 1."""
+        """Write a model file that the commands can use. Column j of an array is feature j + 1."""
         check_is_fitted(self)
         self._check_storable()
         model_writer.write(self.model_, os.fspath(path))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], zero_based: bool | None = None) -> Self:
-        """For a model trained on a file, `zero_based` says that column j is index j, not j + 1."""
+        """Return a fitted estimator from a model file, which either front end may have written.
+
+        For a model that was trained on LIBSVM text, `zero_based=True` says that column j of X is
+        the file's index j, and False that it is index j + 1.
+        """
         model = model_reader.read(os.fspath(path))
-        stored, columns = model.settings, model.schema.columns
-        if stored.model not in cls._models:
+        columns = model.features.columns
+        if model.settings.model not in cls._models:
             raise InputError(
                 f"{path} holds a {model.formulation.title}, which this class cannot load."
             )
-        if zero_based is False and 0 in columns.features:
+        if zero_based is False and 0 in model.features.indices:
             raise InputError(f"{path} was trained on index 0, so it cannot be zero_based=False.")
-        names = cls().get_params()
-        estimator = cls(**{name: value for name, value in asdict(stored).items() if name in names})
+        stored = asdict(model.settings)
+        estimator = cls(**{name: stored[name] for name in cls().get_params() if name in stored})
         estimator._function = None
         estimator._adopt(model, zero_based if columns.width is None else None)
         estimator._restore_labels()
-        estimator.n_features_in_ = estimator._width
-        taken = (
-            [column.name for column in columns.table.columns] if columns.table else columns.names
-        )
-        if taken is not None:
-            estimator.feature_names_in_, estimator.n_features_in_ = (
-                np.array(taken, object),
-                len(taken),
-            )
+        if columns.input_names is None:
+            estimator.n_features_in_ = estimator._width
+        else:
+            estimator.feature_names_in_ = np.array(columns.input_names, object)
+            estimator.n_features_in_ = len(columns.input_names)
         return estimator
 
     def __sklearn_is_fitted__(self) -> bool:

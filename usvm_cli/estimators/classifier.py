@@ -10,12 +10,14 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.data import NO_CLASS, Coding, folded, kind_of
 from usvm_cli.errors import InputError
 from usvm_cli.estimators import inputs
 from usvm_cli.estimators.base import DEFAULTS, Estimator
 from usvm_cli.estimators.labels import check_storable, declared_order, warn_of_guessed_ranks
+from usvm_cli.features import TableColumns
 from usvm_cli.model import Predictor
+from usvm_cli.targets import NO_CLASS, Classes, Coding, kind_of
+from usvm_cli.words import folded
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -26,20 +28,36 @@ class Classifier(ClassifierMixin, Estimator):
     universum_label: Any = None
     make_universum: str | None = None
     universum_size: int | None = None
-    cost: float | str = DEFAULTS.cost
-    universum_cost: float | str = DEFAULTS.universum_cost
+    cost: float | str = DEFAULTS["cost"]
+    universum_cost: float | str = DEFAULTS["universum_cost"]
     three_way: bool = False
     reject: float | None = None
     hard_margin: bool = False
-    class_weight: Any = DEFAULTS.class_weight
+    class_weight: Any = DEFAULTS["class_weight"]
     probability: bool = False
     positive: Any = None
     operating_point: str | None = None
-    seed: int | None = DEFAULTS.seed
+    seed: int | None = DEFAULTS["seed"]
 
-    def fit(self, X: Any, y: Any, universum: Any = None, sample_weight: Any = None) -> Self:
-        """`universum` is a matrix with the columns of X, or a tuple of such matrices."""
-        order = self._declared_order(y)
+    def fit(
+        self, X: Any, y: Any, universum: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
+        """Train the model, and certify it.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            The training rows. A pandas or Polars frame may hold words, dates and missing values.
+        y : array
+            The class of each row, of any type.
+        universum : like X, or a tuple of such
+            Rows that belong to no class, which the boundary should pass near.
+        sample_weight : array
+            A factor on each row's cost.
+        groups : array
+            Each row's group. Wherever training holds rows out, it keeps a group together.
+        """
+        order, name = self._declared_order(y), inputs.name_of(y)
         X, y = self._begin(X, y)
         few_fractions = y.dtype.kind == "f" and len(np.unique(y)) <= min(20, len(y) // 2)
         if not few_fractions and y.dtype.kind not in "iub":  # 1.5 may be a class
@@ -52,12 +70,11 @@ class Classifier(ClassifierMixin, Estimator):
             "class_weight": coding.weights_by_number(self.class_weight),
         }
         parts = inputs.universum_parts(universum)
-        model = self._train(X, labels, sample_weight, parts, coded, coding.words)
-        if order is None and model.formulation.is_ordinal:
+        labelling = inputs.Labelling(coding.target, labels, sample_weight, groups, name)
+        self._train(X, labelling, parts, coded)
+        if order is None and self.model_.formulation.is_ordinal:
             warn_of_guessed_ranks(coding)
-        coding = coding.only(model.classes)
-        self._finish(model.with_labels(coding.labels(model.settings.abstains)), X)
-        self._name_classes(coding)
+        self._name_classes(coding.only(self.model_.classes))
         return self
 
     def _declared_order(self, y: Any) -> list[Any] | None:
@@ -69,9 +86,9 @@ class Classifier(ClassifierMixin, Estimator):
             raise InputError(
                 f"no row has the universum_label {coding.universum!r}, so that universum is empty."
             )
-        if self.three_way and coding.is_named and coding.universum is None:
+        if self.three_way and coding.needs_names and coding.universum is None:
             raise InputError("three_way needs a universum_label to answer inside the tube.")
-        if not (self.reject and coding.is_named and coding.universum is None):
+        if not (self.reject and coding.needs_names and coding.universum is None):
             return coding
         answer = 0 if coding.classes.dtype.kind in "iuf" else NO_CLASS
         if answer in coding.classes.tolist():
@@ -98,7 +115,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def predict(self, X: Any) -> np.ndarray:
         decision = self._apply(X, lambda predictor, rows: predictor.decide(rows, exact=False))
-        return self._coding.answers(self.model_.labels.abstains)[decision.classes]
+        return self._coding.predictable(self.model_.target.abstains)[decision.classes]
 
     def decision_function(self, X: Any) -> Floats:
         """f(x) for two classes, positive for `classes_[1]`; otherwise one value a class."""
@@ -122,9 +139,8 @@ class Classifier(ClassifierMixin, Estimator):
         """The accuracy. Rows of the universum's label count only if that is an answer."""
         answers, y = self.predict(X), column_or_1d(y)
         check_consistent_length(answers, y, sample_weight)
-        if self.model_.schema.columns.table and (names := self.model_.labels.names):
-            own = {folded(str(name)): name for name in names}  # as the table's words were read
-            y = np.array([own.get(folded(word := str(label)), word) for label in y.tolist()])
+        if isinstance(self.model_.features.columns, TableColumns) and self._has_words:
+            y = self._as_in_training(y)
         weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
         neutral = self._coding.universum
         labelled = np.ones(len(y), bool) if neutral is None else np.asarray(y != neutral)
@@ -136,19 +152,40 @@ class Classifier(ClassifierMixin, Estimator):
         if y.dtype.kind == answers.dtype.kind == "f":  # 0.1 is 0.1 in either precision
             coarser = min(y.dtype, answers.dtype, key=lambda dtype: dtype.itemsize)
             answers, y = answers.astype(coarser), y.astype(coarser)
-        weights = weights * (labelled | self.model_.labels.abstains)
+        weights = weights * (labelled | self.model_.target.abstains)
         if not weights.any():
             raise InputError("every row is universum or has weight 0, so none can be scored.")
         return float(np.average(answers == y, weights=weights))
 
+    @property
+    def _has_words(self) -> bool:
+        return kind_of(self.classes_) == "strings"
+
+    def _as_in_training(self, y: np.ndarray) -> np.ndarray:
+        """Write each label as the training table did, whatever its letter case or spacing."""
+        known = [str(name) for name in (self._target.names or {}).values()]
+        spellings = {folded(word): word for word in known}
+        words = map(str, y.tolist())
+        return np.array(
+            [word if word in known else spellings.get(folded(word), word) for word in words]
+        )
+
+    @property
+    def _target(self) -> Classes:
+        assert isinstance(self.model_.target, Classes)
+        return self.model_.target
+
+    def _tuple_types(self) -> dict[str, Any]:
+        return super()._tuple_types() | {"_coding": Coding}
+
     def _check_storable(self) -> None:
-        check_storable(self._coding, self.model_.labels)
+        check_storable(self._coding, self._target)
 
     def _restore_labels(self) -> None:
-        self._name_classes(coding := Coding.restored(self.model_.labels))
+        self._name_classes(coding := Coding.restored(self._target))
         self.universum_label = coding.universum
-        self.positive = coding.name_of(self.model_.settings.positive)
-        self.class_weight = coding.weights_by_name(self.model_.settings.class_weight)
+        self.positive = coding.label_of(self.model_.settings.positive)
+        self.class_weight = coding.weights_by_label(self.model_.settings.class_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,9 +1,8 @@
 """A kernel that is a Python function of two collections of rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +13,7 @@ from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError
 
 
-@dataclass(frozen=True, eq=False)
-class KernelFunction:
+class KernelFunction(NamedTuple):
     function: Callable[[Any, Any], Any]
     parts: list[Any]  # of the training rows: X, then each universum
     columns: Ints | None = None  # the training rows that these are, unless they are all

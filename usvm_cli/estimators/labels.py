@@ -4,9 +4,9 @@ import re
 import warnings
 from typing import Any
 
-from usvm_cli.data import Coding, Labels, as_numbers, kind_of
 from usvm_cli.errors import InputError
 from usvm_cli.files.model_format import LABEL_TYPES
+from usvm_cli.targets import Classes, Coding, as_numbers, kind_of
 
 
 def declared_order(y: Any) -> list[Any] | None:
@@ -25,9 +25,9 @@ def warn_of_guessed_ranks(coding: Coding) -> None:
         )
 
 
-def check_storable(coding: Coding, labels: Labels) -> None:
-    if labels.dtype is None or re.match(LABEL_TYPES, labels.dtype):
-        back = Coding.restored(labels)
+def check_storable(coding: Coding, target: Classes) -> None:
+    if target.dtype is None or re.match(LABEL_TYPES, target.dtype):
+        back = Coding.restored(target)
         pairs = zip(back.classes.tolist(), coding.classes.tolist(), strict=True)
         if back.universum == coding.universum and all(one == other for one, other in pairs):
             return

@@ -13,24 +13,28 @@ from usvm_cli.arrays import Floats
 from usvm_cli.errors import InputError
 from usvm_cli.estimators.base import DEFAULTS, Estimator
 from usvm_cli.estimators.classifier import Classifier
+from usvm_cli.estimators.documentation import documented
 from usvm_cli.estimators.function import row_count
+from usvm_cli.estimators.inputs import Labelling, name_of
 from usvm_cli.model import Predictor
+from usvm_cli.targets import OneClass, RealValues
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class _TubeEstimator(Classifier):
-    epsilon: float = DEFAULTS.epsilon
+    epsilon: float = DEFAULTS["epsilon"]
     delta: float | None = None  # another spelling of epsilon
 
     def _parameters(self) -> dict[str, Any]:
         parameters = super()._parameters()
         if (delta := parameters.pop("delta")) is not None:
-            if self.epsilon not in (DEFAULTS.epsilon, delta):
+            if self.epsilon not in (DEFAULTS["epsilon"], delta):
                 raise InputError("epsilon and delta are one setting; give only one of them.")
             parameters["epsilon"] = delta
         return parameters
 
 
+@documented
 @dataclass(repr=False, eq=False, kw_only=True)
 class USVM(_TubeEstimator):
     """The Universum SVM. Without a universum it is the plain SVM.
@@ -39,24 +43,26 @@ class USVM(_TubeEstimator):
     """
 
     _models: ClassVar = ("usvm", "svm")
-    multiclass: str = DEFAULTS.multiclass
+    multiclass: str = DEFAULTS["multiclass"]
 
 
+@documented
 @dataclass(repr=False, eq=False, kw_only=True)
 class KSVCR(_TubeEstimator):
     """K-SVCR: one machine a pair of classes, with every other class as its universum."""
 
     _models: ClassVar = ("ksvcr",)
-    vote: str = DEFAULTS.vote
+    vote: str = DEFAULTS["vote"]
 
 
+@documented
 @dataclass(repr=False, eq=False, kw_only=True)
 class SVORM(Classifier):
     """The ordinal SVM: the classes are ranks along one direction."""
 
     _models: ClassVar = ("svorm",)
     _is_ranked: ClassVar = True
-    thresholds: str = DEFAULTS.thresholds
+    thresholds: str = DEFAULTS["thresholds"]
     ranks: Sequence[Any] | None = None  # the labels, from the lowest up
 
     def _parameters(self) -> dict[str, Any]:
@@ -92,6 +98,7 @@ class SVORM(Classifier):
         return tags
 
 
+@documented
 @dataclass(repr=False, eq=False, kw_only=True)
 class SVR(RegressorMixin, Estimator):
     """Regression. Unless they are given, `cost` and `epsilon` follow the spread of the targets."""
@@ -102,10 +109,12 @@ class SVR(RegressorMixin, Estimator):
     cost: float | str | None = None
     epsilon: float | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train the model on the real values y. `USVM.fit` describes the other arguments."""
+        name = name_of(y)
         X, y = self._begin(X, y, y_numeric=True)
         targets = check_array(y, ensure_2d=False, dtype=np.float64, copy=True, input_name="y")
-        self._finish(self._train(X, targets, sample_weight, [], {}), X)
+        self._train(X, Labelling(RealValues(), targets, sample_weight, groups, name), [], {})
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -116,21 +125,22 @@ class SVR(RegressorMixin, Estimator):
         return self.model_.settings.epsilon
 
 
+@documented
 @dataclass(repr=False, eq=False, kw_only=True)
 class OneClassSVM(OutlierMixin, Estimator):
     """Answers 1 for rows like the training rows, and -1 for the rest."""
 
     _models: ClassVar = ("one-class",)
-    _open: ClassVar = ("nu", "false_alarms", "scale", "gamma")
+    _open: ClassVar = ("nu", "false_alarms", "gamma")
 
     kernel: Any = "rbf"
-    scale: str | None = None
     nu: float | None = None
     false_alarms: float | None = None
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train the model on normal rows, ignoring y. `USVM.fit` describes the other arguments."""
         X = self._begin(X)
-        self._finish(self._train(X, np.ones(row_count(X)), sample_weight, [], {}), X)
+        self._train(X, Labelling(OneClass(), np.ones(row_count(X)), sample_weight, groups), [], {})
         return self
 
     def predict(self, X: Any) -> np.ndarray:

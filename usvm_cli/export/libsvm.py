@@ -8,6 +8,7 @@ from scipy import sparse
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import points as layout
 from usvm_cli.errors import InputError
+from usvm_cli.features import TableColumns
 from usvm_cli.files import outputs, streams
 from usvm_cli.formulations import Greatest, Votes
 from usvm_cli.model import Model, Sigmoid
@@ -25,7 +26,7 @@ def write(model: Model, path: str) -> None:
     for obstacle in _obstacles(model, path):
         raise InputError(f"LIBSVM's format cannot express this model: {obstacle}.")
     texts = {path: _model_lines(model)}
-    if model.scaling:
+    if model.features.scaling:
         texts[range_path(path)] = _range_lines(model)
     for name, lines in texts.items():
         with outputs.writing(name) as stream:
@@ -33,11 +34,11 @@ def write(model: Model, path: str) -> None:
 
 
 def _obstacles(model: Model, path: str) -> Iterator[str]:
-    rule, top = model.rule, model.features.max(initial=0)
+    rule, top = model.rule, model.features.indices.max(initial=0)
     fractions, largest = (model.classes % 1).any(), abs(model.classes).max(initial=0)
-    if model.schema.columns.table:
+    if isinstance(model.features.columns, TableColumns):
         yield "it has no columns or categories; use --format onnx"
-    if model.labels.abstains:
+    if model.target.abstains:
         yield "it has no neutral answer; train without [[three_way]] or [[reject]]"
     if model.settings.probability and len(model.classes) > 2:
         yield "its probabilities for many classes are not ours; train without [[probability]]"
@@ -47,13 +48,13 @@ def _obstacles(model: Model, path: str) -> Iterator[str]:
         yield "it has no ranks or ordered thresholds; train with [[model=svm]]"
     if isinstance(rule, Votes) and rule.tube is not None:
         yield "it votes only by sign; train with [[vote=sign]]"
-    if fractions or largest > _LARGEST_INT or model.labels.names:
+    if fractions or largest > _LARGEST_INT or model.target.file_fields().get("class_names"):
         yield "its labels are 32-bit whole numbers; relabel the classes"
     if top > _LARGEST_INT:
         yield "its feature indices stop at 2^31 - 1; renumber the features"
-    if model.scaling and (0 in model.features[:1] or top > _MOST_SCALED_FEATURES):
+    if model.features.scaling and (0 in model.features.indices[:1] or top > _MOST_SCALED_FEATURES):
         yield "svm-scale lists every feature from 1 up; renumber them, or train without [[scale]]"
-    if model.scaling and path == streams.STANDARD:
+    if model.features.scaling and path == streams.STANDARD:
         yield "its scaling is a second file, so name a file with -o"
 
 
@@ -92,7 +93,7 @@ def _model_lines(model: Model) -> Iterator[str]:
     table = layout.as_sparse(points).sorted_indices()
     for vector, own in zip(vectors.tolist(), coefficients, strict=True):
         entries = layout.entries_of(table, slice(vector, vector + 1))
-        indices = model.features[table.indices[entries]].tolist()
+        indices = model.features.indices[table.indices[entries]].tolist()
         pairs = zip(indices, table.data[entries].tolist(), strict=True)
         pairs = zip([0], indices, strict=True) if kernel.is_stored else pairs
         yield " ".join([_words(own), *(f"{index}:{value!r}" for index, value in pairs)])
@@ -123,10 +124,13 @@ def _blocks(table: sparse.csr_array, classes: int) -> tuple[Ints, Ints, Floats]:
 
 def _range_lines(model: Model) -> Iterator[str]:
     """svm-scale maps each range onto [-1, 1], and would drop a feature that is not listed."""
-    assert model.scaling
-    top = int(model.features.max(initial=0))
+    assert model.features.scaling
+    top = int(model.features.indices.max(initial=0))
     shift, reach = np.zeros(top + 1), np.ones(top + 1)
-    shift[model.features], reach[model.features] = model.scaling.shift, 1 / model.scaling.factor
+    shift[model.features.indices], reach[model.features.indices] = (
+        model.features.scaling.shift,
+        1 / model.features.scaling.factor,
+    )
     yield from ("x", "-1 1")
     for index in range(1, top + 1):
         yield f"{index} {_words(shift[index] + np.array([-1, 1]) * reach[index])}"

@@ -7,8 +7,8 @@ chunk again, line by line, to find the first fault and describe it.
 import math
 import re
 
-from usvm_cli.data.dataset import LARGEST_LABEL
 from usvm_cli.errors import quote
+from usvm_cli.targets import LARGEST_LABEL
 
 # The largest feature index, which is the largest int64.
 LARGEST_INDEX = 2**63 - 1

@@ -15,11 +15,11 @@ import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import Dataset, from_indices, from_rows
-from usvm_cli.data.dataset import LARGEST_LABEL
 from usvm_cli.errors import InputError
 from usvm_cli.files import streams
 from usvm_cli.files.diagnosis import LARGEST_INDEX, WEIGHTED_ROWS, fault_in
 from usvm_cli.runtime import Progress, memory, parallel_map
+from usvm_cli.targets import LARGEST_LABEL
 
 # The limit on a line's length, in characters. It keeps a file without newlines out of memory.
 LONGEST_LINE = 64 * 2**20

@@ -9,6 +9,7 @@ import numpy as np
 from usvm_cli.arrays import Floats
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError
+from usvm_cli.features import KernelValues
 from usvm_cli.files import libsvm, row_values, streams
 from usvm_cli.files.source import Source
 from usvm_cli.runtime import Progress, memory
@@ -39,7 +40,7 @@ def read_training(
             f"{name}, row {row + 1}: index 0 should number it from 1 to {width:,}, and holds "
             f"{numbers[row]:g}; {_LAYOUT}."
         )
-    return replace(rows, serials=numbers.astype(np.int64) - 1)
+    return replace(rows, serials=numbers.astype(np.int64) - 1, columns=KernelValues())
 
 
 def batches(

@@ -5,7 +5,7 @@ from typing import Annotated, Final, Literal
 import msgspec
 from msgspec import Meta
 
-from usvm_cli.data import Table
+from usvm_cli.features import Table
 from usvm_cli.formulations import LARGEST_SCORE
 from usvm_cli.settings import FORMAT_VERSION, Settings
 

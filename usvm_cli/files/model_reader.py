@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -11,10 +10,10 @@ import numpy as np
 from msgspec.structs import asdict
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.data import Columns, Labels, Profile, Scaling, Schema
+from usvm_cli.data import Columns, Profile, Scaling
 from usvm_cli.data import points as layout
-from usvm_cli.data.dataset import MOST_CLASSES
 from usvm_cli.errors import InputError
+from usvm_cli.features import Features, Filling, KernelValues, TableColumns
 from usvm_cli.files import model_format as form
 from usvm_cli.files import streams
 from usvm_cli.formulations import Classes, Formulation, faults, formulation_of
@@ -34,6 +33,7 @@ from usvm_cli.model import (
 from usvm_cli.problem import Certificate
 from usvm_cli.runtime import memory
 from usvm_cli.settings import FORMAT_VERSION, base_settings, later_settings
+from usvm_cli.targets import MOST_CLASSES, Target
 
 _MEMORY_A_BYTE = 12  # of the file, while it is parsed
 
@@ -52,6 +52,11 @@ def read(path: str) -> Model:
         elif text.lstrip().startswith(("svm_type", "solver_type")):
             hint = "it is LIBSVM's or LIBLINEAR's, so apply it with that program, or train again"
         raise InputError(f"{name} is not a usvm model, which is JSON; {hint}.")
+    return parse(text, name)
+
+
+def parse(text: str | bytes, name: str) -> Model:
+    """Return the model that the JSON text holds. Errors call it `name`."""
     try:
         opening = msgspec.json.decode(text, type=_Opening)
         _require(opening.format == form.FORMAT, "format", f'is not "{form.FORMAT}"')
@@ -103,23 +108,15 @@ def _agrees(holds: Any, field: str, other: str) -> None:
 def _model(document: form.ModelFile) -> Model:
     settings, training = document.settings, document.training
     classes = _ascending(document.classes, "classes", float)
-    features = _ascending(document.features, "features", np.int64)
-    if (own := formulation_of(settings)).classifies:
-        _agrees(settings.false_alarms is None, "settings.false_alarms", "settings.model")
+    indices = _ascending(document.features, "features", np.int64)
+    kind, base = formulation_of(settings), base_settings()
+    is_unset = all(getattr(settings, name) == base[name] for name in kind.foreign_settings)
+    _agrees(is_unset, "settings", "settings.model")
+    if kind.classifies:
         _require(2 <= len(classes) <= MOST_CLASSES, "classes", f"needs 2 to {MOST_CLASSES} entries")
-    else:
-        _agrees(classes.tolist() == list(own.answers), "classes", "settings.model")
-        base = base_settings()
-        unchanged = all(getattr(settings, name) == base[name] for name in own.classifier_settings)
-        _agrees(unchanged, "settings", "settings.model")
     for name, value in kernel_of(settings).parameters.items():
         _require(value is not None, f"settings.{name}", "is missing")
     _agrees((document.scaling is None) == (settings.scale == "none"), "scaling", "settings.scale")
-    for name in ("multiclass", "cost", "class_weight", "gamma"):
-        is_resolved = getattr(settings, name) not in ("auto", "scale")
-        _require(is_resolved, f"settings.{name}", "is not resolved")
-    labels = _labels(document, classes)
-    _agrees(len(np.unique(labels.answers)) == len(labels.answers), "classes", "settings")
     rows = training.labelled_rows + training.universum_rows
     if settings.make_universum:
         rows += settings.universum_size or training.labelled_rows
@@ -127,33 +124,28 @@ def _model(document: form.ModelFile) -> Model:
     for fault in faults(formulation):
         _require(False, "settings", f"are impossible: {fault}")
 
+    target = _target(document, formulation, classes)
     wanted, machines = formulation.machines, []
     _require(
         len(document.machines) == len(wanted), "machines", f"should have {len(wanted)} entries"
     )
     for place, (stored, places) in enumerate(zip(document.machines, wanted, strict=True)):
         at = f"machines[{place}]"
-        _agrees(stored.classes == labels.answers[list(places)].tolist(), f"{at}.classes", "classes")
+        _agrees(
+            stored.classes == target.predictable[list(places)].tolist(), f"{at}.classes", "classes"
+        )
         machines.append(_machine(stored, at, places, formulation, rows))
 
-    shifts = document.scaling
-    scaling = Scaling(*_parts(shifts, "scaling", len(features))) if shifts else None
-    calibration = _calibration(document, formulation)
-    schema = Schema(labels, _columns(training, features, kernel_of(settings).is_stored))
-    fills = None
-    _agrees((document.table is None) == (document.fills is None), "table", "fills")
-    if table := document.table:
-        _agrees(
-            0 < features.min(initial=1) <= features.max(initial=1) <= 2 * table.width,
-            "table",
-            "features",
-        )
-        _agrees(document.version > 1 and not schema.columns.are_kernel_values, "table", "settings")
-        fills = _sized(document.fills, len(features), "fills")
-        schema = Schema(labels, replace(schema.columns, table=table))
-    weights, provenance = _weights(document, features), _provenance(document)
+    vectors, coefficients = _weights(document, indices)
     model = Model(
-        settings, schema, scaling, *weights, Machines.of(machines), provenance, calibration, fills
+        settings,
+        target,
+        _features(document, indices),
+        vectors,
+        coefficients,
+        Machines.of(machines),
+        _provenance(document),
+        _calibration(document, formulation),
     )
     if training.support_classes is not None:
         _sized(training.support_classes, len(model.support_rows), "training.support_classes")
@@ -209,17 +201,39 @@ def _parts(stored: msgspec.Struct, at: str, size: int) -> list[Floats]:
     return [_sized(part, size, f"{at}.{name}") for name, part in lists.items()]
 
 
-def _labels(document: form.ModelFile, classes: Floats) -> Labels:
-    settings, training = document.settings, document.training
-    if training.class_names is not None:
+def _target(document: form.ModelFile, formulation: Formulation, classes: Floats) -> Target:
+    settings, stored = document.settings, asdict(document.training)
+    if stored["class_names"] is not None:
         named = len(classes) + (settings.universum_label is not None)
-        _sized(training.class_names, named, "training.class_names", object)
-    names, dtype, outlier = training.class_names, training.label_type, training.outlier_label
-    _agrees(outlier is None or settings.model == "one-class", "training.outlier_label", "settings")
-    return Labels(classes, settings.universum_label, settings.abstains, names, dtype, outlier)
+        _sized(stored["class_names"], named, "training.class_names", object)
+    target = formulation.specialised(formulation.target_type.restored(classes, settings, stored))
+    _agrees(np.array_equal(classes, target.classes), "classes", "settings.model")
+    _agrees(len(np.unique(target.predictable)) == len(target.predictable), "classes", "settings")
+    for name in ("class_names", "label_type", "outlier_label"):
+        _agrees(
+            stored[name] is None or name in target.file_fields(), f"training.{name}", "settings"
+        )
+    return target
 
 
-def _columns(training: form.Training, features: Ints, is_stored: bool) -> Columns:
+def _features(document: form.ModelFile, indices: Ints) -> Features:
+    scaling = None
+    if document.scaling is not None:
+        scaling = Scaling(*_parts(document.scaling, "scaling", len(indices)))
+    is_stored = kernel_of(document.settings).is_stored
+    columns = _columns(document.training, indices, KernelValues if is_stored else Columns)
+    _agrees((document.table is None) == (document.fills is None), "table", "fills")
+    if (table := document.table) is None:
+        return Features(columns, indices, (), scaling)
+    are_the_tables = 0 < indices.min(initial=1) <= indices.max(initial=1) <= 2 * table.width
+    _agrees(are_the_tables, "table", "features")
+    _agrees(document.version > 1 and not is_stored, "table", "settings")
+    _agrees(columns.width is None and columns.profile is None, "table", "training")
+    filling = Filling(table, indices, _sized(document.fills, len(indices), "fills"))
+    return Features(TableColumns(table=table), indices, (filling,), scaling)
+
+
+def _columns(training: form.Training, features: Ints, kind: type[Columns]) -> Columns:
     width = training.array_shape[1] if training.array_shape else None
     if training.column_names is not None:
         _sized(training.column_names, width or 0, "training.column_names", object)
@@ -229,7 +243,7 @@ def _columns(training: form.Training, features: Ints, is_stored: bool) -> Column
     if (stored := training.profile) is not None:
         common = _ascending(stored.features, "training.profile.features", np.int64)
         profile = Profile(common, *_parts(stored, "training.profile", len(common)))
-    return Columns(features, profile, width, training.column_names, is_stored)
+    return kind(profile=profile, width=width, names=training.column_names)
 
 
 def _provenance(document: form.ModelFile) -> Provenance:

@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 
-from usvm_cli.data import Table
 from usvm_cli.data import points as layout
 from usvm_cli.files import model_format as form
 from usvm_cli.files import outputs
@@ -18,7 +17,12 @@ _encode = msgspec.json.Encoder(enc_hook=lambda numbers: numbers.tolist()).encode
 
 
 def write(model: Model, path: str) -> None:
-    """A machine or a few vectors at a time, since the text is far larger than the model."""
+    with outputs.writing(path) as stream:
+        stream.writelines(text_of(model))
+
+
+def text_of(model: Model) -> Iterator[bytes]:
+    """Yield a machine or a few vectors at a time, since the text is far larger than the model."""
     document = {
         "format": form.FORMAT,
         "version": FORMAT_VERSION,
@@ -27,9 +31,7 @@ def write(model: Model, path: str) -> None:
         | {"class_weight": msgspec.Raw(_encode(model.settings.class_weight))},  # on one line
         "classes": model.classes,
         "training": _training(model),
-        "features": model.features,
-        **_present(table=_table(model.schema.columns.table), fills=model.fills),
-        "scaling": model.scaling and asdict(model.scaling),
+        **model.features.file_fields(),
         "probability": model.calibration.probabilities
         and model.calibration.probabilities._asdict(),
         **_present(cut=model.calibration.cut, boundary=model.calibration.boundary),
@@ -37,13 +39,12 @@ def write(model: Model, path: str) -> None:
         "machines": (_machine(model, *numbered) for numbered in enumerate(model.machines)),
         "support_vectors": None if model.coefficients is None else _vectors(model),
     }
-    with outputs.writing(path) as stream:
-        stream.writelines(_laid_out(document, b"\n"))
-        stream.write(b"\n")
+    yield from _laid_out(document, b"\n")
+    yield b"\n"
 
 
 def _training(model: Model) -> dict[str, Any]:
-    origin, columns = model.provenance, model.schema.columns
+    origin, columns = model.provenance, model.features.columns
     return _present(
         **_fields(origin, "fingerprint", "labelled_rows", "universum_rows", "data_rows"),
         left_out=origin.left_out + 1 if len(origin.left_out) else None,
@@ -53,17 +54,8 @@ def _training(model: Model) -> dict[str, Any]:
         row_groups=origin.row_groups,
         array_shape=columns.width and (origin.data_rows, columns.width),
         column_names=columns.names,
-        class_names=model.labels.names,
-        label_type=model.labels.dtype,
-        outlier_label=model.labels.outlier,
+        **model.target.file_fields(),
     )
-
-
-def _table(table: Table | None) -> dict[str, Any] | None:
-    if table is None:
-        return None
-    novelty = _present(novelty=table.novelty)
-    return {"label": table.label, "id": table.id, **novelty, "columns": iter(table.columns)}
 
 
 def _envelope(model: Model) -> dict[str, Any]:
@@ -85,7 +77,7 @@ def _machine(model: Model, place: int, machine: Machine) -> dict[str, Any]:
         entries = layout.entries_of(table, slice(place, place + 1))
         weights |= {"support": table.indices[entries], "coefficients": table.data[entries]}
     return _present(
-        classes=model.labels.answers[list(machine.classes)],
+        classes=model.target.predictable[list(machine.classes)],
         universum_cost=float(machine.universum_cost),
         certificate={"solver": machine.solver, **figures, "threshold_intervals": intervals},
         **weights,
@@ -99,7 +91,7 @@ def _machine(model: Model, place: int, machine: Machine) -> dict[str, Any]:
 def _vectors(model: Model) -> Iterator[form.Vector]:
     for rows in layout.row_spans(model.vectors):
         table = layout.as_sparse(model.vectors[rows]).sorted_indices()
-        indices, values = model.features[table.indices].tolist(), table.data.tolist()
+        indices, values = model.features.indices[table.indices].tolist(), table.data.tolist()
         for start, stop in pairwise(table.indptr.tolist()):
             yield form.Vector(indices[start:stop], values[start:stop])
 

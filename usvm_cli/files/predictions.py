@@ -49,7 +49,7 @@ class Form:
         model, between, scores = self._model, self.separator or b" ", decision.scores
         parts = [[self._cell(word, True) for word in ids.words]] if ids else []
         if len(model.classes):
-            words = [self._cell(name, self._headed or bool(ids)) for name in model.labels.words]
+            words = [self._cell(name, self._headed or bool(ids)) for name in model.target.words]
             parts.append(np.array(words, dtype=object)[decision.classes].tolist())
         else:
             parts.append(_spelt(scores[:, None], between))
@@ -69,17 +69,17 @@ class Form:
         return b"\n".join(lines) + b"\n"
 
     def _titles(self) -> list[str]:
-        model, table = self._model, self._model.schema.columns.table
+        model = self._model
 
         def each(prefix: str) -> list[str]:
-            return [f"{prefix}_{word}" for word in model.labels.words[: len(model.classes)]]
+            return [f"{prefix}_{word}" for word in model.target.words[: len(model.classes)]]
 
         titles = {
             "scores": each("score") if model.formulation.scheme in ("pairs", "rest") else ["score"],
             "distances": ["distance"],
             "probabilities": each("probability"),
         }
-        own = table.label if table and model.formulation.needs_labels else None
+        own = model.features.columns.label_name if model.target.needs_labels else None
         return [own or "label", *(title for name in self._columns for title in titles[name])]
 
     def _cell(self, word: str, among_others: bool) -> bytes:

@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.data import Dataset, check_weights, folded
+from usvm_cli.data import Dataset, check_weights
 from usvm_cli.errors import InputError, quote
 from usvm_cli.files import streams
 from usvm_cli.files.diagnosis import number_fault
 from usvm_cli.files.source import Source
+from usvm_cli.words import folded
 
 
 def read_words(path: str, rows: int, what: str) -> list[str]:

@@ -1,19 +1,18 @@
 """What the rest of the package may ask of a model. docs/mathematics.md has each one's terms."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-import numpy as np
-
+from usvm_cli import targets
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.data import Dataset, Labels
+from usvm_cli.data import Dataset
 from usvm_cli.formulations.rows import Rows
 from usvm_cli.formulations.rules import Rule
 from usvm_cli.problem import Terms
 from usvm_cli.runtime import load
-from usvm_cli.settings import Settings
+from usvm_cli.settings import Requested, Settings
 
 UNIVERSUM_SOURCES = ("universum", "universum_label", "make_universum")
 FOR_CLASSES: tuple[str, ...] = ("cost", "class_weight", "hard_margin", "probability", "reject")
@@ -32,9 +31,7 @@ class Formulation(ABC):
     title: ClassVar[str]
     takes: ClassVar[tuple[str, ...]]  # of the settings that not every model takes
     shown: ClassVar[tuple[str, ...]] = ("cost",)  # the settings that describe it in one line
-    classifies: ClassVar = True
-    needs_labels: ClassVar = True
-    answers: ClassVar[tuple[float, ...]] = ()  # unless it classifies
+    target_type: ClassVar[type[targets.Target]] = targets.Classes
 
     @property
     @abstractmethod
@@ -56,24 +53,31 @@ class Formulation(ABC):
     def rule(self, thresholds: Floats) -> Rule:
         """Given a line of thresholds for each machine."""
 
-    def with_defaults(self, given: Collection[str], data: Dataset | None = None) -> Settings:
-        """With this model's own defaults for what was not `given`, as far as the data are known."""
-        return self.settings.but(false_alarms=None)  # a settings file may serve one class too
+    @property
+    def classifies(self) -> bool:
+        return self.target_type.learns_classes
+
+    def target(self, data: Dataset) -> targets.Target:
+        """Return the target of this model, once it is trained on those rows."""
+        return self.specialised(data.target.for_model(data, self.settings))
+
+    def specialised(self, target: targets.Target) -> targets.Target:
+        """Return the target with whatever more this model makes of its labels."""
+        return target
+
+    def with_defaults(self, requested: Requested, data: Dataset | None = None) -> Requested:
+        """Fill in this model's own defaults, as far as the data are known.
+
+        A settings file may serve several models, so what only the others can take is dropped.
+        """
+        requested = requested.without(self.foreign_settings)
+        return (
+            requested if data is None else requested.with_defaults(scale=data.columns.default_scale)
+        )
 
     def default_costs(self, data: Dataset) -> list[float]:
         """The automatic cost; then any higher ones that held-out rows should choose among."""
         return [1.0]
-
-    @property
-    def aim(self) -> str:
-        """The metric that a model with these settings is meant to do well on."""
-        if wish := self.settings.operating_point:
-            # With one of recall and precision fixed, the other tells a good model from a bad one.
-            fixed = wish.partition("=")[0]
-            return {"recall": "precision", "precision": "recall"}.get(fixed, fixed)
-        if self.is_ordinal:
-            return "mae"
-        return "balanced_accuracy" if self.settings.class_weight == "balanced" else "accuracy"
 
     @property
     def keeps_probabilities(self) -> bool:
@@ -81,37 +85,15 @@ class Formulation(ABC):
         ranks_many = self.settings.class_weight == "ranking" and self.classes > 2
         return self.settings.probability or ranks_many
 
-    def truth(self, data: Dataset) -> Floats:
-        """What each training row's prediction should be: the index of a class, or a target."""
-        return data.class_of
-
-    def can_be_scored(self, data: Dataset) -> bool:
-        """Whether the training rows have labels that a metric could judge by."""
-        return True
-
     @property
     def holds_out_unlabelled_rows(self) -> bool:
         """Whether the model has a prediction for rows of no class, so that folds can score them."""
         return self.settings.abstains
 
     @property
-    def classifier_settings(self) -> set[str]:
-        """The settings that concern classes and that this model must be without."""
-        return set()
-
-    def view(self, data: Dataset) -> Dataset:
-        """The rows, with their labels as this model takes them."""
-        return data
-
-    def labels(self, data: Dataset) -> Labels:
-        if not self.classifies:
-            return Labels(np.array(self.answers), outlier=data.outlier_label)
-        universum = self.settings.universum_label
-        labels = Labels(data.classes, universum, self.settings.abstains)
-        if not data.names:
-            return labels
-        named = [*data.classes.tolist(), *[universum or 0.0] * (universum is not None)]
-        return replace(labels, names=list(map(data.spell, named)), dtype="str")
+    def foreign_settings(self) -> set[str]:
+        """The settings of other kinds of model, which this one must leave unset."""
+        return {"false_alarms"}
 
     def threshold_count(self, universum_cost: float) -> int:
         return 1
@@ -134,6 +116,11 @@ class Formulation(ABC):
     def machines_share_rows(self) -> bool:
         """Whether every machine has terms for every labelled row."""
         return True
+
+    @property
+    def has_many_support_vectors(self) -> bool:
+        """Whether, as a rule, most of the rows become support vectors."""
+        return False
 
     @property
     def takes_universum(self) -> bool:
@@ -182,5 +169,5 @@ def formulation_of(
 
 
 def formulation_for(data: Dataset, settings: Settings) -> Formulation:
-    has_universum = not data.labelled.all() or bool(settings.make_universum)
+    has_universum = bool(data.universum.any()) or bool(settings.make_universum)
     return formulation_of(settings, len(data.classes), has_universum)

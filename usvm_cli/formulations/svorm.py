@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from usvm_cli import targets
 from usvm_cli.arrays import Floats
 from usvm_cli.formulations.formulation import (
     FOR_CLASSES,
@@ -26,6 +27,10 @@ class Ordinal(Formulation):
     @property
     def scheme(self) -> Scheme:
         return "ranks" if self.classes > 2 else "sign"
+
+    def specialised(self, target: targets.Target) -> targets.Target:
+        assert isinstance(target, targets.Classes)
+        return target.as_ranks() if self.is_ordinal else target
 
     @property
     def takes_universum(self) -> bool:

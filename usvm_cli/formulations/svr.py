@@ -1,7 +1,5 @@
 """Regression: each row's score should lie within epsilon of its target."""
 
-from collections.abc import Collection
-
 import numpy as np
 
 from usvm_cli.arrays import Floats, weighted_median
@@ -11,7 +9,8 @@ from usvm_cli.formulations.formulation import Classes, Scheme
 from usvm_cli.formulations.rows import Rows
 from usvm_cli.formulations.rules import Rule, Value
 from usvm_cli.problem import Terms
-from usvm_cli.settings import Settings
+from usvm_cli.settings import Requested
+from usvm_cli.targets import RealValues
 
 # The median absolute deviation of a normal distribution, in standard deviations.
 _NORMAL_MAD = 0.6745
@@ -31,13 +30,13 @@ class Regression(Classless):
     title = "SVR"
     takes = shown = ("cost", "epsilon")
     scheme: Scheme = "value"
-    aim = "rmse"
+    target_type = RealValues
+    has_many_support_vectors = True
 
-    def with_defaults(self, given: Collection[str], data: Dataset | None = None) -> Settings:
-        settings = super().with_defaults(given)
-        if data is None or "epsilon" in given:
-            return settings
-        return settings.but(epsilon=min(target_spreads(data)) / 10)
+    def with_defaults(self, requested: Requested, data: Dataset | None = None) -> Requested:
+        if data is not None and requested.leaves_open("epsilon"):
+            requested = requested.but(epsilon=min(target_spreads(data)) / 10)
+        return super().with_defaults(requested, data)
 
     def default_costs(self, data: Dataset) -> list[float]:
         robust, deviation = target_spreads(data)
@@ -47,13 +46,6 @@ class Regression(Classless):
             return [deviation]
         steps = min(int(np.ceil(np.log(deviation / robust) / np.log(_COST_STEP))), _MOST_COSTS - 1)
         return np.geomspace(robust, deviation, steps + 1).tolist()
-
-    def truth(self, data: Dataset) -> Floats:
-        assert data.targets is not None
-        return data.targets
-
-    def view(self, data: Dataset) -> Dataset:
-        return data.as_one_class(keeps_targets=True)
 
     def terms(self, rows: Rows, classes: Classes, universum_cost: float) -> list[Terms]:
         """In units of the targets' spread, so that the engines' tolerances suit any."""
@@ -78,9 +70,8 @@ def target_spreads(data: Dataset) -> tuple[float, float]:
     The two agree for normal targets. The first leaves out the targets that equal the median, which
     may be most of them, as when most amounts are 0.
     """
-    assert data.targets is not None
-    used = data.labelled & (data.row_weights > 0)
-    targets, weights = data.targets[used], data.row_weights[used]
+    used = data.labelled & data.in_fit
+    targets, weights = data.labels[used], data.row_weights[used]
     offsets = targets - weighted_median(targets, weights)
     if not offsets.any():
         return 0.0, 0.0

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from usvm_cli.arrays import Floats
-from usvm_cli.data import Dataset, spell_label
+from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.errors import InputError
+from usvm_cli.words import format_label
 
 _COUNT = "the first row is only the number {}, as in formats that open with a count; {}."
 
@@ -24,17 +25,24 @@ _MANY_CODES = 50
 _PRECOMPUTED = "as in LIBSVM's precomputed kernels"
 
 
-def judge_training_rows(data: Dataset, classifies: bool) -> Iterator[str]:
-    """Refuse what cannot be meant, and yield a warning of what may not be."""
+def judge_training_file(data: Dataset) -> Iterator[str]:
+    """Refuse what a file of LIBSVM text cannot mean, and yield a warning of what it may not."""
+    if data.target.learns_classes:
+        yield from _judge_classes(data)
+    if data.columns.are_coordinates:
+        yield from _judge_rows(data)
+
+
+def _judge_rows(data: Dataset) -> Iterator[str]:
     if not data.points.size:
         raise InputError(
             "no row has a feature other than 0, so there is nothing to learn from; "
             'a row is "label index:value ...".'
         )
-    if not classifies:
+    if not data.target.learns_classes:
         refuse_count_of_rows(data)
     elif _opens_with_a_stranger(data, data.labels[1:]) and (len(data.classes) > 2 or len(data) > 3):
-        number = spell_label(data.labels[0])
+        number = format_label(data.labels[0])
         widths = [len(data.features), data.features[-1]] if len(data.classes) > 2 else []
         if data.labels[0] in (len(data) - 1, *widths):
             raise InputError(_COUNT.format(number, "remove that line"))
@@ -52,13 +60,13 @@ def judge_training_rows(data: Dataset, classifies: bool) -> Iterator[str]:
 def refuse_amounts(data: Dataset) -> None:
     """Refuse numbers as classes where they look like prices, ages or counts."""
     classes = data.classes
-    if data.names or len(classes) <= _MANY_CLASSES:
+    if data.target.reads_words or len(classes) <= _MANY_CLASSES:
         return
     sizes = np.bincount(data.class_of)[: len(classes)]
     has_a_tail = np.mean(sizes <= _TINY_CLASS) >= _TINY_CLASSES
     is_scattered = len(classes) > _MANY_CODES and np.ptp(classes) > 2 * len(classes)
     if has_a_tail or is_scattered:
-        low, high = spell_label(classes[0]), spell_label(classes[-1])
+        low, high = format_label(classes[0]), format_label(classes[-1])
         raise InputError(
             f"the labels are {len(classes):,} different numbers from {low} to {high}, which look "
             "like amounts. To predict an amount, add [[model=svr]]; if they are ranks, "
@@ -66,9 +74,7 @@ def refuse_amounts(data: Dataset) -> None:
         )
 
 
-def judge_classes(data: Dataset) -> Iterator[str]:
-    if data.table:
-        return
+def _judge_classes(data: Dataset) -> Iterator[str]:
     if data.classes.tolist() == [-2, -1, 1]:
         yield (
             "the labels -2, -1 and 1 are read as three classes. "
@@ -86,7 +92,7 @@ def refuse_count_line(data: Dataset, known: Floats) -> None:
     rest = data.labels[1:]
     others_fit = len(data.features) and (np.isnan(rest).all() or np.isin(rest, known).any())
     if others_fit and _opens_with_a_stranger(data, np.append(known, rest)):
-        raise InputError(_COUNT.format(spell_label(data.labels[0]), "remove that line"))
+        raise InputError(_COUNT.format(format_label(data.labels[0]), "remove that line"))
 
 
 def refuse_count_of_rows(data: Dataset) -> None:
@@ -98,7 +104,9 @@ def _opens_with_a_stranger(data: Dataset, labels: Floats) -> bool:
     """With a row that has no features, and a whole number that is none of `labels`."""
     first = data.labels[0]
     empty = not layout.squared_norms(data.points[:1]).any()
-    return bool(empty and first > 0 and first % 1 == 0 and first not in labels)
+    return bool(
+        empty and not data.universum[0] and first > 0 and first % 1 == 0 and first not in labels
+    )
 
 
 def _numbers_its_rows(data: Dataset) -> bool:

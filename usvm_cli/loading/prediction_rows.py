@@ -1,102 +1,113 @@
-"""Rows that a model is to answer, in whatever form it was trained on."""
+"""Reading rows for a model to predict, in the form that it was trained on."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from usvm_cli.data import Column, Dataset, Schema, Table
+from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError
+from usvm_cli.features import KernelValues, Number, Table, TableColumns
 from usvm_cli.files import libsvm, matrices, row_values, streams
 from usvm_cli.files.source import Ids, Source
 from usvm_cli.loading import lookalikes
+from usvm_cli.model import Schema
 from usvm_cli.runtime import Progress, load
 
-Notify = Callable[[str], None]  # takes a warning
-WEIGHTED = "if rows start with label:weight, write the label alone"
+# A function that shows the user a warning.
+Warn = Callable[[str], None]
+
+# Some formats put a weight after the label, which then reads as a feature of an unlabelled row.
+WEIGHTED_LABELS = "if rows start with label:weight, write the label alone"
 
 
 def load_tables() -> Any:
+    """Import the package for tables, which is slow to load and needs an extra."""
     return load("usvm_cli.tables")
 
 
 def table_reader(schema: Schema, source: Source) -> Any:
-    """None unless the rows are a table's. A data frame's names serve a model from Python."""
-    table, names = schema.columns.table, schema.columns.names
-    if table is None and not source.is_table:
-        return None
-    if table is None and (names is None or schema.columns.are_kernel_values):
-        raise InputError(
-            f"{streams.display(source.path)} is a table, and the model's features have no names; "
-            "give rows in the format that it was trained on."
-        )
+    """Return a `TableReader` for the source, or None if it is not to be read as a table."""
+    columns = schema.features.columns
+    is_of_a_table = isinstance(columns, TableColumns)
+    if not is_of_a_table:
+        if not source.is_table:
+            return None
+        if columns.input_names is None or not columns.are_coordinates:
+            raise InputError(
+                f"{streams.display(source.path)} is a table, and the model's features have no "
+                "names; give rows in the format that it was trained on."
+            )
+        # The model came from a data frame of plain numbers, whose names will serve.
+        columns = TableColumns(table=Table(tuple(map(Number, columns.input_names))))
     if source.index_shift is not None:
         raise InputError("--index-shift would have no effect: a table's columns go by name.")
-    table = table or Table(tuple(Column(name, "number") for name in names or []))
-    return load_tables().Answerable(table, schema.labels, source, schema.columns.table is not None)
+    return load_tables().TableReader(columns, schema.target, source, allows_missing=is_of_a_table)
 
 
-def batches_for(
-    schema: Schema, source: Source, notify: Notify, progress: Progress | None = None
+def read_batches(
+    schema: Schema, source: Source, warn: Warn, progress: Progress | None = None
 ) -> Iterator[tuple[Dataset, Ids | None]]:
-    """Rows to be answered, a few megabytes at a time."""
+    """Yield a few megabytes of rows at a time, with their ids if a table has them."""
     if reader := table_reader(schema, source):
         yield from reader.batches(progress)
         for warning in reader.warnings:
-            notify(warning)
+            warn(warning)
         return
     source.refuse_columns()
-    path, labelled = source.path, None
-    if schema.columns.are_kernel_values:
-        if source.index_shift:
+    index_shift = source.index_shift
+    if isinstance(schema.features.columns, KernelValues):
+        if index_shift:
             raise InputError("--index-shift is for features, and these are kernel values.")
-        batches = matrices.batches(path, source.label, len(schema.columns.features), progress)
-        source = source._replace(index_shift=0)
+        width = len(schema.features.indices)
+        batches, index_shift = matrices.batches(source.path, source.label, width, progress), 0
     else:
-        batches = libsvm.read_batches(path, schema.labels.answers, progress)
+        batches = libsvm.read_batches(source.path, schema.target.predictable, progress)
+    has_labels = None
     for batch in batches:
-        with streams.blaming(path):
-            batch = _for_answers(schema, batch, source.index_shift, labelled)
-        labelled = bool(batch.labelled[0])
+        with streams.blaming(source.path):
+            batch = schema.target.read_numbers(batch)
+            if has_labels is None:
+                _check_first_rows(schema, batch, checks_indices=index_shift is None)
+                has_labels = batch.has_label[0]
+            if (batch.has_label != has_labels).any():
+                raise InputError(
+                    "some rows have labels and some have none; give all a label or none, and "
+                    f"{WEIGHTED_LABELS}."
+                )
+            batch = batch.reindexed(index_shift or 0)
         yield batch, None
 
 
-def read_for_answers(
-    schema: Schema, source: Source, notify: Notify, weights_column: str | None = None
+def read_whole(
+    schema: Schema, source: Source, warn: Warn, weights_column: str | None = None
 ) -> Dataset:
-    """Unless the source names its own weights, a table's `weights_column` serves if it is there."""
-    in_batches = source._replace(weights=source.weights or weights_column)
-    rows = Dataset.stacked([batch for batch, _ in batches_for(schema, in_batches, notify)])
-    return row_values.with_row_facts(replace(rows, table=schema.columns.table), source)
+    """Return all the rows at once, with their weights.
+
+    Unless the source names its own weights, a table's `weights_column` serves if it is there.
+    """
+    with_column = source._replace(weights=source.weights or weights_column)
+    rows = Dataset.stacked([batch for batch, _ in read_batches(schema, with_column, warn)])
+    return row_values.with_row_facts(rows, source)
 
 
-def _for_answers(
-    schema: Schema, rows: Dataset, index_shift: int | None, labelled: bool | None
-) -> Dataset:
-    """`labelled` says whether the file's earlier rows had labels; None if there were none."""
-    labels = schema.labels
-    rows = replace(rows, labels=labels.from_file(rows.labels))
-    if labelled is None:
-        lookalikes.refuse_count_line(rows, np.append(labels.classes, labels.neutral))
-        labelled = bool(rows.labelled[0])
-        if index_shift is None and (shift := schema.columns.miscount(rows)):
-            raise InputError(
-                f"its indices seem to count from {int(shift < 0)}, and those of the training rows "
-                f"from {int(shift > 0)}: the rows fit them {moved_by(shift)}. Add --index-shift "
-                f"{shift}, or --index-shift 0 if they are right as they are."
-            )
-        if index_shift is None and (index := schema.columns.surplus(rows)):
-            raise InputError(
-                f"most rows have index {index}, and the model has {schema.columns.width} "
-                "columns; remove it, or add --index-shift 0 if it is meant."
-            )
-    if (rows.labelled != labelled).any():
+def _check_first_rows(schema: Schema, rows: Dataset, checks_indices: bool) -> None:
+    """Refuse a file that opens with a count, or whose indices are not the training rows'."""
+    lookalikes.refuse_count_line(rows, schema.target.predictable)
+    if not checks_indices:
+        return
+    if shift := schema.features.index_shift_for(rows):
         raise InputError(
-            f"some rows have labels and some have none; give all a label or none, and {WEIGHTED}."
+            f"its indices seem to count from {int(shift < 0)}, and those of the training rows "
+            f"from {int(shift > 0)}: the rows fit them {moved_by(shift)}. Add --index-shift "
+            f"{shift}, or --index-shift 0 if they are right as they are."
         )
-    return rows.reindexed(index_shift or 0)
+    columns = schema.features.columns
+    if index := columns.surplus_index(rows):
+        raise InputError(
+            f"most rows have index {index}, and the model has {columns.width} columns; remove "
+            "it, or add --index-shift 0 if it is meant."
+        )
 
 
 def moved_by(shift: int) -> str:
+    """Describe a shift of 1 or -1, for a message."""
     return f"with 1 {'added to' if shift > 0 else 'taken from'} each index"

@@ -1,105 +1,127 @@
-"""Training rows from their files: DATA and its universum."""
+"""Reading training rows from their files: DATA, and any universum."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from usvm_cli.data import Dataset, listed, profiles, scale_mismatch, spell_label, with_numbers
+from usvm_cli.data import Dataset, profiles, scale_mismatch
 from usvm_cli.errors import InputError
-from usvm_cli.files import libsvm, matrices, outliers, row_values, streams
+from usvm_cli.features import TableColumns
+from usvm_cli.files import libsvm, matrices, row_values, streams
 from usvm_cli.files.source import Source
 from usvm_cli.formulations import MARK_THE_UNIVERSUM, formulation_of
 from usvm_cli.kernels import kernel_of
 from usvm_cli.loading import lookalikes
-from usvm_cli.loading.prediction_rows import WEIGHTED, Notify, load_tables, moved_by, table_reader
+from usvm_cli.loading.prediction_rows import (
+    WEIGHTED_LABELS,
+    Warn,
+    load_tables,
+    moved_by,
+    table_reader,
+)
 from usvm_cli.model import Model
 from usvm_cli.runtime import Progress
-from usvm_cli.settings import Settings
-from usvm_cli.training import viewed
+from usvm_cli.settings import Requested, Settings
+from usvm_cli.targets import NO_LABELS, OneClass
+from usvm_cli.words import format_label, listed
 
 
-def _read_text_or_matrix(
-    source: Source, settings: Settings, need_labels: bool, progress: Progress | None
-) -> Dataset:
-    source.refuse_columns()
-    if kernel_of(settings).is_stored:
-        return matrices.read_training(source.path, source.label, need_labels, progress)
-    return libsvm.read(source.path, need_labels, progress=progress)
-
-
-def read_labelled(
-    source: Source, settings: Settings, must_occur: bool, notify: Notify, progress: Progress
+def read_data(
+    source: Source, requested: Requested, needs_marked_rows: bool, warn: Warn, progress: Progress
 ) -> tuple[Dataset, dict[str, str]]:
-    """DATA as the model takes it, with its universum; and what became of a table's columns."""
-    formulation, fates = formulation_of(settings), {}
+    """Return the rows of DATA with their roles, and what became of each column of a table.
+
+    With `needs_marked_rows`, a universum label that no row has is an error.
+    """
+    settings = requested.outline
+    target = formulation_of(settings).target_type()
+    fates: dict[str, str] = {}
     if not source.is_table:
-        data = _read_text_or_matrix(source, settings, formulation.needs_labels, progress)
-        if source.marks_outliers and not formulation.needs_labels:
+        data = _read_text_or_matrix(source, settings, target.needs_labels, progress)
+        if source.marks_outliers and not target.needs_labels:
             with streams.blaming(source.path):
                 data = _with_outliers(data, source.outlier)
+        else:
+            data = replace(data, target=target)
     elif kernel_of(settings).is_stored:
         raise InputError(
             "[[kernel=precomputed]] reads LIBSVM's layout or a .npy file, not a table."
         )
     else:
-        data, fates = load_tables().read_training(source, formulation, progress)
-    data, label = (
-        row_values.with_row_facts(data, source),
-        with_numbers(settings, data.names).universum_label,
-    )
+        data, fates = load_tables().read_training(source, target, requested, progress)
+    data = row_values.with_row_facts(data, source)
+
+    universum_label = data.target.encode_settings(requested)["universum_label"]
     with streams.blaming(source.path):
-        if label is not None:
-            if must_occur and label not in data.classes:
-                raise InputError(
-                    f"no row has the universum label {data.spell(label)}, so that universum is "
-                    f"empty; the labels are {listed(list(map(data.spell, data.classes)))}."
-                )
-            data = data.unlabelled(label)
-        if formulation.classifies:
-            data.check_classes()
-            for notice in lookalikes.judge_classes(data):
-                notify(notice)
-        if data.serials is None and data.table is None:
-            for notice in lookalikes.judge_training_rows(data, formulation.classifies):
-                notify(notice)
-        return viewed(data, settings), fates
+        if universum_label is not None:
+            data = _with_marked_universum(data, universum_label, needs_marked_rows)
+        data.target.check_training_rows(data)
+        if not source.is_table:
+            for warning in lookalikes.judge_training_file(data):
+                warn(warning)
+        return data.for_training(), fates
+
+
+def _read_text_or_matrix(
+    source: Source, settings: Settings, needs_labels: bool, progress: Progress | None
+) -> Dataset:
+    source.refuse_columns()
+    if kernel_of(settings).is_stored:
+        return matrices.read_training(source.path, source.label, needs_labels, progress)
+    return libsvm.read(source.path, needs_labels, progress=progress)
 
 
 def _with_outliers(data: Dataset, asked: str | None) -> Dataset:
-    if not data.labelled.all():
-        raise InputError(outliers.NO_LABELS)
-    words = [spell_label(label) for label in data.classes]
-    labels, outlier = outliers.mark_outliers(words, data.class_of, asked)
-    return replace(data, labels=labels, outlier_label=outlier)
+    """Mark the known outliers among the rows of a one-class model."""
+    if not data.has_label.all():
+        raise InputError(NO_LABELS)
+    words = [format_label(label) for label in data.classes]
+    return OneClass.with_outliers(words, data.class_of, asked).read_numbers(data)
 
 
-def add_universum(data: Dataset, paths: Iterable[str], notify: Notify) -> Dataset:
-    """A universum may be unlike the labelled rows on purpose, so it earns only warnings."""
+def _with_marked_universum(data: Dataset, label: float, needs_marked_rows: bool) -> Dataset:
+    is_marked = data.labels == label
+    if needs_marked_rows and not is_marked.any():
+        labels = listed([data.target.format(each) for each in data.classes])
+        raise InputError(
+            f"no row has the universum label {data.target.format(label)}, so that universum is "
+            f"empty; the labels are {labels}."
+        )
+    return data.marking_universum(is_marked)
+
+
+def add_universum(data: Dataset, paths: Iterable[str], warn: Warn) -> Dataset:
+    """Append the rows of those files as universum.
+
+    A universum may be unlike the labelled rows on purpose, so a difference earns only a warning.
+    """
     joined = data
     for path in paths:
-        if data.serials is not None:
+        if not data.columns.are_coordinates:
             raise InputError(f"[[universum]] needs features; {MARK_THE_UNIVERSUM}.")
-        if data.table:
-            reader = load_tables().Answerable(data.table, None, Source(path))
-            universum, signs = reader.whole(), [f"differ: {one}" for one in reader.warnings]
+        if isinstance(data.columns, TableColumns):
+            reader = load_tables().TableReader(data.columns, None, Source(path))
+            universum = reader.whole()
+            signs = [f"differ: {warning}" for warning in reader.warnings]
         elif Source(path).is_table:
             raise InputError(f"{path} is a table and DATA is not; give both in one format.")
         else:
             universum = libsvm.read(path)
             with streams.blaming(path):
                 lookalikes.refuse_count_of_rows(universum)
-            signs = _universum_signs(data, universum)
+            signs = _signs_of_a_mistake(data, universum)
         for sign in signs:
-            notify(f"the rows of {streams.display(path)} {sign}")
+            warn(f"the rows of {streams.display(path)} {sign}")
         joined = joined.with_universum(universum)
     return joined
 
 
-def _universum_signs(data: Dataset, universum: Dataset) -> list[str]:
+def _signs_of_a_mistake(data: Dataset, universum: Dataset) -> list[str]:
+    """Say what suggests that the universum was numbered or scaled otherwise than the data."""
     signs = profiles.foreign_signs(universum.features, data.features)
-    if 0 < np.count_nonzero(universum.labelled) < len(universum):
-        signs.append(f"do not all have labels; {WEIGHTED}.")
+    if 0 < np.count_nonzero(universum.has_label) < len(universum):
+        signs.append(f"do not all have labels; {WEIGHTED_LABELS}.")
     if signs or not data.labelled.any():
         return signs
     profile = profiles.Profile.of(data.sample(data.labelled))
@@ -110,21 +132,23 @@ def _universum_signs(data: Dataset, universum: Dataset) -> list[str]:
     return []
 
 
-def read_as_trained(
-    model: Model, source: Source, universum: Iterable[str], notify: Notify
-) -> Dataset:
-    """Rows read as the model's training rows were, whether or not they are those."""
+def read_as_trained(model: Model, source: Source, universum: Iterable[str], warn: Warn) -> Dataset:
+    """Read rows as the model's training rows were read, whether or not they are the same ones."""
     if reader := table_reader(model.schema, source):
-        data = replace(reader.whole(), table=model.schema.columns.table)
+        data = replace(reader.whole(), target=model.target)
+        if not isinstance(model.features.columns, TableColumns):
+            data = replace(data, columns=model.features.columns)
     else:
-        data = _read_text_or_matrix(source, model.settings, False, None)
-        data = replace(data, labels=model.labels.from_file(data.labels))
-    data = replace(row_values.with_row_facts(data, source), names=model.labels.by_number)
-    data = replace(data, outlier_label=model.labels.outlier if data.labelled.all() else None)
-    data = add_universum(data.unlabelled(model.labels.universum), universum, notify)
-    if data.serials is None and not reader and not np.isin(model.features, data.features).all():
-        for shift in (1, -1) if 0 not in data.features else (1,):
+        data = model.target.read_numbers(_read_text_or_matrix(source, model.settings, False, None))
+    data = row_values.with_row_facts(data, source)
+    if model.target.learns_classes:  # Python's universum may have been saved without labels
+        data = data.marking_universum(~data.has_label)
+    data = add_universum(data, universum, warn)
+
+    lacks_features = not np.isin(model.features.indices, data.features).all()
+    if lacks_features and data.columns.are_coordinates and not reader:
+        for shift in (1,) if 0 in data.features else (1, -1):
             if model.was_trained_on(model.training_rows(data.reindexed(shift))):
-                notify(f"these are the training rows {moved_by(shift)}, and are read so.")
+                warn(f"these are the training rows {moved_by(shift)}, and are read so.")
                 return data.reindexed(shift)
     return data

@@ -23,4 +23,5 @@ from usvm_cli.model.probability import (
     Softmax,
 )
 from usvm_cli.model.provenance import Provenance
+from usvm_cli.model.schema import Schema
 from usvm_cli.model.scoring import Predictions

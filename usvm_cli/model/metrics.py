@@ -9,10 +9,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Mask
-from usvm_cli.data import Labels
 from usvm_cli.errors import InputError
-from usvm_cli.formulations import Decision, Formulation
+from usvm_cli.formulations import Decision
 from usvm_cli.settings import Settings
+from usvm_cli.targets import Target
 
 # The metrics for which less is better.
 LOSSES = ("log_loss", "mae", "rmse")
@@ -111,28 +111,19 @@ class Metric(NamedTuple):
     three_way: bool = False
 
     @classmethod
-    def all_of(cls, labels: Labels, settings: Settings) -> dict[str, Self]:
+    def all_of(cls, target: Target, settings: Settings) -> dict[str, Self]:
         """Return the metrics that apply to such a model, by name."""
-        count = len(labels.classes)
-        if not count:
-            return {name: cls(name, 0) for name in ("rmse", "mae", "r2")}
-        names = ["accuracy", "balanced_accuracy", "precision", "recall", "f1"]
-        if count == 2:
-            names += ["auc", "average_precision"]
+        names = target.metric_names
         if settings.probability:
-            names.append("log_loss")
-        positive = None
-        if settings.model == "one-class":
-            positive = 0  # the outliers
-        elif settings.positive is not None:
-            positive = labels.classes.tolist().index(settings.positive)
-        return {name: cls(name, count, positive, settings.three_way) for name in [*names, "mae"]}
+            names.insert(names.index("mae"), "log_loss")
+        count, positive = len(target.classes), target.positive_index(settings)
+        return {name: cls(name, count, positive, settings.three_way) for name in names}
 
     @classmethod
-    def of(cls, name: str | None, labels: Labels, formulation: Formulation) -> Self:
+    def of(cls, name: str | None, target: Target, settings: Settings) -> Self:
         """Return the metric of that name, or without one the metric that the model aims at."""
-        known = cls.all_of(labels, formulation.settings)
-        name = name or formulation.aim
+        known = cls.all_of(target, settings)
+        name = name or target.default_metric(settings)
         if name not in known:
             raise InputError(
                 f"the metric {name} is for {_REQUIRES.get(name, 'classes')}; "

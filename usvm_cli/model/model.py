@@ -7,16 +7,19 @@ import numpy as np
 from scipy import sparse
 
 from usvm_cli.arrays import Floats, Ints, Mask, places_in
-from usvm_cli.data import Dataset, Labels, Points, Scaling, Schema, as_dense, filled
+from usvm_cli.data import Dataset, Points, as_dense
 from usvm_cli.data import points as layout
+from usvm_cli.features import Features
 from usvm_cli.formulations import Decision, Formulation, Rule, formulation_of
 from usvm_cli.kernels import Kernel, centred_points, kernel_of
 from usvm_cli.model.calibration import Calibration, Reading
 from usvm_cli.model.envelope import KernelRange
 from usvm_cli.model.machines import Machines
 from usvm_cli.model.provenance import Provenance
+from usvm_cli.model.schema import Schema
 from usvm_cli.runtime import cached_property
 from usvm_cli.settings import Settings
+from usvm_cli.targets import Role, Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,30 +30,25 @@ class Model:
     """
 
     settings: Settings
-    schema: Schema
-    scaling: Scaling | None
+    target: Target
+    features: Features
     vectors: Points
     coefficients: sparse.csr_array | None
     machines: Machines
     provenance: Provenance
     calibration: Calibration
-    fills: Floats | None = None  # for a table's gaps, one a feature
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what use has cached."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
-    def labels(self) -> Labels:
-        return self.schema.labels
+    def schema(self) -> Schema:
+        return Schema(self.target, self.features)
 
     @property
     def classes(self) -> Floats:
-        return self.schema.labels.classes
-
-    @property
-    def features(self) -> Ints:
-        return self.schema.columns.features
+        return self.target.classes
 
     @cached_property
     def kernel(self) -> Kernel:
@@ -65,19 +63,9 @@ class Model:
     def rule(self) -> Rule:
         return self.formulation.rule(self.machines.thresholds)
 
-    def without_gaps(self, data: Dataset) -> Dataset:
-        """For a model of a table, the features that count, with the missing numbers filled in."""
-        if (table := self.schema.columns.table) is None or self.fills is None:
-            return data
-        features, fills = self.features, self.fills
-        if table.novelty is not None:
-            features = np.union1d(features, data.features)
-            fills = np.append(fills, 0.0)[places_in(self.features, features)]
-        return replace(data, points=filled(data, table, features, fills), features=features)
-
     def support_values(self, data: Dataset) -> Floats:
         """With a precomputed kernel, each row's kernel values with the support vectors."""
-        columns = places_in(data.features, self.features[self.support_columns])
+        columns = places_in(data.features, self.features.indices[self.support_columns])
         assert columns.min(initial=0) >= 0
         return layout.as_dense(data.points[:, columns].T).T  # each column in one piece
 
@@ -87,12 +75,9 @@ class Model:
         assert envelope is not None
         if isinstance(envelope, KernelRange):
             return envelope.excludes(envelope.sizes(self.support_values(data)))
-        data = self.without_gaps(data)
-        unseen = data.squares_beyond(self.features)
-        return envelope.excludes(envelope.distances(data.over(self.features), unseen))
-
-    def with_labels(self, labels: Labels) -> "Model":
-        return replace(self, schema=replace(self.schema, labels=labels))
+        data = self.features.unscaled(data)
+        unseen = data.squares_beyond(self.features.indices)
+        return envelope.excludes(envelope.distances(data.over(self.features.indices), unseen))
 
     def decide(self, scores: Floats) -> Decision:
         return self.calibration.decide(Reading.of(self.rule, scores, self.settings))
@@ -148,7 +133,11 @@ class Model:
     @cached_property
     def normals(self) -> Floats:
         """The same in the units of the unscaled rows."""
-        return self.weights if self.scaling is None else self.weights * self.scaling.factor
+        return (
+            self.weights
+            if self.features.scaling is None
+            else self.weights * self.features.scaling.factor
+        )
 
     @property
     def norm(self) -> float:
@@ -169,18 +158,19 @@ class Model:
             parts += [f"{name} {getattr(settings, name):g}" for name in self.formulation.shown]
         if isinstance(settings.class_weight, str):
             parts.append(f"{settings.class_weight} class weights")
-        if self.scaling:
+        if self.features.scaling:
             parts.append(f"{settings.scale} scaling")
         return ", ".join(parts)
 
     def kept_rows(self, data: Dataset) -> Mask:
+        """Return which of these rows training would have kept, supposing that they are the same."""
         left_out, kept = self.provenance.left_out, np.ones(len(data), dtype=bool)
         kept[left_out[left_out < len(data)]] = False
-        return kept & (data.labelled | self.formulation.takes_universum)
+        return kept & (self.formulation.takes_universum | ~data.universum)
 
     def training_rows(self, data: Dataset) -> Dataset:
         """`data` as training took it, with its weights, supposing that it is the same data."""
-        data = self.formulation.view(data)
+        data = self.target.training_rows(data)
         origin, kept = self.provenance, self.kept_rows(data)
         data = data if kept.all() or not kept.any() else data.rows(kept)
         fits = origin.row_weights is not None and len(origin.row_weights) == len(data)
@@ -189,9 +179,9 @@ class Model:
         return replace(data, groups=origin.row_groups) if fits else data
 
     def was_trained_on(self, rows: Dataset) -> bool:
-        classes = np.unique(rows.labels[rows.labelled & (rows.row_weights > 0)])
-        alike = np.array_equal(classes, self.classes) or not self.formulation.classifies
-        alike = alike and np.array_equal(rows.features, self.features)
+        """Return whether these are the model's `training_rows`."""
+        alike = np.array_equal(rows.features, self.features.indices)
         origin = self.provenance
         alike = alike and len(rows) == origin.labelled_rows + origin.universum_rows
+        alike = alike and not (rows.roles == Role.UNKNOWN).any()
         return alike and rows.fingerprint() == origin.fingerprint

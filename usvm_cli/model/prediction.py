@@ -55,7 +55,7 @@ class Predictor:
     def scores(self, data: Dataset, exact: bool = True) -> Floats:
         """Return one column of scores for each machine, before any threshold is subtracted."""
         with np.errstate(all="ignore"):
-            scores = self._scorer.scores(self.model.without_gaps(data), exact)
+            scores = self._scorer.scores(self.model.features.unscaled(data), exact)
         if not (np.abs(scores) <= LARGEST_SCORE).all():
             raise InputError(f"the {self.model.kernel.name} kernel overflows on these rows.")
         return scores
@@ -89,8 +89,8 @@ def _weights_of(model: Model) -> ModelWeights:
         vectors=model.vectors,
         coefficients=model.coefficients,
         machine_count=len(model.machines),
-        features=model.features,
-        scaling=model.scaling,
+        features=model.features.indices,
+        scaling=model.features.scaling,
         normals=lambda: model.normals,
         uncertain_rows=None if model.needs_exact_scores else model.in_doubt,
     )

@@ -1,12 +1,14 @@
 """Predictions beside the truth, and a metric's value on them as the rows are resampled."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, spans
+from usvm_cli.data import Dataset
 from usvm_cli.formulations import Decision
 from usvm_cli.model.metrics import Metric
+from usvm_cli.targets import Target
 
 # Take so many weights at a time, so that the metric's temporary arrays stay in the CPU's cache.
 _WEIGHTS_AT_ONCE = 2**17
@@ -25,6 +27,12 @@ class Predictions(NamedTuple):
     decision: Decision
     weights: Floats  # 0 for a row that is not scored
     groups: Ints | None = None  # rows of one group are not independent, and are resampled together
+
+    @classmethod
+    def of_rows(cls, rows: Dataset, target: Target, decision: Decision) -> Self:
+        """Set a decision on some new rows beside the labels that came with them."""
+        truth = np.nan_to_num(target.truth(rows.labels, rows.roles))
+        return cls(truth, decision, target.are_scored(rows.roles) * rows.row_weights)
 
     def score(self, metric: Metric) -> float:
         return metric.measure(self.truth, self.decision, self.weights)

@@ -18,7 +18,7 @@ _CHANCE: dict[str, Any] = {"color": "0.6", "linestyle": "dashed", "linewidth": 1
 
 
 def draw_judgement(judged: Judged) -> Figure:
-    model, size = judged.model, len(judged.model.labels.answers)
+    model, size = judged.model, len(judged.model.target.predictable)
     if not size:
         figure, scored = (
             Figure(figsize=(6.4, 5.4), layout="constrained"),
@@ -52,7 +52,7 @@ def _draw_confusion(axes: Axes, judged: Judged) -> None:
     counts = np.array(judged.figures["confusion"])
     words = [
         style.as_text(word if len(word) < 16 else f"{word[:14]}…")
-        for word in judged.model.labels.words
+        for word in judged.model.target.words
     ]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1)  # the root shows rare confusions
@@ -138,4 +138,4 @@ def _positive_place(judged: Judged) -> int:
 
 
 def _positive(judged: Judged) -> str:
-    return style.as_text(printable(judged.model.labels.words[_positive_place(judged)]))
+    return style.as_text(printable(judged.model.target.words[_positive_place(judged)]))

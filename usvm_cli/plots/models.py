@@ -2,7 +2,6 @@
 
 from typing import NoReturn
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from usvm_cli.arrays import Ints
@@ -12,7 +11,7 @@ from usvm_cli.model import Model, Predictor
 from usvm_cli.plots.plane import draw_plane
 from usvm_cli.plots.projections import draw_projections, omitted_classes, panel_grid
 from usvm_cli.plots.regression import draw_regression
-from usvm_cli.training import prepare
+from usvm_cli.training import with_generated_universum
 
 
 def draw_models(models: list[Model], data: Dataset) -> Figure:
@@ -28,8 +27,7 @@ def draw_models(models: list[Model], data: Dataset) -> Figure:
         shown, support = _as_trained(model, data)
         if model.formulation.scheme == "value":
             shown = shown.rows(shown.labelled) if shown.labelled.any() else _refuse_unlabelled()
-            truth = model.formulation.truth(model.formulation.view(shown))
-            draw_regression(panel, model, truth, Predictor(model).decide(shown).scores)
+            draw_regression(panel, model, shown.labels, Predictor(model).decide(shown).scores)
         elif flat:
             draw_plane(panel, model, shown, support)
         else:
@@ -50,16 +48,15 @@ def omissions(model: Model, data: Dataset) -> list[str]:
 
 
 def _is_flat(model: Model, data: Dataset) -> bool:
-    if table := model.schema.columns.table:
-        return table.are_numeric(model.features).tolist() == [True, True]
-    return len(np.union1d(model.features, data.features)) == 2 and not model.kernel.is_stored
+    return model.features.columns.form_a_plane(model.features.indices, data.features)
 
 
 def _as_trained(model: Model, data: Dataset) -> tuple[Dataset, Ints | None]:
     """If it was trained on them: the rows with any generated ones, and the support vectors."""
     own = model.training_rows(data)
     if not model.was_trained_on(own):
-        tells = model.formulation.needs_labels or np.isin(data.labels, model.classes).all()
-        return model.without_gaps(data if tells else model.formulation.view(data)), None
-    trained = prepare(own, model.settings.but(scale="none"), own.row_weights)[0]
+        if not model.target.can_judge_by(data.roles) or not data.has_label.any():
+            data = model.target.training_rows(data)
+        return model.features.unscaled(data), None
+    trained = with_generated_universum(model.features.unscaled(own), model.settings)
     return trained, model.support_rows

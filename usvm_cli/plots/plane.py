@@ -20,13 +20,13 @@ _MARKERS = "os^Dv<>ph"
 
 def draw_plane(panel: SubFigure, model: Model, data: Dataset, support: Ints | None) -> None:
     axes = panel.subplots()
-    features = np.union1d(model.features, data.features)
+    features = np.union1d(model.features.indices, data.features)
     points = layout.as_dense(data.over(features))
     _draw_points(axes, model, data, points, _support_vectors(model, points, support))
     least, most = points.min(axis=0), points.max(axis=0)
     border = np.where(most > least, 0.08 * (most - least), 1)
     _draw_model(axes, model, features, least - border, most + border)
-    across, up = map(style.as_text, model.schema.columns.titles(features))
+    across, up = map(style.as_text, model.features.columns.titles(features))
     axes.set(xlabel=across, ylabel=up)
     if len(model.classes) <= 20:
         panel.legend(**style.LEGEND)
@@ -35,10 +35,9 @@ def draw_plane(panel: SubFigure, model: Model, data: Dataset, support: Ints | No
 def _support_vectors(model: Model, points: Floats, support: Ints | None) -> Floats | None:
     if support is not None:
         return points[support]
-    if model.coefficients is None or len(model.features) != 2:
+    if model.coefficients is None or len(model.features.indices) != 2:
         return None  # a linear model keeps only their row numbers
-    vectors, scaling = layout.as_dense(model.vectors), model.scaling
-    return scaling.undo(vectors) if scaling else vectors
+    return model.features.unscale(layout.as_dense(model.vectors))
 
 
 def _draw_points(
@@ -48,13 +47,13 @@ def _draw_points(
     scatter = partial(axes.scatter, s=size, rasterized=len(points) > 5000, zorder=3)
     for place, label in enumerate(model.classes):
         marker, name = _MARKERS[place % len(_MARKERS)], style.class_name(model, place)
-        own = points[data.labels == label].T
+        own = points[style.rows_of_class(data, label)].T
         if not own.size and not model.formulation.classifies:
             continue
         scatter(*own, color=style.colour(model, place), marker=marker, linewidths=0, label=name)
-    others = data.labelled & ~np.isin(data.labels, model.classes)
-    for rows, name, marker in ((~data.labelled, "universum", "x"), (others, "other labels", "+")):
+    for name, rows in style.rows_of_no_class(model, data).items():
         if rows.any():
+            marker = "+" if name == "other labels" else "x"
             scatter(*points[rows].T, color=style.UNIVERSUM, marker=marker, lw=0.8, label=name)
     if support is not None:
         scatter(*support.T, s=4.5 * size, fc="none", ec="black", lw=0.6, label="support vector")

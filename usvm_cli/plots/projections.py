@@ -48,7 +48,7 @@ def _draw_ranks(panel: SubFigure, model: Model, data: Dataset) -> None:
     least, most = min(least, theta[0] - 0.5), max(most, theta[-1] + 0.5)
     bins, ends = np.linspace(least, most, _bin_count(scores) + 1), [least, *theta, most]
     for place, label in enumerate(model.classes):
-        heights = np.histogram(scores[data.labels == label].clip(least, most), bins)[0]
+        heights = np.histogram(scores[style.rows_of_class(data, label)].clip(least, most), bins)[0]
         name = None if place else "answered rightly"
         axes.fill_between(ends[place : place + 2], place, place + 1, color="0.9", lw=0, label=name)
         tops = place + 0.9 * heights / max(heights.max(), 1)
@@ -67,11 +67,19 @@ def _bin_count(scores: Floats) -> int:
 def _draw_one_machine(grid: list[Axes], model: Model, data: Dataset) -> None:
     (axes,) = grid
     groups = [
-        (style.class_name(model, place), data.labels == label, style.colour(model, place))
+        (
+            style.class_name(model, place),
+            style.rows_of_class(data, label),
+            style.colour(model, place),
+        )
         for place, label in enumerate(model.classes)
     ]
-    groups.append(("other labels", data.labelled & ~np.isin(data.labels, model.classes), "black"))
-    _histograms(axes, Predictor(model).decide(data, exact=False).scores, groups, data)
+    _histograms(
+        axes,
+        Predictor(model).decide(data, exact=False).scores,
+        groups,
+        style.rows_of_no_class(model, data),
+    )
     for name, at, look in style.levels(model):
         for count, level in enumerate(at):
             axes.axvline(level, label=None if count else name, **look)
@@ -86,9 +94,9 @@ def _draw_each_class(grid: list[Axes], model: Model, data: Dataset) -> None:
         if place >= len(model.classes):
             axes.set_visible(False)
             continue
-        own = data.labels == model.classes[place]
+        own = style.rows_of_class(data, model.classes[place])
         groups = [("the class", own, "#d55e00"), ("the others", data.labelled & ~own, "#0072b2")]
-        _histograms(axes, confidences[:, place], groups, data)
+        _histograms(axes, confidences[:, place], groups, style.rows_of_no_class(model, data))
         axes.axvline(0, label="boundary", **style.BOUNDARY)
         axes.axvline(1, label="margin", **style.MARGIN)
         if model.calibration.cut is not None:
@@ -97,10 +105,14 @@ def _draw_each_class(grid: list[Axes], model: Model, data: Dataset) -> None:
 
 
 def _histograms(
-    axes: Axes, scores: Floats, groups: list[tuple[str, Mask, Any]], data: Dataset
+    axes: Axes, scores: Floats, groups: list[tuple[str, Mask, Any]], of_no_class: dict[str, Mask]
 ) -> None:
     bins = np.histogram_bin_edges(np.append(scores, [scores.min() - 1e-3]), _bin_count(scores))
-    for name, rows, colour in [*groups, ("universum", ~data.labelled, style.UNIVERSUM)]:
+    others = [
+        (name, rows, "black" if name == "other labels" else style.UNIVERSUM)
+        for name, rows in of_no_class.items()
+    ]
+    for name, rows, colour in [*groups, *others]:
         if rows.any():
             shares = np.histogram(scores[rows], bins)[0] / rows.sum()
             axes.stairs(shares, bins, fill=True, color=colour, alpha=0.45, label=name)

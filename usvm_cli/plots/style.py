@@ -2,9 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from matplotlib import colormaps
 
+from usvm_cli.arrays import Mask
+from usvm_cli.data import Dataset
 from usvm_cli.model import Model
+from usvm_cli.targets import Role
 
 UNIVERSUM = "0.45"
 BOUNDARY: dict[str, Any] = {"color": "black", "linestyle": "solid", "linewidth": 1.6}
@@ -23,10 +27,22 @@ def colour(model: Model, place: int) -> Any:
 
 
 def class_name(model: Model, place: int) -> str:
-    if model.formulation.scheme == "inside":
-        return ("outsiders", "rows")[place]
-    name = as_text(model.labels.words[place])
-    return f"{'rank' if model.formulation.is_ordinal else 'class'} {name}"
+    return as_text(model.target.class_title(place))
+
+
+def rows_of_class(data: Dataset, label: float) -> Mask:
+    """Return which rows are of that class. To one class, the known outliers are the class -1."""
+    return (data.labelled | (data.roles == Role.OUTLIER)) & (data.labels == label)
+
+
+def rows_of_no_class(model: Model, data: Dataset) -> dict[str, Mask]:
+    """Return the rows that are of none of the model's classes, by their name in a legend."""
+    is_other = data.labelled & ~np.isin(data.labels, model.classes)
+    return {
+        "universum": data.universum,
+        "no label": data.roles == Role.UNLABELLED,
+        "other labels": is_other | (data.roles == Role.UNKNOWN),
+    }
 
 
 def as_text(words: str) -> str:

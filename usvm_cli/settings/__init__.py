@@ -1,9 +1,9 @@
-"""What can be asked for."""
+"""The settings: as they are declared, as a user requests them, and as a model has them."""
 
-from usvm_cli.settings.fields import DECLARED, METRICS, MODELS, PLAIN, Resources, Settings
+from usvm_cli.settings.declarations import DECLARED, Declaration
+from usvm_cli.settings.fields import METRICS, MODELS, PLAIN, Resources, Settings
 from usvm_cli.settings.formats import FORMAT_VERSION, base_settings, later_settings
 from usvm_cli.settings.parsing import (
-    assemble,
     canonical_name,
     parse,
     parse_metric,
@@ -11,3 +11,4 @@ from usvm_cli.settings.parsing import (
     rounded,
     spell,
 )
+from usvm_cli.settings.requested import Requested, resources_of

@@ -10,14 +10,16 @@ from typing import Any
 import msgspec
 
 from usvm_cli.errors import InputError
-from usvm_cli.settings.fields import DECLARED, METRICS, Resources, Settings
+from usvm_cli.settings.declarations import DECLARED
+from usvm_cli.settings.fields import METRICS
 
-_ALIASES = {item.notes["alias"]: name for name, item in DECLARED.items() if "alias" in item.notes}
+_ALIASES = {item.alias: name for name, item in DECLARED.items() if item.alias}
 _SYNONYMS: dict[str, dict[Any, Any]] = {  # what users of LIBSVM and scikit-learn write
     "kernel": {0: "linear", 1: "poly", 2: "rbf", 4: "precomputed"},
     "model": {"one_class": "one-class"},
     "operating_point": {"balanced-accuracy": "balanced_accuracy"},
     "cost": {None: "auto"},
+    "scale": {None: "auto"},
     "class_weight": {"none": None},
     "seed": {None: 0},
     "threads": {-1: None},
@@ -40,7 +42,7 @@ def canonical_name(key: str, others: tuple[str, ...] = ()) -> str:
     known = [*DECLARED, *_ALIASES, *others]
     if name in known:
         return _ALIASES.get(name, name)
-    shorts = {item.notes.get("short"): item.name for item in DECLARED.values()}
+    shorts = {item.short_flag: item.name for item in DECLARED.values()}
     near = shorts.get(f"-{name.lower()}") or get_close_matches(name.lower(), known, 1, 0)[0]
     raise InputError(f'"{key}" is not a setting; the nearest is "{near}".')
 
@@ -56,6 +58,8 @@ def parse(name: str, value: Any, spelt: str | None = None) -> Any:
             plain = _SYNONYMS.get(name, {}).get(plain, plain)
         if plain == "none" and declared.default is None:
             plain = None
+        if plain in declared.open_words:
+            return plain
         return msgspec.convert(plain, declared.kind)
     except (msgspec.ValidationError, ValueError, TypeError, OverflowError):
         shown = " ".join(map(str, value)) if isinstance(value, list | tuple) else value
@@ -82,7 +86,7 @@ def parse_with_words(name: str, value: Any, spelt: str | None = None) -> Any:
         pairs = [pair.rpartition("=") for word in words for pair in word.split(",")]
         with suppress(ValueError, InputError):
             weights = {label(key): parse("cost", weight) for key, _, weight in pairs if key}
-            if len(weights) == len(pairs):
+            if len(weights) == len(pairs) and "auto" not in weights.values():
                 return weights
     return parse(name, value, spelt)
 
@@ -92,15 +96,6 @@ def parse_metric(text: str) -> str:
     if metric not in METRICS:
         raise InputError(f'a metric must be one of {", ".join(METRICS)}, not "{text}".')
     return metric
-
-
-def assemble(values: Mapping[str, Any]) -> tuple[Settings, Resources]:
-    """From parsed values; what is missing takes its default."""
-
-    def own(struct: type[msgspec.Struct]) -> dict[str, Any]:
-        return {name: values[name] for name in struct.__struct_fields__ if name in values}
-
-    return Settings(**own(Settings)), Resources(**own(Resources))
 
 
 def _plain(value: Any) -> Any:

@@ -4,6 +4,7 @@ from typing import Any
 
 from usvm_cli.data import Dataset
 from usvm_cli.formulations import Formulation
+from usvm_cli.settings import Requested
 from usvm_cli.training import ranking
 
 
@@ -15,8 +16,9 @@ def default_metric(data: Dataset, formulation: Formulation, has_rare_class: bool
     if formulation.scheme == "value":
         # Among very uneven targets, a few far ones would decide the RMSE.
         return "mae" if len(formulation.default_costs(data)) > 1 else "rmse"
-    if formulation.aim != "accuracy" or not has_rare_class:
-        return formulation.aim
+    aim = formulation.target(data).default_metric(settings)
+    if aim != "accuracy" or not has_rare_class:
+        return aim
     # These models predict at the classes' true frequencies, so their labels all look alike.
     if settings.probability:
         return "log_loss"
@@ -25,11 +27,13 @@ def default_metric(data: Dataset, formulation: Formulation, has_rare_class: bool
     return "balanced_accuracy"
 
 
-def class_weights_to_try(data: Dataset, formulation: Formulation) -> list[Any]:
+def class_weights_to_try(
+    data: Dataset, formulation: Formulation, requested: Requested
+) -> list[Any]:
     """None and balanced costs; or nothing, if the user chose or if there is nothing to balance."""
     settings = formulation.settings
-    if settings.class_weight != "auto" or not formulation.classifies or not ranking.is_uneven(data):
+    if not requested.leaves_open("class_weight") or not ranking.is_uneven(data):
         return []
-    if not settings.needs_ranking and formulation.aim != "mae":
+    if not settings.needs_ranking and formulation.target(data).default_metric(settings) != "mae":
         return [None, "balanced"]
     return [None, "ranking"] if ranking.can_balance(data, settings) else []

@@ -7,19 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from usvm_cli.arrays import Floats
-from usvm_cli.data import Dataset
+from usvm_cli.data import Dataset, Scaling
 from usvm_cli.data import points as layout
+from usvm_cli.features import Features
 from usvm_cli.formulations import Rows, idle_settings
 from usvm_cli.kernels import KernelMatrix
 from usvm_cli.model import Machine, Model, checksum, predicting_weights, score_offsets
 from usvm_cli.problem import ZERO, HingeProblem, w_doubt_limit
 from usvm_cli.runtime import Job
-from usvm_cli.settings import Settings, spell
+from usvm_cli.settings import Requested, Settings, spell
 from usvm_cli.solvers import Plan
 from usvm_cli.studies.calibration_audit import calibration_errors
 from usvm_cli.studies.machine_audit import MachineAudit, audit_machine
 from usvm_cli.studies.primal_check import is_small
-from usvm_cli.training import fitted_fills, fitted_scaling, prepare, resolve, viewed, with_scheme
+from usvm_cli.targets import Role
+from usvm_cli.training import resolve, with_scaled_points
 
 _WEIGHT_LIMIT = 1e-9
 _FIGURE_LIMIT = 1e-6  # for what training derives from scores that were summed in another order
@@ -55,32 +57,30 @@ def audit(
     model: Model, data: Dataset, tolerance: float, job: Job, second_opinion: bool = True
 ) -> Audit:
     settings, origin = model.settings, model.provenance
-    data = model.formulation.view(data)
+    data = model.target.training_rows(data)
     given = model.training_rows(data)
     checks = [Check.of_digests("training data", given.fingerprint(), origin.fingerprint)]
     if not model.was_trained_on(given):
         return Audit([checks[0]._replace(passed=False)])
     if origin.checksum is not None:
         checks.append(Check.of_digests("checksum", checksum(model), origin.checksum))
-    if model.scaling is not None:
-        checks.append(Check.at_most("scaling", _scaling_error(model, given), _FIGURE_LIMIT))
-        if not checks[-1].passed:  # it may hold anything, so the rest is judged without it
-            model = replace(model, scaling=None)
-    if model.fills is not None:
-        error = _difference(
-            model.fills,
-            fitted_fills(given, given.row_weights),
-            _FIGURE_LIMIT * np.abs(model.fills).max(),
-        )
-        checks.append(Check.at_most("fills", error, _FIGURE_LIMIT))
+    features, unscaled = Features.fit(given, settings)
+    if (scaling := model.features.scaling) and features.scaling:
+        error = _scaling_error(scaling, features.scaling, len(given))
+        checks.append(Check.at_most("scaling", error, _FIGURE_LIMIT))
+        if checks[-1].passed:  # otherwise it may hold anything, so the rest is judged without it
+            features = replace(features, scaling=scaling)
+    for name, values in model.features.measured.items():
+        error = _difference(values, features.measured[name], _FIGURE_LIMIT * np.abs(values).max())
+        checks.append(Check.at_most(name, error, _FIGURE_LIMIT))
     for name, asked, stored in _asked_rows(model, data):
         checks.append(Check(name, "as given", "the model's", np.array_equal(asked, stored)))
-    viewed(given, settings)
-    data = prepare(given, settings, given.row_weights, model.scaling)[0]
+    given.columns.check_training_rows(given)
+    data = with_scaled_points(unscaled, settings, features)
     work = len(data) * sum(len(machine.multipliers.row) for machine in model.machines)
     matrix = model.kernel.matrix(data, Plan.for_scores(work, len(data.features)).compiled)
     matrix.check_range()
-    rows = Rows(data, data.row_weights, settings)
+    rows = Rows(data, settings)
 
     machines, strays, offsets = [], False, score_offsets(matrix, model.coefficient_table)
     offsets = (offsets - rows.origin) / rows.unit
@@ -124,7 +124,10 @@ def _asked_rows(model: Model, data: Dataset) -> Iterator[tuple[str, Any, Any]]:
         weights = np.ones(kept.sum()) if origin.row_weights is None else origin.row_weights
         yield (
             "row weights",
-            np.append(data.weights[kept], data.weights[~kept & data.labelled].any()),
+            np.append(
+                data.weights[kept],
+                data.weights[~kept & ~data.universum & (data.roles != Role.OUTLIER)].any(),
+            ),
             np.append(weights, 0),
         )
     if data.groups is not None:
@@ -139,12 +142,12 @@ def unmet_settings(model: Model, data: Dataset, asked: Mapping[str, Any]) -> dic
         if name not in asked or name == "tolerance" or name in idle:
             continue
         wanted, found = asked[name], getattr(stored, name)
-        if wanted == "auto" and name in ("cost", "class_weight", "universum_cost"):
+        if wanted == "auto" and name in ("cost", "class_weight", "universum_cost", "scale"):
             continue  # held-out rows may have chosen any
         if name == "gamma" and wanted in (None, "scale") and data.labelled.any():
             wanted = _default_gamma(data, stored, wanted)
         if name == "multiclass" and data.labelled.any():
-            wanted = with_scheme(data, stored.but(multiclass=wanted)).multiclass
+            wanted = resolve(data, Requested.exactly(stored).but(multiclass=wanted)).multiclass
         if wanted != found:
             unmet[name] = Check(f"setting {name}", spell(found), spell(wanted), False)
     return unmet
@@ -152,18 +155,18 @@ def unmet_settings(model: Model, data: Dataset, asked: Mapping[str, Any]) -> dic
 
 def _default_gamma(data: Dataset, stored: Settings, formula: str | None) -> Any:
     """The model's own gamma if a formula gives it. Up to format 2 the default one was "scale"."""
-    values = [resolve(data, stored.but(gamma=each)).gamma for each in (formula, "scale")]
+    values = [
+        resolve(data, Requested.exactly(stored).but(gamma=each)).gamma
+        for each in (formula, "scale")
+    ]
     matches = np.isclose(np.array(values, float), float(stored.gamma or 0), _FIGURE_LIMIT, 0)
     return stored.gamma if matches.any() else values[0]
 
 
-def _scaling_error(model: Model, data: Dataset) -> float:
+def _scaling_error(stored: Scaling, found: Scaling, row_count: int) -> float:
     """In units of each column's spread, beyond the rounding of a mean."""
-    stored, found = model.scaling, fitted_scaling(data, model.settings, data.row_weights)
-    assert stored
-    assert found
     with np.errstate(over="ignore"):
-        rounding = 1e-15 * np.sqrt(len(data)) * np.abs(found.shift) * found.factor
+        rounding = 1e-15 * np.sqrt(row_count) * np.abs(found.shift) * found.factor
         shifts = np.abs(stored.shift - found.shift) * found.factor
         errors = np.maximum(shifts, np.abs(stored.factor / found.factor - 1)) - rounding
     return float(errors.max(initial=0))

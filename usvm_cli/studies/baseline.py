@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usvm_cli.data import folded, listed
 from usvm_cli.errors import InputError
 from usvm_cli.model import Difference, Metric, Model
 from usvm_cli.studies.judging import Judged
+from usvm_cli.words import folded, listed
 
 
 class Verdict(NamedTuple):
@@ -24,7 +24,7 @@ def against_baseline(judged: Judged, baseline: Judged, name: str | None) -> Verd
             "label differently; remove those rows."
         )
     name = name or _default_metric(judged, baseline)
-    if name == "mae" and judged.model.labels.words:  # the errors count in the new model's ranks
+    if name == "mae" and judged.model.target.words:  # the errors count in the new model's ranks
         baseline = judged.with_predictions_of(baseline)
     ours, theirs = judged.decisive(name), baseline.decisive(name)
     new, old = (each.predictions.jackknife(each.metric(name)) for each in (judged, baseline))
@@ -56,11 +56,10 @@ def _meets(judged: Judged, name: str, bound: float) -> bool:
 
 def refuse_another_task(model: Model, baseline: Model) -> None:
     pair = model, baseline
-    ours, theirs = ({folded(word) for word in one.labels.words[: len(one.classes)]} for one in pair)
-    tables = (one.schema.columns.table for one in pair)
-    columns = {folded(table.label) for table in tables if table and table.label}
+    ours, theirs = ({folded(word) for word in one.target.words[: len(one.classes)]} for one in pair)
+    columns = {folded(name) for one in pair if (name := one.features.columns.label_name)}
     if bool(ours) != bool(theirs) or not (ours <= theirs or theirs <= ours) or len(columns) > 1:
-        words = listed(baseline.labels.words) or "amounts"
+        words = listed(baseline.target.words) or "amounts"
         raise InputError(
             f"the baseline answers another question: its labels ({words}) or their column "
             "are not the model's."

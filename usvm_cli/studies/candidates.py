@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from usvm_cli import training
-from usvm_cli.data import Dataset, with_numbers
+from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, UsvmError
-from usvm_cli.formulations import formulation_for, formulation_of, idle_settings
+from usvm_cli.formulations import formulation_for, idle_settings
 from usvm_cli.model import Predictions
-from usvm_cli.settings import PLAIN, Settings, base_settings
+from usvm_cli.settings import PLAIN, Requested, base_settings
 from usvm_cli.studies import grids
 from usvm_cli.studies.grids import Point
 from usvm_cli.training import Trial, selection
@@ -48,41 +48,37 @@ class Candidate:
 
 
 def candidates_at(
-    datasets: Mapping[str | None, Dataset], base: Settings, points: list[Point]
+    datasets: Mapping[str | None, Dataset], base: Requested, points: list[Point]
 ) -> list[Candidate]:
     """Every point of the grid, and a plain SVM beside each that brings none."""
     gammas: dict[tuple[Any, ...], Any] = {}  # each takes a pass over the rows
 
-    def at(point: dict[str, Any], name: str | None, settings: Settings) -> list[Candidate]:
+    def at(point: dict[str, Any], name: str | None, requested: Requested) -> list[Candidate]:
         data = datasets[name]
         try:
-            training.check(data, settings)
+            training.check(data, requested.outline)
         except InputError as error:
-            return [Candidate(point, name, Trial(settings), failure=error)]
+            return [Candidate(point, name, Trial(requested.outline), failure=error)]
+        key = (requested["kernel"], requested["scale"], requested["gamma"])
+        settings = training.resolve(data, requested.but(gamma=gammas.get(key, requested["gamma"])))
+        gammas[key] = settings.gamma
         # What makes no difference is cleared, so that points that differ only there become one.
-        settings = training.with_scheme(data, settings)
         idle = idle_settings(formulation_for(data, settings)).keys()
         cleared = {key: base_settings()[key] for key in idle - {"universum", "universum_label"}}
-        settings = settings.but(**cleared)
-        key = (settings.kernel, settings.scale, settings.gamma)
-        settings = training.resolve(data, settings.but(gamma=gammas.get(key, settings.gamma)))
-        gammas[key] = settings.gamma
+        settings = training.resolve(data, Requested.exactly(settings).but(**cleared))
         point = {key: value for key, value in point.items() if key not in idle}
         return [Candidate(point, name, trial) for trial in selection.candidates(data, settings)]
 
     requested: dict[str, Candidate] = {}
     baselines: dict[str, Candidate] = {}
     for point in points:
-        name, settings = point.get("universum"), grids.settings_at(point, base)
-        if "class_weight" in point:
-            own = Settings(class_weight=settings.class_weight)
-            settings = settings.but(
-                class_weight=with_numbers(own, datasets[name].names).class_weight
-            )
-        candidates = at(point, name, settings)
+        name = point.get("universum")
+        asked = grids.requested_at(point, Requested())
+        asked = base.but(**datasets[name].target.encode_settings(asked).given)
+        candidates = at(point, name, asked)
         requested |= {repr((name, candidate.trial)): candidate for candidate in candidates}
-        if formulation_of(settings).classifies and not any(one.is_plain for one in candidates):
-            plain = settings.but(model=PLAIN, three_way=False)
+        if datasets[name].target.learns_classes and not any(one.is_plain for one in candidates):
+            plain = asked.but(model=PLAIN, three_way=False)
             (baseline,) = at({key: point[key] for key in point if key != "model"}, name, plain)
             baseline.requested = False
             baselines.setdefault(repr(baseline.trial), baseline)

@@ -1,7 +1,6 @@
 """Several models at the same settings, scored on rows that they were not trained on."""
 
 import time
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +8,13 @@ import numpy as np
 from usvm_cli import training
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError
-from usvm_cli.formulations import Formulation, formulation_for, formulation_of
+from usvm_cli.formulations import formulation_for, formulation_of
 from usvm_cli.model import BesideConstant, Difference, Metric, Model, Predictions, Predictor, Tally
 from usvm_cli.runtime import Job
-from usvm_cli.settings import PLAIN, Settings
+from usvm_cli.settings import PLAIN, Requested, Settings
 from usvm_cli.studies import cross_validation
 from usvm_cli.studies.cross_validation import CrossValidation
+from usvm_cli.targets import Target
 
 
 class Entry(NamedTuple):
@@ -29,47 +29,54 @@ class Comparison(NamedTuple):
     warnings: list[str]  # about the test rows
 
 
-def variants(settings: Settings, names: list[str]) -> dict[str, Settings]:
-    """The settings of each model named, and for classifiers those of the plain SVM."""
-    if formulation_of(settings).classifies:
+# Whatever the folds hold out, these settings stay as all the rows decide them.
+_SAME_IN_EVERY_FOLD = ("positive", "multiclass", "universum_size", "scale", "epsilon")
+
+
+def variants(requested: Requested, names: list[str]) -> dict[str, Requested]:
+    """Return the request for each model named, and for classifiers that for the plain SVM."""
+    if formulation_of(requested.outline).classifies:
         names = [*names, PLAIN]
     return {
-        name: settings.but(model=name, three_way=settings.three_way and name != PLAIN)
+        name: requested.but(model=name, three_way=requested["three_way"] and name != PLAIN)
         for name in names
     }
 
 
 def compare(
     data: Dataset,
-    models: dict[str, Settings],
+    models: dict[str, Requested],
     test: Dataset | tuple[int, int],
     metric_name: str | None,
     job: Job,
 ) -> Comparison:
     """`test` is a data set, or the numbers of folds and of repeats."""
-    models = {name: training.with_scheme(data, settings) for name, settings in models.items()}
-    for settings in models.values():
-        training.check(data, settings)
-    first = formulation_for(data, next(iter(models.values())))
+    for requested in models.values():
+        training.check(data, requested.outline)
+    resolved = {name: training.resolve(data, requested) for name, requested in models.items()}
+    first = next(iter(resolved.values()))
+    target = formulation_for(data, first).target(data)
     if isinstance(test, Dataset):
-        splits, can_score = [], _has_known_labels(test, data, first)
+        splits, can_score = [], _has_known_labels(test, target)
     else:
-        splits, can_score = _splits(data, first.settings, *test), first.can_be_scored(data)
-    metrics = _metrics(data, models, metric_name) if can_score else []
+        splits = _splits(data, first, *test)
+        can_score = bool(data.target.rows_to_judge_training_by(data).any())
+    metrics = _metrics(data, list(resolved.values()), metric_name) if can_score else []
 
     entries: dict[str, Entry] = {}
     predictions: dict[str, list[Predictions]] = {}  # of each model, on each split or on the test
     warnings: list[str] = []
-    for name, settings in models.items():
+    for name, settings in resolved.items():
+        requested = models[name].but(**{key: getattr(settings, key) for key in _SAME_IN_EVERY_FOLD})
         started = time.perf_counter()
-        model = training.train(data, settings, job.named(name)).model
+        model = training.train(data, requested, job.named(name)).model
         seconds = time.perf_counter() - started
         if isinstance(test, Dataset):
-            predictions[name] = [_on_test_rows(model, test, data, first)]
+            predictions[name] = [_on_test_rows(model, test, target)]
             if not entries:
                 warnings = Tally.of(model, test, predictions[name][0].decision).evaluate()[1]
         else:
-            predictions[name] = _held_out(splits, settings, job.named(f"{name}, folds"))
+            predictions[name] = _held_out(splits, requested, job.named(f"{name}, folds"))
         entries[name] = Entry(model, _figures(model, metrics, seconds, list(predictions.values())))
 
     for name in models:
@@ -100,14 +107,13 @@ def _figures(
     return figures
 
 
-def _metrics(data: Dataset, models: dict[str, Settings], asked: str | None) -> list[Metric]:
-    """The one that the models are compared by, and then the usual ones."""
-    each = [formulation_for(data, settings) for settings in models.values()]
-    names = [asked or each[-1].aim]
-    names += ["rmse", "mae", "r2"] if each[0].scheme == "value" else ["accuracy"]
-    if any(formulation.is_ordinal for formulation in each):
-        names.append("mae")
-    return [Metric.of(name, each[0].labels(data), each[0]) for name in dict.fromkeys(names)]
+def _metrics(data: Dataset, models: list[Settings], asked: str | None) -> list[Metric]:
+    """Return the metric that the models are compared by, and then the usual ones."""
+    targets = [formulation_for(data, settings).target(data) for settings in models]
+    names = [asked or targets[-1].default_metric(models[-1])]
+    for target in targets:
+        names += target.compared_metric_names
+    return [Metric.of(name, targets[0], models[0]) for name in dict.fromkeys(names)]
 
 
 def _splits(data: Dataset, settings: Settings, folds: int, repeats: int) -> list[CrossValidation]:
@@ -115,12 +121,12 @@ def _splits(data: Dataset, settings: Settings, folds: int, repeats: int) -> list
     return [CrossValidation(data, settings.but(seed=seed), folds) for seed in seeds]
 
 
-def _has_known_labels(test: Dataset, data: Dataset, first: Formulation) -> bool:
-    labels = first.labels(data)
-    known = labels.are_scored(test.labels)
-    if len(labels.classes):
-        known &= np.isin(test.labels, labels.classes)
-    if not first.needs_labels:
+def _has_known_labels(test: Dataset, target: Target) -> bool:
+    """Return whether the test rows can be scored. Only for one class may they lack labels."""
+    known = test.labelled
+    if len(target.classes):
+        known = known & np.isin(test.labels, target.classes)
+    if not target.needs_labels:
         return bool(known.all())
     if not known.any():
         raise InputError(
@@ -129,23 +135,19 @@ def _has_known_labels(test: Dataset, data: Dataset, first: Formulation) -> bool:
     return True
 
 
-def _on_test_rows(model: Model, test: Dataset, data: Dataset, first: Formulation) -> Predictions:
-    """Every model is scored on the same rows: those that the first one scores."""
-    labels = first.labels(data)
-    truth = np.nan_to_num(labels.truth(test.labels, bool(first.settings.reject)))
-    weights = labels.are_scored(test.labels) * test.row_weights
-    return Predictions(truth, Predictor(model).decide(test), weights)
+def _on_test_rows(model: Model, test: Dataset, target: Target) -> Predictions:
+    """Every model is scored on the same rows: those that the first one's `target` scores."""
+    return Predictions.of_rows(test, target, Predictor(model).decide(test))
 
 
-def _held_out(splits: list[CrossValidation], settings: Settings, job: Job) -> list[Predictions]:
+def _held_out(splits: list[CrossValidation], requested: Requested, job: Job) -> list[Predictions]:
     """The whole of training is repeated in each fold, with every choice that it makes."""
     progress = job.monitor.counter(len(splits) * len(splits[0].folds))
     pooled = []
     for split in splits:
         data, decisions = split.data, []
         for held_out in split.folds:
-            others = replace(data, weights=data.weights_without(held_out))
-            model = training.train(others, settings, job.muted()).model
+            model = training.train(data.holding_out(held_out), requested, job.muted()).model
             decisions.append(Predictor(model).decide(data.rows(held_out)))
             progress(1)
         pooled.append(split.pooled(decisions))

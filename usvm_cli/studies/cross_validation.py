@@ -30,12 +30,11 @@ class CrossValidation:
     def __init__(self, data: Dataset, settings: Settings, count: int) -> None:
         self.data = data
         self.folds = stratified_folds(data, count, settings)
-        self._settings = settings
 
     def pooled(self, decisions: Sequence[Decision]) -> Predictions:
         """Join the predictions for the held-out rows of the first folds, or of them all."""
         rows = np.concatenate(self.folds[: len(decisions)])
-        return predictions_for(self.data, self._settings, rows, joined(decisions))
+        return predictions_for(self.data, rows, joined(decisions))
 
     @property
     def fold_of(self) -> Ints:

@@ -12,7 +12,7 @@ from usvm_cli.formulations import Rows
 from usvm_cli.model import Machine, Machines
 from usvm_cli.problem import Certificate, HingeProblem, primal_objective
 from usvm_cli.runtime import Job
-from usvm_cli.settings import Settings
+from usvm_cli.settings import Requested, Settings
 from usvm_cli.training import Trial, Workspace, fit, resolve
 
 _TOLERANCES = (1e-9, 1e-6)  # the tightest that can be certified is used
@@ -38,12 +38,15 @@ class Equivalence:
     ksvcr_score_difference: float | None  # from the U-SVM; None when epsilon is 1
 
 
-def check_equivalence(data: Dataset, settings: Settings, job: Job) -> Equivalence:
-    settings = resolve(data, settings.but(reject=None))  # the theorem is of tubes
-    given, outer_cost = settings.universum_cost, float(settings.cost)
+def check_equivalence(data: Dataset, requested: Requested, job: Job) -> Equivalence:
+    settings = resolve(data, requested.but(reject=None))  # the theorem is of tubes
+    given, outer_cost = settings.universum_cost, settings.cost
     middle_cost = outer_cost if given == "auto" or given == 0 else given
     ordinal = resolve(
-        data, settings.but(model="svorm", thresholds="adjacent", universum_cost=middle_cost)
+        data,
+        Requested.exactly(settings).but(
+            model="svorm", thresholds="adjacent", universum_cost=middle_cost
+        ),
     )
     workspace = Workspace(data, ordinal, job, fits=3)
     ranked = _fit_tightly(workspace, ordinal)
@@ -72,7 +75,7 @@ def check_equivalence(data: Dataset, settings: Settings, job: Job) -> Equivalenc
     distance = norm(mapped - weights)
     allowed = np.sqrt(2 * gaps[0]) + np.sqrt(2 * gaps[1]) + np.sqrt(rounding)
     # The gaps bound w and not b, so b is judged by the objective that it reaches.
-    rows = Rows(workspace.data, workspace.data.row_weights, matching)
+    rows = Rows(workspace.data, matching)
     problem = HingeProblem.of(
         matrix, workspace.formulation(matching).terms(rows, (0, 1), middle_cost / s)
     )

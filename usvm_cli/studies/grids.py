@@ -1,7 +1,7 @@
 """The points of a search: a grid that the user gave, or one that suits the data."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection
 from itertools import product
 from typing import Any
 
@@ -11,8 +11,9 @@ from usvm_cli.data import Dataset, sample_of, scales_differ
 from usvm_cli.errors import InputError
 from usvm_cli.formulations import formulation_for, idle_settings
 from usvm_cli.kernels import kernel_of
-from usvm_cli.settings import Settings, rounded
-from usvm_cli.training import gamma_for, with_scheme
+from usvm_cli.settings import Requested, Settings, rounded
+from usvm_cli.targets import RealValues
+from usvm_cli.training import gamma_for
 
 MOST_POINTS = 10_000
 _MANY_CLASSES, _WIDE = 5, 100  # on narrower rows, no plane parts a class from all the rest
@@ -32,28 +33,33 @@ def points_of(grid: Grid) -> list[Point]:
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
-def settings_at(point: Point, settings: Settings) -> Settings:
-    return settings.but(**{name: value for name, value in point.items() if name != "universum"})
+def requested_at(point: Point, requested: Requested) -> Requested:
+    """Return the request, with the settings of one point of a grid."""
+    return requested.but(**Requested.of(point).given)
 
 
-def default_points(data: Dataset, settings: Settings, fixed: Mapping[str, Any]) -> list[Point]:
-    """Around the scale of the data, and through `settings`. What is `fixed` is not searched."""
-    is_stored = data.serials is not None
+def default_points(
+    data: Dataset, requested: Requested, settings: Settings, fixed: Collection[str]
+) -> list[Point]:
+    """Return a grid that suits the scale of the data, and that passes through `settings`.
+
+    The settings are what was `requested`, resolved. Those named in `fixed` are not searched.
+    """
+    has_coordinates = data.columns.are_coordinates
     scales: list[str] = [settings.scale]
-    if (
-        "scale" not in fixed
-        and settings.scale == "none"
-        and not is_stored
-        and scales_differ(data.points[data.labelled])
-    ):
+    may_scale = has_coordinates and "scale" not in fixed and settings.scale == "none"
+    if may_scale and scales_differ(data.points[data.labelled]):
         # Standardising makes much of the rare features of sparse rows.
         scales += ["standard"] if isinstance(data.points, np.ndarray) else ["standard", "maxabs"]
     found, spared = [], {*fixed, *idle_settings(formulation_for(data, settings))}
     for scale in scales:
         grid = {"scale": [scale]} if len(scales) > 1 else {}
-        gamma = _gamma_of_matrix(data) if is_stored else gamma_for(data, settings.but(scale=scale))
+        if has_coordinates:
+            gamma = gamma_for(data, settings.but(scale=scale), requested["gamma"])
+        else:
+            gamma = _gamma_of_matrix(data)
         axes = kernel_of(settings).grid(gamma)
-        if data.targets is not None:  # the costs have their unit
+        if isinstance(data.target, RealValues):  # the costs have their unit
             usual, *higher = formulation_for(data, settings).default_costs(data)
             costs = [cost * usual for cost in axes["cost"]]
             axes["cost"] = costs + [cost for cost in higher if cost > max(costs)]
@@ -75,8 +81,7 @@ def _gamma_of_matrix(data: Dataset) -> float:
 
 def _schemes(data: Dataset, settings: Settings) -> list[str]:
     """Both, with `train`'s own first, where either may win."""
-    own = with_scheme(data, settings).multiclass
-    if own == "rest":
+    if settings.multiclass == "rest":
         return ["rest", "pairs"]
     matters = len(data.classes) >= _MANY_CLASSES and len(data.features) >= _WIDE
     return ["pairs", "rest"] if matters else []

@@ -3,15 +3,15 @@
 import copy
 import operator
 import re
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from usvm_cli.data import Dataset, folded, listed
+from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, quote
 from usvm_cli.model import Metric, Model, Predictions, Predictor, Tally, metrics
 from usvm_cli.settings import parse_metric
+from usvm_cli.words import folded
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _REQUIREMENT = re.compile(r"([\w -]+?) *([<>]=?) *([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?) *")
@@ -45,32 +45,23 @@ class Judged:
 
     def __init__(self, model: Model, rows: Dataset, positive: str | None) -> None:
         """`positive` is a class as its user writes it."""
-        decision, labels = Predictor(model).decide(rows), model.labels
+        decision, target = Predictor(model).decide(rows), model.target
         self.model = model
         self.figures, self.warnings = Tally.of(model, rows, decision).evaluate()
         if not self.figures["scored_rows"]:
-            raise InputError(_why_nothing_is_scored(model, rows))
-        if unlabelled := np.count_nonzero(~rows.labelled):
+            raise InputError(target.explain_nothing_scored(rows))
+        if unlabelled := np.count_nonzero(~rows.has_label):
             self.warnings.append(
                 f"{unlabelled:,} of {len(rows):,} rows have no label, and are not scored."
             )
-        truth = np.nan_to_num(labels.truth(rows.labels, bool(model.settings.reject)))
-        weights = labels.are_scored(rows.labels) * rows.row_weights
-        self.predictions = Predictions(truth, decision, weights)
-        settings = model.settings.but(positive=self._positive(positive))
-        self._formulation = replace(model.formulation, settings=settings)
-        self.metrics = Metric.all_of(labels, settings)
+        self.predictions = Predictions.of_rows(rows, target, decision)
+        self._settings = model.settings.but(positive=self._positive(positive))
+        self.metrics = Metric.all_of(target, self._settings)
 
     def _positive(self, word: str | None) -> float | None:
         model, classes = self.model, self.model.classes
         if word is not None:
-            words = [folded(name) for name in model.labels.words[: len(classes)]]
-            key = folded(word if model.labels.names else word.removeprefix("+"))
-            if key not in words:
-                raise InputError(
-                    f"--positive must be a class of the model's: {listed(words) or 'none'}."
-                )
-            return float(classes[words.index(key)])
+            return model.target.find_class(word)
         if model.settings.positive is None and len(classes) == 2 and not model.settings.abstains:
             truth, _, weights, _ = self.predictions  # a model of format 1 does not say
             return float(classes[metrics.rarer(np.bincount(truth, weights, 2))])
@@ -81,7 +72,7 @@ class Judged:
         return next(iter(self.metrics.values())).positive
 
     def metric(self, name: str | None) -> Metric:
-        return Metric.of(name, self.model.labels, self._formulation)
+        return Metric.of(name, self.model.target, self._settings)
 
     def measure(self, name: str) -> float:
         return self.predictions.score(self.metric(name))
@@ -89,7 +80,7 @@ class Judged:
     def decisive(self, name: str) -> float:
         """Measure for a gate, which must not pass on a value that these rows cannot give."""
         truth, _, weights, _ = self.predictions
-        known = len(self.model.labels.answers)
+        known = len(self.model.target.predictable)
         unknown = np.count_nonzero((truth >= known) & (weights > 0)) if known else 0
         if unknown and not self.metric(name).counts_unknown_labels:
             raise InputError(
@@ -106,7 +97,7 @@ class Judged:
         return value
 
     def by_class(self) -> list[dict[str, Any]]:
-        shown, (truth, decision, weights, _) = self.model.labels.shown, self.predictions
+        shown, (truth, decision, weights, _) = self.model.target.shown, self.predictions
         if not shown:
             return []
         scores = metrics.ClassScores.of(truth, decision.classes, len(shown), weights[None])
@@ -122,20 +113,10 @@ class Judged:
 
     def with_predictions_of(self, other: "Judged") -> "Judged":
         """The other model's predictions, as indices among this model's classes."""
-        index_of = {folded(word): index for index, word in enumerate(self.model.labels.words)}
-        indices = [index_of.get(folded(word), len(index_of)) for word in other.model.labels.words]
+        index_of = {folded(word): index for index, word in enumerate(self.model.target.words)}
+        indices = [index_of.get(folded(word), len(index_of)) for word in other.model.target.words]
         classes = np.array(indices)[other.predictions.decision.classes]
         judged = copy.copy(self)
         decision = self.predictions.decision._replace(classes=classes)
         judged.predictions = self.predictions._replace(decision=decision)
         return judged
-
-
-def _why_nothing_is_scored(model: Model, rows: Dataset) -> str:
-    if not model.formulation.needs_labels and rows.labelled.any():
-        return "the labels are not -1 and 1; name the outliers' label with --positive."
-    known = f" ({listed(model.labels.words)})" if len(model.classes) else ""
-    return (
-        f"no row has a label of the model's{known}, so none can be scored; "
-        "in a table, --label names their column."
-    )

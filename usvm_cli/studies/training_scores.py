@@ -25,23 +25,17 @@ class TrainingScores(NamedTuple):
 
 def score_training(trained: Trained) -> TrainingScores | None:
     """Use held-out rows where training had them. None if the rows have no labels to judge by."""
-    model, formulation = trained.model, trained.model.formulation
-    if trained.held_out is not None and formulation.needs_labels:
+    model, data = trained.model, trained.data
+    if trained.held_out is not None and model.target.needs_labels:
         return TrainingScores(trained.held_out, are_held_out=True)
-    data = trained.data
-    if not formulation.can_be_scored(data):
+    counts = data.target.rows_to_judge_training_by(data)
+    if not counts.any():
         return None
-    if formulation.needs_labels:
-        counts = data.labelled & (data.row_weights > 0)
-    else:
-        counts = data.row_weights > 0
     predictor = Predictor(model)
     size = int(np.clip(_PRODUCTS / predictor.row_work(data), _FEWEST_ROWS, _MOST_ROWS))
     rows, weights = _stratified_sample(data, np.flatnonzero(counts), size)
     sample = data if len(rows) == len(data) else data.rows(rows)
-    truth = formulation.truth(data)[rows]
-    if formulation.classifies:  # a class whose rows all weigh 0 is not among the model's
-        truth = model.classes.searchsorted(sample.labels)
+    truth = model.target.truth(sample.labels, sample.roles)
     predictions = Predictions(truth, predictor.decide(sample, exact=False), weights)
     return TrainingScores(predictions, are_held_out=False, is_sample=len(rows) < counts.sum())
 

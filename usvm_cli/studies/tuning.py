@@ -1,7 +1,7 @@
 """A search over settings by cross-validation."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import islice
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from usvm_cli.errors import InputError, NotCertifiedError, UsvmError
 from usvm_cli.formulations import formulation_for
 from usvm_cli.model import BesideConstant, Difference, Metric, Reading, is_useless
 from usvm_cli.runtime import Job
-from usvm_cli.settings import Settings
+from usvm_cli.settings import Requested
 from usvm_cli.studies import aims, cross_validation, grids, screening
 from usvm_cli.studies.candidates import Candidate, along_path, candidates_at
 from usvm_cli.studies.cross_validation import CrossValidation
@@ -34,7 +34,7 @@ class Search:
     def __init__(
         self,
         datasets: Mapping[str | None, Dataset],
-        settings: Settings,
+        requested: Requested,
         fold_count: int,
         metric: str | None,
         job: Job,
@@ -42,11 +42,14 @@ class Search:
         screens: bool = True,
     ) -> None:
         """`datasets` has one entry for each universum of the grid, or else one under None."""
-        self._datasets, self._settings, self._job = datasets, settings, job
+        self._datasets, self._job = datasets, job
         self._run, self._screens = run or Here(), screens
         self._data = data = next(iter(datasets.values()))
-        self._formulation = formulation_for(data, training.with_scheme(data, settings))
-        training.check_positive(data, self._formulation)
+        # The model's own defaults are settled once, so that no point of the grid changes them.
+        self._requested = training.with_model_defaults(requested, data)
+        self._settings = settings = training.resolve(data, self._requested)
+        self._formulation = formulation_for(data, settings)
+        training.check_positive(data, settings)
         self._splits = {
             name: CrossValidation(data, settings, fold_count) for name, data in datasets.items()
         }
@@ -56,7 +59,7 @@ class Search:
     def _start(self, has_rare_class: bool) -> None:
         data, formulation = self._data, self._formulation
         name = self._asked_metric or aims.default_metric(data, formulation, has_rare_class)
-        self.metric = Metric.of(name, formulation.labels(data), formulation)
+        self.metric = Metric.of(name, formulation.target(data), self._settings)
         self.candidates: list[Candidate] = []
         self._has_rare_class = has_rare_class
 
@@ -106,7 +109,7 @@ class Search:
         scored = (one for one in self.candidates if not (one.failure or one.dropped))
         return sorted(scored, key=lambda candidate: self.metric.loss(candidate.score))
 
-    def run(self, grid: Grid, fixed: Mapping[str, Any]) -> Self:
+    def run(self, grid: Grid, fixed: Collection[str]) -> Self:
         """Try the user's `grid`; or, if it is empty, one that leaves what is `fixed` alone."""
         self._try(grid, fixed)
         if self._fell_to_a_constant():
@@ -118,15 +121,17 @@ class Search:
         """Even a class that is not rare gets ignored if it is hard enough to tell apart."""
         if self._has_rare_class or self._asked_metric or self.metric.name != "accuracy":
             return False
-        if not self.ranking or not aims.class_weights_to_try(self._data, self._formulation):
+        if not self.ranking or not aims.class_weights_to_try(
+            self._data, self._formulation, self._requested
+        ):
             return False
         return self.estimate.is_no_better
 
-    def _try(self, grid: Grid, fixed: Mapping[str, Any]) -> None:
+    def _try(self, grid: Grid, fixed: Collection[str]) -> None:
         if grid:
             self.try_points(self._with_class_weights(grids.points_of(grid), is_default=False))
             return
-        points = grids.default_points(self._data, self._settings, fixed)
+        points = grids.default_points(self._data, self._requested, self._settings, fixed)
         points = self._with_class_weights(points, is_default=True)
         for _ in range(_MOST_GROWTH + 1):  # go on past any edge that wins
             self.try_points(points)
@@ -146,7 +151,7 @@ class Search:
             minds_classes = self._settings.needs_ranking or self.metric.name != "accuracy"
             is_one_machine = len(self._formulation.machines) == 1
             wanted = is_default and minds_classes and is_one_machine
-        weights = aims.class_weights_to_try(self._data, self._formulation)
+        weights = aims.class_weights_to_try(self._data, self._formulation, self._requested)
         if not wanted or not weights or "class_weight" in points[0]:
             return points
         return [
@@ -157,7 +162,7 @@ class Search:
         ]
 
     def try_points(self, points: list[Point]) -> None:
-        candidates = candidates_at(self._datasets, self._settings, points)
+        candidates = candidates_at(self._datasets, self._requested, points)
         self.candidates += candidates
         readings: _Readings = {one: [] for one in candidates if not one.failure}
         # A calibration takes every fold, so its candidates cannot be judged on the first.
@@ -238,7 +243,9 @@ class Search:
         for best in self.ranking:
             data, (settings, share) = self._datasets[best.universum], best.trial
             try:
-                return training.train(data, settings, self._job, share, scores_folds=True)
+                return training.train(
+                    data, Requested.exactly(settings), self._job, share, scores_folds=True
+                )
             except NotCertifiedError as error:
                 if self._job.monitor.expired:
                     raise

@@ -12,7 +12,7 @@ def heaviest(model: Model, top: int) -> dict[str, list[tuple[str, float]]]:
     found = {}
     for name, weights in _directions(model).items():
         places = np.argsort(-weights, kind="stable")[: min(top, np.count_nonzero(weights > 0))]
-        titles = model.schema.columns.titles(model.features[places])
+        titles = model.features.columns.titles(model.features.indices[places])
         found[name] = list(zip(titles, weights[places].tolist(), strict=True))
     return found
 
@@ -25,4 +25,4 @@ def _directions(model: Model) -> dict[str, Floats]:
     if scheme != "rest":
         signs = sides(count)[0]
         w = signs.T @ w[: signs.shape[0]] / (count - 1)
-    return dict(zip(model.labels.words, w, strict=False))
+    return dict(zip(model.target.words, w, strict=False))

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from usvm_cli.arrays import Ints
-from usvm_cli.data import folded
 from usvm_cli.errors import InputError, quote
 from usvm_cli.files import streams
 from usvm_cli.runtime import Progress, memory
 from usvm_cli.tables import cells, text
 from usvm_cli.tables.names import Header
+from usvm_cli.words import folded
 
 _TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 _CELLS_AT_ONCE = 2**21

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from usvm_cli.arrays import Floats, Ints, Mask
-from usvm_cli.data import GAP_WORDS, folded, listed
 from usvm_cli.errors import InputError, quote
+from usvm_cli.words import MISSING_WORDS, folded, listed
 
-_NO_NUMBER = (*GAP_WORDS, "none", "-", ".")  # among words, these may be meant
+_NO_NUMBER = (*MISSING_WORDS, "none", "-", ".")  # among words, these may be meant
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 _ISO_DATE = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)([T ].+?|)( ?UTC)?")
 _A_DAY = 86_400
@@ -30,10 +30,6 @@ class Words(NamedTuple):
     @property
     def remark(self) -> str:
         return f"reading {listed(self.respelt, 3)}" if self.respelt else ""
-
-
-def is_gap(word: str) -> bool:
-    return folded(word) in GAP_WORDS
 
 
 def is_text(cells: pa.Array) -> bool:
@@ -63,7 +59,7 @@ def texts(cells: pa.Array, name: str) -> pa.Array:
 def words(cells: pa.Array, name: str) -> Words:
     coded = texts(cells, name).dictionary_encode()
     raw, places = coded.dictionary.to_pylist(), coded.indices.to_numpy()
-    own = ["" if (word := folded(one)) in GAP_WORDS else word for one in raw]
+    own = ["" if (word := folded(one)) in MISSING_WORDS else word for one in raw]
     counts, spelling = np.bincount(places, minlength=len(raw)), {"": ""}
     for place in np.argsort(-counts, kind="stable").tolist():
         spelling.setdefault(own[place], raw[place])

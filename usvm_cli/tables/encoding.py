@@ -1,158 +1,151 @@
-"""From cells to features and labels."""
+"""From a table's cells to the values of its columns, and to labels, weights and groups."""
 
-import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from usvm_cli.arrays import Floats
-from usvm_cli.data import Column, Dataset, Labels, Table, folded, listed
-from usvm_cli.data import points as layout
+from usvm_cli.arrays import Floats, Ints
+from usvm_cli.data import Dataset
 from usvm_cli.errors import quote
+from usvm_cli.features import Category, Number, Table
 from usvm_cli.files import row_values
 from usvm_cli.files.source import Source
 from usvm_cli.tables import cells
 from usvm_cli.tables.batches import Batch
 from usvm_cli.tables.numbers import Numbers
+from usvm_cli.targets import Role, Target
+from usvm_cli.words import folded, listed
 
-_UNKNOWN = 2.0**60  # from here up are the numbers of words that are no label of the model's
+# A stream may hold any number of new words, so only so many are counted by name in one column.
+_MOST_COUNTED_WORDS = 100
+
+# A warning names so many of them.
+_WORDS_IN_A_WARNING = 5
 
 
 class Encoder:
-    """Reads the batches of one file, and counts the words that it does not know."""
+    """Reads the batches of one file, and counts the words that training never saw."""
 
     def __init__(self, table: Table, separator: str, way_out: str = "leave it empty") -> None:
-        self._table, self._way_out = table, way_out
+        """`way_out` says what to do about a cell that should be a number and is not."""
+        self.table = table
+        self.way_out = way_out
         self.numbers = Numbers(separator)
-        self._places = {
-            column.name: {folded(word): place for place, word in enumerate(column.categories)}
-            for column in table.columns
-        }
+        self._category_indices: dict[str, dict[str, int]] = {}
         self._unseen: dict[str, Counter[str]] = {}
+        self._consequences: dict[str, str] = {}
+        self._unknown_labels: dict[str, int] = {}  # a serial number for each, to tell them apart
 
     def values(self, batch: Batch) -> list[np.ndarray]:
-        """For each column, its numbers with NaN for a gap; or each row's category, or else -1."""
-        columns = self._table.columns
-        own = [batch[batch.header.require(one.name, "the model needs")] for one in columns]
-        plain = [
-            (one.name, part) for one, part in zip(columns, own, strict=True) if one.kind == "number"
-        ]
-        numbers = iter(self.numbers.read(plain, batch.first_row, self._way_out))
+        """Return what each column of the table reads from the batch."""
+        reader = CellReader(self, batch)
+        return [column.read(reader) for column in self.table.columns]
 
-        def read(column: Column, part: pa.Array) -> np.ndarray:
-            if column.kind == "category":
-                return self._looked_up(part, column.name, self._places[column.name], lambda _: -1)
-            if column.kind == "list":
-                return cells.lists(part, column.name, column.length, batch.first_row)
-            return (
-                cells.days(part, column.name, batch.first_row)
-                if column.kind == "date"
-                else next(numbers)
-            )
+    def category_indices(self, column: Category, words: cells.Words) -> Ints:
+        """Return each row's index among the column's categories, or -1."""
+        if column.name not in self._category_indices:
+            indices = {folded(word): index for index, word in enumerate(column.categories)}
+            self._category_indices[column.name] = indices
+        known = self._category_indices[column.name]
+        by_word = np.array([known.get(key, -1) for key in words.keys])
+        if column.closed:
+            consequence = ", which makes a row an outlier."
+        else:
+            consequence = ", which counts as none of its categories."
+        self._count_unseen(column.name, words, by_word < 0, consequence)
+        return by_word[words.of_row]
 
-        return list(map(read, columns, own))
+    def with_labels(self, rows: Dataset, batch: Batch, index: int, target: Target) -> Dataset:
+        """Return the rows with the labels that are in that column of the batch."""
+        name = batch.header.names[index]
+        if not target.reads_words:
+            (labels,) = self.numbers.read([(name, batch[index])], batch.first_row, "leave it empty")
+            return target.read_numbers(rows.relabelled(labels + 0.0))
+        words = cells.words(batch[index], name)
+        numbers = [target.number_of_word(key) for key in words.keys]
+        is_unknown = np.array([number is None for number in numbers])
+        if target.needs_labels:
+            self._count_unseen(name, words, is_unknown, ".")
+        for unknown in np.flatnonzero(is_unknown):
+            serial = len(self._unknown_labels)
+            numbers[unknown] = self._unknown_labels.setdefault(words.keys[unknown], serial)
+        labels = np.array(numbers, float)
+        roles = target.roles_of(labels)
+        roles[is_unknown] = Role.UNKNOWN
+        return rows.relabelled(labels[words.of_row], roles[words.of_row], target=target)
 
-    def labels(self, batch: Batch, place: int, known: Labels) -> Floats:
-        """NaN where there is none, unless that is what marks the universum."""
-        name = batch.header.names[place]
-        if known.outlier is not None:
-            words = cells.words(batch[place], name)
-            outlier = folded(known.outlier).removeprefix("+")
-            marks = {"": np.nan, outlier: -1.0, f"+{outlier}": -1.0}
-            return np.array([marks.get(key, 1.0) for key in words.keys])[words.of_row]
-        if not (names := known.by_number):
-            return (
-                self.numbers.read([(name, batch[place])], batch.first_row, "leave it empty")[0]
-                + 0.0
-            )
-        by_word = {"" if cells.is_gap(word) else folded(word): one for one, word in names.items()}
-        return self._looked_up(batch[place], name, {"": np.nan} | by_word, _unknown_label)
-
-    def _looked_up(
-        self, part: pa.Array, name: str, known: Mapping[str, float], default: Callable[[str], float]
-    ) -> np.ndarray:
-        words = cells.words(part, name)
-        unseen = self._unseen.setdefault(name, Counter())
-        for word, spelling, count in zip(
-            words.keys, words.spellings, np.bincount(words.of_row).tolist(), strict=True
-        ):
-            if word not in known:  # a stream may hold any number of them
-                unseen[(spelling or "a gap") if len(unseen) < 100 else "others"] += count
-        return np.array([known[word] if word in known else default(word) for word in words.keys])[
-            words.of_row
-        ]
+    def _count_unseen(
+        self, name: str, words: cells.Words, is_unseen: np.ndarray, consequence: str
+    ) -> None:
+        counts = np.bincount(words.of_row)
+        for index in np.flatnonzero(is_unseen):
+            unseen = self._unseen.setdefault(name, Counter())
+            word = words.spellings[index] or "a missing value"
+            unseen[word if len(unseen) < _MOST_COUNTED_WORDS else "others"] += int(counts[index])
+            self._consequences[name] = consequence
 
     @property
     def warnings(self) -> list[str]:
-        return [
-            f"in {unseen.total():,} row{'s' * (unseen.total() > 1)}, column {quote(name)} has what "
-            f"training never saw ({listed([word for word, _ in unseen.most_common()], 5)})"
-            + self._consequence(name)
-            for name, unseen in self._unseen.items()
-            if unseen
-        ]
-
-    def _consequence(self, name: str) -> str:
-        column = next((column for column in self._table.columns if column.name == name), None)
-        if column is None:  # the label
-            return "."
-        if column.closed:
-            return ", which makes a row an outlier."
-        return ", which counts as none of its categories."
-
-
-def _unknown_label(word: str) -> float:
-    return _UNKNOWN * (1 + zlib.crc32(word.encode()))
-
-
-def as_rows(table: Table, values: list[np.ndarray], labels: Floats) -> Dataset:
-    """From what `Encoder.values` gave. Categories stay sparse."""
-    count, width = len(labels), table.width
-    if all(column.kind != "category" for column in table.columns):
-        numbers = np.column_stack(values)
-        gaps = np.isnan(numbers)
-        marked = np.flatnonzero(gaps.any(axis=0))
-        numbers[gaps] = 0
-        points = np.hstack([numbers, gaps[:, marked]]) if len(marked) else numbers
-        return Dataset(points, np.append(np.arange(width), marked + width) + 1, labels, table=table)
-    entries, places = [], []
-    for column, start, own in zip(table.columns, table.starts - 1, values, strict=False):
-        if column.kind == "category":
-            entries.append(np.where(own >= 0, 1.0, table.unseen_value(column)))
-            places.append((start + np.where(own >= 0, own, width)).astype(np.int32))
-        else:
-            gaps = np.isnan(own).reshape(count, -1)
-            entries.append(np.where(gaps, 1.0, own.reshape(count, -1)))
-            places.append((start + np.arange(column.size) + width * gaps).astype(np.int32))
-    every, columns = np.column_stack(entries).astype(float, copy=False), np.column_stack(places)
-    rows = layout.from_rows(
-        every.ravel(), columns.ravel(), np.full(count, every.shape[1]), 2 * width
-    )
-    rows.eliminate_zeros()
-    rows.sort_indices()
-    return replace(Dataset.of(rows, np.arange(2 * width) + 1, labels), table=table)
-
-
-def row_facts(batch: Batch, source: Source, numbers: Numbers) -> dict[str, Any]:
-    """The weights and the groups that are columns."""
-    facts = {}
-    if source.weights and (place := batch.header.find(source.weights)) is not None:
-        (facts["weights"],) = numbers.read(
-            [(source.weights, batch[place])], batch.first_row, "drop the row"
-        )
-        for row in np.flatnonzero(np.isnan(facts["weights"]))[:1].tolist():
-            cells.refuse_cell(
-                batch[place], row, source.weights, batch.first_row, "is no weight; give one"
+        """One for each column that has had words which training never saw."""
+        warnings = []
+        for name, unseen in self._unseen.items():
+            rows = "1 row" if unseen.total() == 1 else f"{unseen.total():,} rows"
+            words = listed([word for word, _ in unseen.most_common()], _WORDS_IN_A_WARNING)
+            warnings.append(
+                f"in {rows}, column {quote(name)} has what training never saw ({words})"
+                + self._consequences[name]
             )
-    if source.groups and (place := batch.header.find(source.groups)) is not None:
-        words = cells.words(batch[place], source.groups)
+        return warnings
+
+
+class CellReader:
+    """The cells of one batch, in each of the ways that a kind of column may ask for them."""
+
+    def __init__(self, encoder: Encoder, batch: Batch) -> None:
+        self._encoder = encoder
+        self._first_row = batch.first_row
+        self._cells = {
+            column.name: batch[batch.header.require(column.name, "the model needs")]
+            for column in encoder.table.columns
+        }
+        # The numbers are read together, because any column may show the file's decimal mark.
+        names = [column.name for column in encoder.table.columns if isinstance(column, Number)]
+        named_cells = [(name, self._cells[name]) for name in names]
+        numbers = encoder.numbers.read(named_cells, batch.first_row, encoder.way_out)
+        self._numbers = dict(zip(names, numbers, strict=True))
+
+    def numbers(self, name: str) -> Floats:
+        return self._numbers[name]
+
+    def days(self, name: str) -> Floats:
+        return cells.days(self._cells[name], name, self._first_row)
+
+    def lists(self, name: str, length: int) -> Floats:
+        return cells.lists(self._cells[name], name, length, self._first_row)
+
+    def category_indices(self, column: Category) -> Ints:
+        words = cells.words(self._cells[column.name], column.name)
+        return self._encoder.category_indices(column, words)
+
+
+def with_weights_and_groups(
+    rows: Dataset, batch: Batch, source: Source, numbers: Numbers
+) -> Dataset:
+    """Return the rows with the weights and the groups that are columns of the batch."""
+    if source.weights and (index := batch.header.find(source.weights)) is not None:
+        column = batch[index]
+        (weights,) = numbers.read([(source.weights, column)], batch.first_row, "drop the row")
+        if np.isnan(weights).any():
+            row = int(np.isnan(weights).argmax())
+            cells.refuse_cell(
+                column, row, source.weights, batch.first_row, "is no weight; give one"
+            )
+        rows = replace(rows, weights=weights)
+    if source.groups and (index := batch.header.find(source.groups)) is not None:
+        words = cells.words(batch[index], source.groups)
         if words.keys[0] == "":
-            cells.refuse_cell(
-                batch[place], int(words.of_row.argmin()), source.groups, 1, "is no group; give one"
-            )
-        facts["groups"] = row_values.numbered(words.of_row)
-    return facts
+            row = int(words.of_row.argmin())
+            cells.refuse_cell(batch[index], row, source.groups, 1, "is no group; give one")
+        rows = replace(rows, groups=row_values.numbered(words.of_row))
+    return rows

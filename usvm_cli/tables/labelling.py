@@ -1,52 +1,72 @@
-"""The labels of a training table, as the numbers that a model holds."""
-
-from typing import Any
+"""Reading the labels of a training table, as the numbers that a model holds."""
 
 import numpy as np
 
 from usvm_cli.arrays import Floats, Mask
-from usvm_cli.data import NO_CLASS, Coding, as_numbers, folded, listed, spell_label
-from usvm_cli.data.dataset import LARGEST_LABEL
 from usvm_cli.errors import InputError, quote
-from usvm_cli.files import outliers
 from usvm_cli.files.source import Source
-from usvm_cli.formulations import Formulation, formulation_of
+from usvm_cli.formulations import formulation_of
+from usvm_cli.settings import Requested
 from usvm_cli.tables import cells, survey
 from usvm_cli.tables.batches import Batch
 from usvm_cli.tables.numbers import Numbers
+from usvm_cli.targets import (
+    LARGEST_LABEL,
+    NO_CLASS,
+    NO_LABELS,
+    Classes,
+    Coding,
+    OneClass,
+    Target,
+    as_numbers,
+)
+from usvm_cli.words import folded, format_label, is_missing, listed
 
 
 def read_labels(
-    batch: Batch, place: int, numbers: Numbers, source: Source, formulation: Formulation
-) -> tuple[Floats, dict[float, str] | None]:
-    """Each row's number, with the universum's as any other; and their names, if they are words."""
-    name, column, settings = batch.header.names[place], batch[place], formulation.settings
-    given: Any = settings.universum_label
-    marker = spell_label(given) if isinstance(given, float) else given
-    key = None if marker is None else "" if cells.is_gap(marker) else folded(marker)
-    is_numeric = cells.is_numeric(column.type) or (
-        cells.is_text(column) and survey.kind_of_text(column) == "number"
+    batch: Batch, index: int, numbers: Numbers, source: Source, target: Target, requested: Requested
+) -> tuple[Floats, Target]:
+    """Return the number of each row's label, the universum's too, and what the numbers mean."""
+    if target.learns_classes and _are_words(batch, index, source, requested):
+        return _read_words(batch, index, source, requested)
+    name, column = batch.header.names[index], batch[index]
+    way_out = (
+        "add --categorical for labels that are words" if target.learns_classes else "drop the row"
     )
-    said = source.ranks or batch.header.find(name) in map(batch.header.find, source.categorical)
-    if not formulation.classifies or (
-        is_numeric and not said and not isinstance(settings.universum_label, str)
-    ):
-        way_out = (
-            "add --categorical for labels that are words"
-            if formulation.classifies
-            else "drop the row"
-        )
-        (labels,) = numbers.read([(name, column)], 1, way_out)
-        _refuse_gaps(np.isnan(labels), name, formulation)
-        for row in np.flatnonzero(np.abs(labels) > LARGEST_LABEL)[:1].tolist():
-            cells.refuse_cell(column, row, name, 1, f"is above the limit of {LARGEST_LABEL}")
-        return labels + 0.0, None
+    (labels,) = numbers.read([(name, column)], 1, way_out)
+    _refuse_missing(np.isnan(labels), name, target)
+    if (too_large := np.abs(labels) > LARGEST_LABEL).any():
+        fault = f"is above the limit of {LARGEST_LABEL}"
+        cells.refuse_cell(column, int(too_large.argmax()), name, 1, fault)
+    return labels + 0.0, target
 
-    words = cells.words(column, name)
+
+def _are_words(batch: Batch, index: int, source: Source, requested: Requested) -> bool:
+    """Return whether the labels are words, by their look or by what the user has said."""
+    header, column = batch.header, batch[index]
+    if source.ranks or isinstance(requested["universum_label"], str):
+        return True
+    if any(header.find(name) == index for name in source.categorical):
+        return True
+    if cells.is_text(column):
+        return survey.kind_of_text(column) != "number"
+    return not cells.is_numeric(column.type)
+
+
+def _read_words(
+    batch: Batch, index: int, source: Source, requested: Requested
+) -> tuple[Floats, Classes]:
+    name, settings = batch.header.names[index], requested.outline
+    words = cells.words(batch[index], name)
+    universum_word = universum_key = None
+    if requested["universum_label"] is not None:
+        universum_word = format_label(requested["universum_label"])
+        universum_key = "" if is_missing(universum_word) else folded(universum_word)
+    if universum_key != "" and words.keys[0] == "":
+        _refuse_missing(words.of_row == 0, name, Classes())
+
     order = [folded(word) for word in source.ranks] or None
-    if key != "" and words.keys[0] == "":
-        _refuse_gaps(words.of_row == 0, name, formulation)
-    coding, of_word = Coding.of(np.array(words.keys), order, key, ranked=True)
+    coding, number_of_word = Coding.of(np.array(words.keys), order, universum_key, ranked=True)
     is_ordinal = formulation_of(settings, len(coding.classes)).is_ordinal
     if is_ordinal and not order and as_numbers(coding.classes.tolist()) is None:
         raise InputError(
@@ -54,38 +74,40 @@ def read_labels(
         )
     if order and len(set(order)) < len(order):
         raise InputError("[[ranks]] names a label twice.")
-    names = {
-        float(one): word
-        for one, word in zip(of_word, words.spellings, strict=True)
-        if not np.isnan(one)
-    }
-    neutral = (
-        coding.numbers.max(initial=0) + 1 if marker is None else coding.universum_number or 0.0
-    )
-    if marker is None and settings.abstains and NO_CLASS in words.keys:
-        raise InputError(
-            f'"{NO_CLASS}" is a class, so name another answer with [[universum_label]].'
-        )
-    if marker is not None or settings.abstains:
-        names[float(neutral)] = NO_CLASS if marker is None else marker or "NA"
-    return np.nan_to_num(of_word, nan=neutral)[words.of_row], names
+
+    pairs = zip(number_of_word.tolist(), words.spellings, strict=True)
+    names = {number: word for number, word in pairs if not np.isnan(number)}
+    if coding.universum_number is not None:
+        names[coding.universum_number] = universum_word or "NA"
+        number_of_word = np.nan_to_num(number_of_word, nan=coding.universum_number)
+    elif settings.abstains:
+        if NO_CLASS in words.keys:
+            raise InputError(
+                f'"{NO_CLASS}" is a class, so name another label for the rejected rows with '
+                "[[universum_label]]."
+            )
+        names[float(coding.numbers.max(initial=0) + 1)] = NO_CLASS
+    return number_of_word[words.of_row], Classes(names=names, dtype="str")
 
 
-def read_outliers(batch: Batch, label: str | None, asked: str | None) -> tuple[Floats, str]:
-    """Return -1 for each known outlier and 1 for each other row, and the outliers' label."""
-    if label is None:
-        raise InputError(outliers.NO_LABELS)
-    column = batch[batch.header.require(label, "")]
-    words = cells.words(column, label)
+def read_outliers(batch: Batch, index: int | None, asked: str | None) -> tuple[Floats, OneClass]:
+    """Return -1 for each known outlier and 1 for each other row, and the target that says so."""
+    if index is None:
+        raise InputError(NO_LABELS)
+    name = batch.header.names[index]
+    words = cells.words(batch[index], name)
     if words.keys[0] == "":
-        cells.refuse_cell(column, int(words.of_row.argmin()), label, 1, "is no label; give one")
-    return outliers.mark_outliers(words.spellings, words.of_row, asked)
+        row = int(words.of_row.argmin())
+        cells.refuse_cell(batch[index], row, name, 1, "is no label; give one")
+    target = OneClass.with_outliers(words.spellings, words.of_row, asked)
+    return np.array([target.number_of_word(key) for key in words.keys])[words.of_row], target
 
 
-def _refuse_gaps(gaps: Mask, name: str, formulation: Formulation) -> None:
-    if gaps.any():
-        more = f" (nor have {gaps.sum() - 1:,} more)" if gaps.sum() > 1 else ""
-        universum = ", or if they are universum add [[universum_label=NA]]" * formulation.classifies
-        raise InputError(
-            f"row {gaps.argmax() + 1:,} has no {quote(name)}{more}; drop such rows{universum}."
-        )
+def _refuse_missing(missing: Mask, name: str, target: Target) -> None:
+    if not missing.any():
+        return
+    others = f" (nor have {missing.sum() - 1:,} more)" if missing.sum() > 1 else ""
+    way_out = "drop such rows"
+    if target.learns_classes:
+        way_out += ", or if they are universum add [[universum_label=NA]]"
+    raise InputError(f"row {missing.argmax() + 1:,} has no {quote(name)}{others}; {way_out}.")

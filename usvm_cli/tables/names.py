@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from usvm_cli.data import folded, listed
 from usvm_cli.errors import InputError, quote
+from usvm_cli.words import folded, listed
 
 
 def key(name: str) -> str:

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from usvm_cli.arrays import Floats, distinct
-from usvm_cli.data import MOST_CATEGORIES, Column
 from usvm_cli.errors import InputError, quote
+from usvm_cli.features import MOST_CATEGORIES, Category, Column, Date, Number, NumberList
 from usvm_cli.tables import cells
 
 _SAMPLE = 2000  # cells
@@ -60,7 +60,7 @@ def surveyed(
     if cells.is_list(column):
         lengths = pc.list_value_length(column).drop_null()
         length = lengths[0].as_py() if len(lengths) else 0
-        return (Column(name, "list", length=length), "") if length else (None, "empty")
+        return (NumberList(name, length), "") if length else (None, "empty")
     if said:
         kind = said
     elif cells.is_text(column):
@@ -72,7 +72,7 @@ def surveyed(
     else:
         raise DoubtError(f"holds {column.type}")
     if kind != "category":
-        return Column(name, "date" if kind == "date" else "number"), ""
+        return (Date(name) if kind == "date" else Number(name)), ""
     if not said and pc.count_distinct(column).as_py() > 2 * MOST_CATEGORIES:
         raise DoubtError("is an id or free text")
     words = cells.words(column, name)
@@ -86,7 +86,7 @@ def surveyed(
             f"{MOST_CATEGORIES:,}; merge the rare ones, or leave it out with --ignore."
         )
     closed = for_one_class and _is_closed(words)
-    return Column(name, "category", tuple(words.spellings), closed=closed), words.remark
+    return Category(name, tuple(words.spellings), closed), words.remark
 
 
 def _is_closed(words: cells.Words) -> bool:
@@ -107,11 +107,10 @@ def _refuse_id_or_prose(words: cells.Words) -> None:
         raise DoubtError("is free text")
 
 
-def refuse_numeric_id(name: str, values: Floats) -> None:
-    """Whole numbers that count the rows, in any order, or that are named as an id."""
+def seems_an_id(name: str, values: Floats) -> bool:
+    """Return whether these are whole numbers that count the rows, or are named as an id."""
     if len(values) < _FEWEST or (values[:100] % 1).any() or (values % 1 > 0).any():
-        return
+        return False
     count = len(distinct(values[~np.isnan(values)]))
     counts_rows = np.mean(np.diff(values) == 1) >= 0.8 or count == len(values) == np.ptp(values) + 1
-    if count >= _FEWEST and (counts_rows or _ID_NAME.search(name)):
-        raise DoubtError("seems to be an id")
+    return bool(count >= _FEWEST and (counts_rows or _ID_NAME.search(name)))

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from usvm_cli.data import MOST_COLUMNS
 from usvm_cli.errors import InputError, printable, quote
+from usvm_cli.features import MOST_COLUMNS
 from usvm_cli.files import streams
 from usvm_cli.files.libsvm import LONGEST_LINE
 from usvm_cli.runtime import Progress

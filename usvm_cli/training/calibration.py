@@ -62,7 +62,7 @@ def calibrate(
     found = _fitted(data, settings, held_out, is_far)
     decision = found.decide(held_out.reading)
     classes = np.where(is_far[held_out.rows], len(data.classes), decision.classes)
-    predictions = held_out.predictions(data, settings, decision._replace(classes=classes))
+    predictions = held_out.predictions(data, decision._replace(classes=classes))
 
     if found.cut is not None:
         # With more rows a model may be surer of all, or less. Rows that both saw show by how much.
@@ -84,7 +84,7 @@ def held_out_rows(data: Dataset, settings: Settings) -> list[Ints]:
     # Among many classes, one of a single row is no reason to refuse. It is never held out.
     if np.count_nonzero(independent > 1) >= 2:
         single = np.flatnonzero(np.append(independent, 0)[data.class_of] == 1)
-        data = replace(data, weights=data.weights_without(single))
+        data = data.holding_out(single)
     few = settings.reject and sizes.mean() < _FEW_ROWS
     count = np.clip(most_folds(data), 2, 2 * FOLDS if few else FOLDS)
     parts = stratified_folds(data, int(count), settings)
@@ -121,7 +121,7 @@ def probabilities_of(data: Dataset, settings: Settings, held_out: Scored) -> Pro
     if settings.class_weight == "ranking":
         settings = settings.but(class_weight=None)
     rows, reading = taken(held_out, data.labelled[held_out.rows])
-    weights = Rows(data, data.row_weights, settings).weights[rows]
+    weights = Rows(data, settings).weights[rows]
     scheme = formulation_for(data, settings).scheme
     return fit_probabilities(
         scheme, reading.margins, data.class_of[rows], weights, len(data.classes)

@@ -5,8 +5,8 @@ import numpy as np
 from usvm_cli.arrays import Floats, Ints, Mask
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
+from usvm_cli.features import Features
 from usvm_cli.model import Envelope, KernelRange
-from usvm_cli.training.preparation import without_gaps
 from usvm_cli.training.quantiles import quantile_for_new_rows
 
 # The envelope may take at most this fraction of the rows that the reject rate allows. The rest
@@ -22,14 +22,14 @@ _ROOM_BELOW = 100
 
 def fit_envelope(data: Dataset, folds: list[Ints], rate: float) -> tuple[Envelope, Mask]:
     """Also return which rows were outside the envelope of the other folds."""
-    points = without_gaps(data, data.row_weights).points
+    points = Features.fit_steps(data)[1].points
 
     def around(rows: Mask) -> Envelope:
         return Envelope.around(points[rows], data.class_of[rows])
 
     distances = np.zeros(len(data))
     for held_out in folds:
-        others = data.labelled & (data.weights_without(held_out) > 0)
+        others = data.labelled & data.holding_out(held_out).in_fit
         distances[held_out] = around(others).distances(points[held_out])
     limit = _quantile(data, folds, distances, 1 - _FRACTION_OF_RATE * rate)
     # Where every row is at its class's centre, rounding must not put one outside.

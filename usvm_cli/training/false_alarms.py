@@ -129,6 +129,6 @@ def calibrate(
         held_out = held_out_scores(data, settings, workspace)
         if moves:
             margin = margin_at_rate(data, settings, held_out)
-        predictions = held_out.predictions(data, settings, _decision(held_out, margin))
+        predictions = held_out.predictions(data, _decision(held_out, margin))
     boundary = margin * abs(float(machines.thresholds[0, 0]))
     return (None if settings.false_alarms is None else boundary), predictions

@@ -49,8 +49,8 @@ def _follow(
 ) -> list[Machines | UsvmError]:
     """Take each machine through the trials, each fit starting from the one before."""
     formulations = [workspace.formulation(trial.settings) for trial in trials]
-    weights = workspace.data.weights_without(held_out)
-    rows = [Rows(workspace.data, weights, trial.settings) for trial in trials]
+    data = workspace.data.holding_out(held_out)
+    rows = [Rows(data, trial.settings) for trial in trials]
     machines = formulations[0].machines
     failures: dict[int, UsvmError] = {}
     sizes: list[int] = []
@@ -93,7 +93,7 @@ def _blaming(
 ) -> UsvmError:
     if len(machines) == 1:
         return error
-    names = [*map(data.spell, data.classes), "the universum"]
+    names = [*map(data.target.format, data.classes), "the universum"]
     first, second, *_ = *(names[k] for k in classes), "the rest"
     return error.at(
         f"class {first} against {second} (machine {machines.index(classes) + 1} of {len(machines)})"

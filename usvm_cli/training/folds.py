@@ -10,22 +10,22 @@ from usvm_cli.settings import Settings
 
 
 def class_sizes(data: Dataset) -> Ints:
-    used = data.labelled & (data.row_weights > 0)
-    return np.bincount(data.class_of[used], minlength=len(data.classes))
+    used = data.labelled & data.in_fit
+    return np.bincount(data.class_of[used], minlength=data.class_count)
 
 
 def independent_sizes(data: Dataset) -> Ints:
     """How many groups each class has, where a row without one is its own."""
     if data.groups is None:
         return class_sizes(data)
-    used, count = data.labelled & (data.row_weights > 0), len(data.classes)
+    used, count = data.labelled & data.in_fit, data.class_count
     return np.bincount(
         distinct(data.groups[used] * count + data.class_of[used]) % count, None, count
     )
 
 
 def most_folds(data: Dataset) -> int:
-    used = data.labelled & (data.row_weights > 0)
+    used = data.labelled & data.in_fit
     return int(used.sum()) if data.groups is None else len(distinct(data.groups[used]))
 
 
@@ -33,13 +33,14 @@ def stratified_folds(data: Dataset, count: int, settings: Settings) -> list[Ints
     """The rows that each fold holds out. The universum stays in, unless it is an answer."""
     sizes, what = independent_sizes(data), "rows" if data.groups is None else "groups"
     if (sizes == 1).any() and len(sizes) > 1:
+        name = data.target.format(data.classes[(sizes == 1).argmax()])
         raise InputError(
-            f"class {data.spell(data.classes[(sizes == 1).argmax()])} has too few {what} to be "
-            f"both trained on and held out in every fold; add {what} of it, or leave it out."
+            f"class {name} has too few {what} to be both trained on and held out in every fold; "
+            f"add {what} of it, or leave it out."
         )
     if count > (most := most_folds(data)):
         raise InputError(f"{most} labelled {what} cannot fill {count} folds; lower --folds.")
-    random, used = np.random.default_rng(settings.seed), data.row_weights > 0
+    random, used = np.random.default_rng(settings.seed), data.in_fit
     rows = random.permutation(np.flatnonzero(data.labelled & used))
     rows = rows[np.argsort(data.class_of[rows], kind="stable")]
     universum = np.flatnonzero(~data.labelled & used)
@@ -49,10 +50,10 @@ def stratified_folds(data: Dataset, count: int, settings: Settings) -> list[Ints
         return [np.sort(rows[fold::count]) for fold in range(count)]
     fold_of = _dealt(data.groups[rows], data.class_of[rows], count, random)
     for place in np.flatnonzero(sizes):
-        if np.ptp(fold_of[data.class_of[rows] == place]) == 0:
+        if len(sizes) > 1 and np.ptp(fold_of[data.class_of[rows] == place]) == 0:
             raise InputError(
-                f"one fold would hold out all of class {data.spell(data.classes[place])}, which "
-                "has few groups; try another [[seed]], or leave the class out."
+                f"one fold would hold out all of class {data.target.format(data.classes[place])}, "
+                "which has few groups; try another [[seed]], or leave the class out."
             )
     return [np.sort(rows[fold_of == fold]) for fold in range(count)]
 

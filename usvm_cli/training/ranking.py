@@ -11,7 +11,7 @@ from usvm_cli.data import Dataset, sample_of
 from usvm_cli.formulations import formulation_for
 from usvm_cli.kernels import kernel_of
 from usvm_cli.model import Machines, Metric, Predictions, jackknife_error
-from usvm_cli.settings import Settings
+from usvm_cli.settings import Requested, Settings
 from usvm_cli.training import calibration, selection
 from usvm_cli.training.folds import class_sizes, independent_sizes
 from usvm_cli.training.validation import Scored, pooled_readings
@@ -72,12 +72,16 @@ def can_balance(data: Dataset, settings: Settings) -> bool:
 
 
 def is_worth_trying(
-    data: Dataset, requested: Settings, settings: Settings, workspace: Workspace, machines: Machines
+    data: Dataset,
+    requested: Requested,
+    settings: Settings,
+    workspace: Workspace,
+    machines: Machines,
 ) -> bool:
     """Given the plain fit. What the user `requested` is never overruled."""
-    if requested.class_weight != "auto" or not can_balance(data, settings):
+    if not requested.leaves_open("class_weight") or not can_balance(data, settings):
         return False
-    if requested.cost != "auto" and not requested.needs_ranking:
+    if not requested.leaves_open("cost") and not settings.needs_ranking:
         return False
     totals, independent = _class_totals(data), independent_sizes(data)
     commonest = totals.argmax()
@@ -87,22 +91,22 @@ def is_worth_trying(
         return False
     if len(machines) > 1 and totals[commonest] < totals.sum() / 2:
         return False  # no pair is lopsided enough to repay a search over many machines
-    if requested.needs_ranking and len(totals) == 2 and is_lopsided(data):
+    if settings.needs_ranking and len(totals) == 2 and is_lopsided(data):
         return True
     rare = np.flatnonzero(data.labelled & (data.class_of != commonest))
     rare = sample_of(data.points, rare, _SAMPLE)
     predicted = workspace.read(settings, machines, rare).decision.classes
-    limit = _GIVEN_UP_FOR_RANKING if requested.needs_ranking else _GIVEN_UP
+    limit = _GIVEN_UP_FOR_RANKING if settings.needs_ranking else _GIVEN_UP
     return bool(np.mean(predicted == data.class_of[rare]) <= limit)
 
 
-def candidates(requested: Settings, settings: Settings) -> list[Settings]:
+def candidates(requested: Requested, settings: Settings) -> list[Settings]:
     """The plain fit's settings, and then the balanced ones, by rising cost."""
     factors: tuple[float, ...] = (1.0,)
-    if requested.cost == "auto":
+    if requested.leaves_open("cost"):
         factors = _LINEAR_FACTORS if kernel_of(settings).is_linear else _KERNEL_FACTORS
     balanced = settings.but(class_weight="ranking")
-    return [settings, *(balanced.but(cost=float(settings.cost) * factor) for factor in factors)]
+    return [settings, *(balanced.but(cost=settings.cost * factor) for factor in factors)]
 
 
 def choose(data: Dataset, choices: list[Settings], workspace: Workspace) -> Settings:
@@ -133,4 +137,4 @@ def _with_probabilities(data: Dataset, settings: Settings, scored: Scored) -> Pr
     form = calibration.probabilities_of(data, settings, scored)
     logs = form.log_probabilities(scored.reading.margins)
     decision = scored.reading.decision._replace(log_probabilities=logs)
-    return scored.predictions(data, settings, decision)
+    return scored.predictions(data, decision)

@@ -32,7 +32,7 @@ def choose(data: Dataset, settings: Settings, costs: list[float], workspace: Wor
     def errors_at(cost: float) -> Floats:
         trials = selection.candidates(data, settings.but(cost=cost))
         (scored,) = pooled_readings(data, trials, parts, workspace, "choosing the cost")
-        truth, decision, weights, _ = scored.predictions(data, settings, scored.reading.decision)
+        truth, decision, weights, _ = scored.predictions(data, scored.reading.decision)
         return weights * np.abs(truth - decision.scores)
 
     errors = errors_at(costs[0])

@@ -37,7 +37,7 @@ def candidates(data: Dataset, settings: Settings) -> list[Trial]:
         return [Trial(settings)]
     # Rows that are to be recognised need their full cost, or they are never answered.
     if formulation.is_ordinal or (settings.abstains and formulation.takes_universum):
-        return [Trial(settings.but(universum_cost=float(settings.cost) * _unit(data, settings)))]
+        return [Trial(settings.but(universum_cost=settings.cost * _unit(data, settings)))]
     if len(formulation.machines) > 1 or independent_sizes(data).min() < _FOLDS:
         return [Trial(settings, _CAUTIOUS_SHARE)]
     return [Trial(settings, share) for share in SHARES]
@@ -46,7 +46,7 @@ def candidates(data: Dataset, settings: Settings) -> list[Trial]:
 def _unit(data: Dataset, settings: Settings) -> float:
     """A labelled row's mean weight, where the universum's rows have no weights of their own."""
     weights = data.row_weights
-    if not settings.abstains or (weights[~data.labelled] != 1).any():
+    if not settings.abstains or (weights[data.universum] != 1).any():
         return 1.0
     return float(weights[data.labelled].mean())
 
@@ -60,7 +60,7 @@ def choose(data: Dataset, trials: list[Trial], folds: list[Ints], workspace: Wor
     """The share of least held-out loss, with half a standard error in the plain SVM's favour."""
     held_out = pooled_readings(data, trials, folds, workspace, "choosing the universum cost")
     rows = np.concatenate(folds)
-    weights = Rows(data, data.row_weights, trials[0].settings).weights[rows]
+    weights = Rows(data, trials[0].settings).weights[rows]
     weights /= weights.mean()
     scores = np.array([scored.reading.decision.scores for scored in held_out])
     margins = (2 * data.class_of[rows] - 1) * scores

@@ -5,25 +5,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usvm_cli.data import Columns, Dataset, Schema, listed, spell_label
+from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError
-from usvm_cli.formulations import NEITHER, Formulation, formulation_for, refuse_impossible
+from usvm_cli.features import Features
+from usvm_cli.formulations import NEITHER, formulation_for, refuse_impossible
 from usvm_cli.model import (
     Calibration,
     Machines,
     Model,
     Predictions,
     Provenance,
+    Schema,
     predicting_weights,
     score_offsets,
 )
 from usvm_cli.runtime import Job
-from usvm_cli.settings import Settings
+from usvm_cli.settings import Requested, Settings
 from usvm_cli.training import calibration, false_alarms, ranking, regression_cost, selection
 from usvm_cli.training.fitting import fit
 from usvm_cli.training.path import Trial
-from usvm_cli.training.preparation import fitted_fills, resolve, usable
+from usvm_cli.training.preparation import usable
+from usvm_cli.training.resolution import resolve, with_model_defaults
 from usvm_cli.training.workspace import Workspace
+from usvm_cli.words import format_label, listed
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -47,31 +51,33 @@ class _Fit(NamedTuple):
 def check(data: Dataset, settings: Settings) -> None:
     """Refuse, before any work, settings that cannot be trained on this data."""
     formulation = formulation_for(data, settings)
-    if formulation.classifies:
-        data.check_classes()
+    data.target.check_training_rows(data)
     refuse_impossible(formulation)
-    labels = formulation.labels(data)
-    check_positive(data, formulation)
-    if len(np.unique(labels.answers)) < len(labels.answers):
+    check_positive(data, settings)
+    predictable = formulation.target(data).predictable
+    if len(np.unique(predictable)) < len(predictable):
+        setting = "reject" if settings.reject else "three_way"
         raise InputError(
-            f"[[{'reject' if settings.reject else 'three_way'}]] needs a label for its answer, and "
-            f"{spell_label(labels.neutral)} is a class; name another with [[universum_label]]."
+            f'[[{setting}]] needs a label that means "none of the classes", and '
+            f"{format_label(predictable[-1])} is a class; name another with [[universum_label]]."
         )
 
 
-def check_positive(data: Dataset, formulation: Formulation) -> None:
-    if formulation.settings.positive not in (None, *data.classes):
-        classes = listed(list(map(data.spell, data.classes)))
+def check_positive(data: Dataset, settings: Settings) -> None:
+    if settings.positive not in (None, *data.classes):
+        classes = listed([data.target.format(label) for label in data.classes])
         raise InputError(f"[[positive]] must be one of the classes: {classes}.")
 
 
 def schema_of(data: Dataset, settings: Settings) -> Schema:
-    return Schema(formulation_for(data, settings).labels(data), Columns.of(data))
+    """Return how a model of these rows will read new ones, before it is trained."""
+    features = Features(data.columns, data.features).for_model(data)
+    return Schema(formulation_for(data, settings).target(data), features)
 
 
 def train(
     given: Dataset,
-    requested: Settings,
+    requested: Requested,
     job: Job,
     share: float | None = None,
     scores_folds: bool = False,
@@ -80,9 +86,10 @@ def train(
 
     With `scores_folds`, a model of one class is tried on held-out rows even if it needs none.
     """
-    data, left_out = usable(given, requested)
+    requested = with_model_defaults(requested, given)
+    data, left_out = usable(given, requested.outline)
     requested = _without_absent_classes(requested, np.setdiff1d(given.classes, data.classes))
-    check(data, requested)
+    check(data, requested.outline)
     settings, workspace, machines, choice = _best_fit(data, requested, job, share)
 
     calibrated, held_out = Calibration(), None
@@ -95,7 +102,7 @@ def train(
         calibrated, _, held_out = calibration.calibrate(data, settings, workspace, machines)
     in_tube = None
     if settings.three_way:
-        universum = np.flatnonzero(~workspace.data.labelled)
+        universum = np.flatnonzero(workspace.data.universum)
         predicted = workspace.read(settings, machines, universum).decision.classes
         in_tube = float(np.mean(predicted == NEITHER))
 
@@ -103,22 +110,21 @@ def train(
     support_classes = workspace.data.class_of[machines.support_rows(table)]
     model = Model(
         settings,
-        schema_of(data, settings),
-        workspace.scaling,
+        formulation_for(data, settings).target(data),
+        workspace.features.for_model(data),
         *predicting_weights(workspace.data, workspace.matrix, table),
         machines.shifted(score_offsets(workspace.matrix, table)),
         Provenance.of(data, len(given) - given.appended, left_out, support_classes),
         calibrated,
-        fitted_fills(data, data.row_weights),
     )
     return Trained(model, given, choice, in_tube, held_out)
 
 
-def _best_fit(data: Dataset, requested: Settings, job: Job, share: float | None) -> _Fit:
+def _best_fit(data: Dataset, requested: Requested, job: Job, share: float | None) -> _Fit:
     """Fit at the settings that were requested, with held-out rows choosing any automatic ones."""
     settings = resolve(data, requested)
-    costs = formulation_for(data, settings).default_costs(data) if requested.cost == "auto" else []
-    if len(costs) > 1:
+    costs = formulation_for(data, settings).default_costs(data)
+    if requested.leaves_open("cost") and len(costs) > 1:
         workspace = Workspace(data, settings, job, len(costs) * calibration.FOLDS)
         settings = settings.but(cost=regression_cost.choose(data, settings, costs, workspace))
         return _fit(data, settings, job, share, workspace)
@@ -156,7 +162,7 @@ def _fit(
     return _Fit(settings, workspace, machines, choice)
 
 
-def _without_absent_classes(settings: Settings, absent: np.ndarray) -> Settings:
-    if not isinstance(weights := settings.class_weight, dict):
-        return settings
-    return settings.but(class_weight={key: weights[key] for key in weights if key not in absent})
+def _without_absent_classes(requested: Requested, absent: np.ndarray) -> Requested:
+    if not isinstance(weights := requested["class_weight"], dict):
+        return requested
+    return requested.but(class_weight={key: weights[key] for key in weights if key not in absent})

@@ -11,10 +11,9 @@ import numpy as np
 from usvm_cli.arrays import Ints, joined, taken
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, UsvmError
-from usvm_cli.formulations import Decision, formulation_of
+from usvm_cli.formulations import Decision
 from usvm_cli.model import Predictions, Reading
 from usvm_cli.runtime import Job, Progress
-from usvm_cli.settings import Settings
 from usvm_cli.training.fitting import fit_fold
 from usvm_cli.training.path import Trial
 from usvm_cli.training.preparation import depends_on_rows
@@ -32,15 +31,13 @@ class Scored(NamedTuple):
     rows: Ints
     reading: Reading
 
-    def predictions(self, data: Dataset, settings: Settings, decision: Decision) -> Predictions:
-        return predictions_for(data, settings, self.rows, decision)
+    def predictions(self, data: Dataset, decision: Decision) -> Predictions:
+        return predictions_for(data, self.rows, decision)
 
 
-def predictions_for(
-    data: Dataset, settings: Settings, rows: Ints, decision: Decision
-) -> Predictions:
+def predictions_for(data: Dataset, rows: Ints, decision: Decision) -> Predictions:
     """Set a decision on some of the training rows beside their truth."""
-    truth = formulation_of(settings).truth(data)
+    truth = data.target.training_truth(data)
     return Predictions(truth[rows], decision, data.row_weights[rows], taken(data.groups, rows))
 
 
@@ -57,9 +54,11 @@ class Fold:
     def run(
         self, data: Dataset, job: Job, shared: Workspace | None, progress: Progress
     ) -> list[Outcome]:
-        settings, weights = self.trials[0].settings, data.weights_without(self.held_out)
+        settings = self.trials[0].settings
         try:
-            workspace = shared or Workspace(data, settings, job, self.fits, weights)
+            workspace = shared or Workspace(
+                data.holding_out(self.held_out), settings, job, self.fits
+            )
         except InputError as error:
             return [error] * len(self.trials)
         fitted = fit_fold(workspace, self.trials, self.held_out, self.gap, progress)

@@ -18,14 +18,10 @@ _BYTES_A_TERM = 200  # in an engine's vectors
 
 
 class Workspace:
-    def __init__(
-        self, data: Dataset, settings: Settings, job: Job, fits: int, weights: Floats | None = None
-    ) -> None:
-        """`fits` is about how many models will be fitted. Rows whose `weights` are 0 are absent."""
+    def __init__(self, data: Dataset, settings: Settings, job: Job, fits: int) -> None:
+        """`fits` is about how many models will be fitted."""
         self.job = job
-        self.data, self.scaling = prepare(
-            data, settings, data.row_weights if weights is None else weights
-        )
+        self.data, self.features = prepare(data, settings)
         formulation, labelled = self.formulation(settings), int(self.data.labelled.sum())
         terms = formulation.term_count(labelled, len(self.data) - labelled)
         purpose = f"a problem of {terms:,.0f} terms"
@@ -41,7 +37,7 @@ class Workspace:
         )
         fits = self.plan.problems if reused else fits
         # Most rows of a regression are support vectors, so half the matrix is less than their rows.
-        whole = data.targets is not None and self.matrix.hints.is_costly
+        whole = formulation.has_many_support_vectors and self.matrix.hints.is_costly
         fits = max(fits, MANY_FITS) if whole else fits
         self.cache = RowCache(self.matrix, job.cache_bytes, fits, problems=self.plan.problems)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, spans
 from usvm_cli.data import points as layout
-from usvm_cli.export.onnx.features import Features
+from usvm_cli.export.onnx.features import Inputs
 from usvm_cli.export.onnx.graph import Tensor, stacked
 from usvm_cli.kernels import DotProductKernel, Embedding, Polynomial
 from usvm_cli.model import Model
@@ -24,12 +24,14 @@ _PROBES = 200
 _SAFETY = 3
 
 
-def scores(model: Model, features: Features) -> Tensor:
+def scores(model: Model, features: Inputs) -> Tensor:
     """One line for each machine, in float64."""
-    points, width = features.points, len(model.features)
+    points, width = features.points, len(model.features.indices)
     graph, kernel, table = points.graph, model.kernel, model.coefficients
-    if model.scaling:
-        points = (points - model.scaling.shift[:, None]) * model.scaling.factor[:, None]
+    if model.features.scaling:
+        points = (points - model.features.scaling.shift[:, None]) * model.features.scaling.factor[
+            :, None
+        ]
     if kernel.is_linear or table is None:
         graph.reserve(8 * len(model.machines) * width)
         return model.weights @ points.copied(width)

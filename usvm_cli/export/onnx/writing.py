@@ -9,7 +9,7 @@ from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.errors import InputError
 from usvm_cli.export.onnx.answers import answers
-from usvm_cli.export.onnx.features import Features, features, takes_float32
+from usvm_cli.export.onnx.features import Inputs, features, takes_float32
 from usvm_cli.export.onnx.graph import Graph, Tensor
 from usvm_cli.export.onnx.scores import KERNELS, scores
 from usvm_cli.files import outputs
@@ -38,7 +38,7 @@ def write(model: Model, path: str) -> None:
     if isinstance(envelope := model.calibration.envelope, Envelope):
         classes = _are_near(envelope, rows).choose(classes, count)
 
-    metadata: dict[str, Any] = {"classes": model.labels.shown[:count], "inputs": rows.inputs}
+    metadata: dict[str, Any] = {"classes": model.target.shown[:count], "inputs": rows.inputs}
     if count:
         labels, kind = _labels(model)
         classes = poison.equals(0).choose(classes, len(labels))
@@ -46,8 +46,8 @@ def write(model: Model, path: str) -> None:
         metadata["invalid_label"] = "NaN" if kind is np.float64 else _INVALID[kind]
     else:
         graph.output("label", values)
-    if model.labels.abstains:
-        metadata["neutral_label"] = model.labels.shown[-1]
+    if model.target.abstains:
+        metadata["neutral_label"] = model.target.shown[-1]
     if model.formulation.scheme in ("pairs", "rest"):
         graph.output("scores", (values + poison).apply("Transpose"), count)
     else:
@@ -60,14 +60,14 @@ def write(model: Model, path: str) -> None:
 
 
 def _labels(model: Model) -> tuple[list[Any], type]:
-    shown = model.labels.shown
+    shown = model.target.shown
     kinds = set(map(type, shown))
     if kinds <= {int, float}:
         return shown, np.int64 if kinds == {int} else np.float64
-    return model.labels.words, object
+    return model.target.words, object
 
 
-def _poison(rows: Features) -> Tensor:
+def _poison(rows: Inputs) -> Tensor:
     """0 for each row of finite numbers, and NaN for any other."""
     total = rows.points.reduce("Sum")
     if rows.unseen_squares is not None:
@@ -75,7 +75,7 @@ def _poison(rows: Features) -> Tensor:
     return total - total
 
 
-def _are_near(envelope: Envelope, rows: Features) -> Tensor:
+def _are_near(envelope: Envelope, rows: Inputs) -> Tensor:
     """The reverse of `Envelope.excludes`."""
     origin = envelope.origin
     points = (rows.points - origin[:, None]) / envelope.scales[:, None]
@@ -96,16 +96,16 @@ def _leeway(model: Model) -> float:
     if model.formulation.scheme != "inside" or not takes_float32(model):
         return 0.0
     if model.coefficients is None:
-        profile = model.schema.columns.profile
+        profile = model.features.columns.profile
         assert profile is not None
-        _, means, deviations = profile.over(model.features)
+        _, means, deviations = profile.over(model.features.indices)
         reach = np.abs(model.normals[0]) @ (np.abs(means) + _REACH * deviations)
         return float(np.finfo(np.float32).epsneg * reach)
     probes = layout.arranged(model.vectors)
     probes = probes[layout.spread_sample(np.arange(probes.shape[0]), _PROBES)]
-    probes = model.scaling.undo(probes) if model.scaling else probes
+    probes = model.features.unscale(probes)
     exact, rounded = (
-        Predictor(model).scores(Dataset(points, model.features, np.ones(probes.shape[0])))
+        Predictor(model).scores(Dataset(points, model.features.indices, np.ones(probes.shape[0])))
         for points in (probes, probes.astype(np.float32).astype(float))
     )
     return _SAFETY * float(np.abs(exact - rounded).max())

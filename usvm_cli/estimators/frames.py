@@ -1,0 +1,46 @@
+"""Training on a pandas or Polars data frame that holds more than plain numbers."""
+
+import re
+from typing import Any
+
+from sklearn.utils import check_array
+
+from usvm_cli.data import Dataset
+from usvm_cli.estimators.inputs import NUMBERS, Labelling
+from usvm_cli.loading.prediction_rows import load_tables
+from usvm_cli.settings import Requested
+
+# The names of pandas' and Polars' types for dates and times, some of which pass for numbers.
+_TEMPORAL = re.compile("date|timestamp", re.IGNORECASE)
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(X, "columns") and hasattr(X, "dtypes")
+
+
+def is_table(X: Any) -> bool:
+    """Return whether X is a frame with words, dates or missing values.
+
+    A frame of plain numbers is taken as an array is, so that it gives the same model.
+    """
+    if not is_frame(X):
+        return False
+    if any(_TEMPORAL.search(str(dtype)) for dtype in X.dtypes):
+        return True
+    try:
+        check_array(X, **NUMBERS, ensure_min_samples=0, ensure_min_features=0)
+    except (TypeError, ValueError):
+        return True
+    return False
+
+
+def training_rows(
+    X: Any, labelling: Labelling, universum: list[Any], requested: Requested
+) -> Dataset:
+    """Return the rows of the frame, followed by those of each frame of universum."""
+    tables = load_tables()
+    rows = tables.read_training_frame(X, labelling.target, requested, labelling.name)
+    data = labelling.apply(rows)
+    for frame in universum:
+        data = data.with_universum(tables.read_frame(data.columns, frame).compacted())
+    return data

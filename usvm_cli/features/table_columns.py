@@ -1,0 +1,104 @@
+"""The columns of a data set that came from a table or from a data frame."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import msgspec
+import numpy as np
+
+from usvm_cli.arrays import Floats, Ints, Mask
+from usvm_cli.data import Columns, Dataset
+from usvm_cli.data import points as layout
+from usvm_cli.features.steps import Filling, HidingHeldOutCategories
+from usvm_cli.features.table import Table
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TableColumns(Columns):
+    table: Table
+
+    default_scale: ClassVar = "standard"
+    steps: ClassVar = (Filling, HidingHeldOutCategories)
+
+    def encode(self, values: list[np.ndarray], labels: Floats) -> Dataset:
+        """Make rows from what each column's `read` gave. Missing numbers are not yet filled in."""
+        if self.are_all_numeric:
+            return self._encode_densely(values, labels)
+        return self._encode_sparsely(values, labels).compacted()
+
+    def _encode_densely(self, values: list[np.ndarray], labels: Floats) -> Dataset:
+        points = np.column_stack(values)
+        missing = np.isnan(points)
+        marked = np.flatnonzero(missing.any(axis=0))
+        points[missing] = 0
+        if len(marked):
+            points = np.hstack([points, missing[:, marked]])
+        width = self.table.width
+        return Dataset(
+            points, np.append(np.arange(width), marked + width) + 1, labels, columns=self
+        )
+
+    def _encode_sparsely(self, values: list[np.ndarray], labels: Floats) -> Dataset:
+        table, width = self.table, self.table.width
+        nonzeros, indices = [], []
+        for column, start, of_column in zip(table.columns, table.starts - 1, values, strict=False):
+            entries = column.entries(of_column, table.novelty)
+            nonzeros.append(entries.values)
+            indices.append((start + entries.offsets + width * entries.are_markers).astype(np.int32))
+        by_row = np.column_stack(nonzeros).astype(float, copy=False)
+        counts = np.full(len(labels), by_row.shape[1])
+        points = layout.from_rows(
+            by_row.ravel(), np.column_stack(indices).ravel(), counts, 2 * width
+        )
+        points.eliminate_zeros()
+        points.sort_indices()
+        return Dataset(points, np.arange(2 * width) + 1, labels, columns=self)
+
+    def for_model(self, data: Dataset) -> Columns:
+        return self
+
+    def are_scaled(self, features: Ints) -> Mask:
+        return self.table.are_numeric(features)
+
+    @property
+    def are_all_numeric(self) -> bool:
+        return all(column.is_numeric for column in self.table.columns)
+
+    def positions(self, features: Ints) -> Ints:
+        """The unused markers between a table's features do not count."""
+        return np.arange(len(features)) + 1
+
+    @property
+    def input_names(self) -> list[str]:
+        return [column.name for column in self.table.columns]
+
+    @property
+    def label_name(self) -> str | None:
+        return self.table.label
+
+    def titles(self, features: Ints) -> list[str]:
+        return self.table.titles(features)
+
+    def describe(self) -> dict[str, str]:
+        descriptions = {column.name: column.description for column in self.table.columns}
+        if self.table.label:
+            descriptions[self.table.label] = "the label"
+        return descriptions
+
+    def form_a_plane(self, trained: Ints, given: Ints) -> bool:
+        return self.table.are_numeric(trained).tolist() == [True, True]
+
+    def foreign_signs(self, given: Ints, trained: Ints) -> list[str]:
+        return []  # the columns go by name, so their indices cannot be wrong
+
+    def file_fields(self) -> dict[str, Any]:
+        fields = self._table_fields()
+        fields["columns"] = iter(fields.pop("columns"))  # last, and one to a line
+        return {"table": fields}
+
+    def checksum_fields(self) -> list[Any]:
+        return [self.width, self.names, self._table_fields()]
+
+    def _table_fields(self) -> dict[str, Any]:
+        """The label and the id are stated even where there is none, as they were in format 2."""
+        return {"label": None, "id": None} | msgspec.to_builtins(self.table)

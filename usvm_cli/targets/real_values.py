@@ -1,0 +1,61 @@
+"""The target of a regression. Each row's label is the value to predict."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from usvm_cli.arrays import Floats, Ints
+from usvm_cli.settings import Settings
+from usvm_cli.targets.roles import Roles, roles_of_labels
+from usvm_cli.targets.target import Target
+
+if TYPE_CHECKING:
+    from usvm_cli.data import Dataset
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RealValues(Target):
+    def for_model(self, data: Dataset, settings: Settings) -> RealValues:
+        return self
+
+    def classes_in(self, data: Dataset) -> Floats:
+        return np.empty(0)
+
+    def strata(self, data: Dataset) -> tuple[Ints, int]:
+        """All the labelled rows are one stratum."""
+        return np.where(data.labelled, 0, 1), 1
+
+    def training_truth(self, data: Dataset) -> Floats:
+        return data.labels
+
+    def describe_training_labels(self, data: Dataset) -> list[tuple[str, str]]:
+        values = data.labels[data.labelled]
+        return [("targets", f"from {values.min():.12g} to {values.max():.12g}")]
+
+    def roles_of(self, labels: Floats) -> Roles:
+        return roles_of_labels(labels)
+
+    def truth(self, labels: Floats, roles: Roles) -> Floats:
+        return labels
+
+    @property
+    def metric_names(self) -> list[str]:
+        return ["rmse", "mae", "r2"]
+
+    @property
+    def usual_metric_names(self) -> list[str]:
+        return self.metric_names
+
+    @property
+    def compared_metric_names(self) -> list[str]:
+        return self.metric_names
+
+    def default_metric(self, settings: Settings) -> str:
+        return "rmse"
+
+    def describe_constant(self, prediction: float, metric: str) -> str:
+        statistic = "median" if metric == "mae" else "mean"
+        return f"always predicting the {statistic} ({prediction:.6g})"
