@@ -109,9 +109,7 @@ def test_a_universum_may_be_a_frame(usvm):
     frame, others = customers(), customers(2, 40)
     frame.to_csv("train.csv", index=False)
     others.to_csv("others.csv", index=False)
-    usvm(
-        "train train.csv --label loyal --ignore spend --ignore shop -U others.csv --universum-cost 1"
-    )
+    usvm("train train.csv --label loyal --ignore spend --id shop -U others.csv --universum-cost 1")
     fitted = USVM(universum_cost=1).fit(frame[FEATURES], frame.loyal, universum=others)
     assert len(fitted.universum_support_)
     assert fitted.decision_function(frame) == pytest.approx(usvm.scores("train.csv"), abs=0.02)

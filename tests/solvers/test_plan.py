@@ -16,4 +16,4 @@ def test_only_wide_stiff_rows_get_a_trial_before_the_interior_point(rows, featur
     halves = zip(np.split(np.arange(rows), 2), (-1, 1), strict=True)
     terms = [Terms(half, sign, 1, np.ones(len(half))) for half, sign in halves]
     engine = Plan(True).engines(HingeProblem.of(matrix, terms), "auto")[0]
-    assert (engine.name, np.isfinite(engine.allowance)) == (first, first == "working-set")
+    assert (engine.name, np.isfinite(engine.work_budget)) == (first, first == "working-set")

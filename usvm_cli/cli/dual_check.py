@@ -85,7 +85,7 @@ def _figures(found: Audit) -> dict[str, Any]:
     return {
         "passed": found.passed,
         "checks": [check._asdict() for check in found.checks],
-        **totals(Certificate.stacked(certificates) if certificates else None),
+        **totals(Certificate.batch(certificates) if certificates else None),
         "bias_interval": intervals[0] if len(intervals) == 1 else intervals or None,
         "recovered_bias": [
             {"machine": place, **one._asdict(), "range": [-one.range[1], -one.range[0]]}

@@ -28,7 +28,7 @@ class Machines:
     def of(cls, machines: Sequence[Machine]) -> Self:
         classes, costs, multipliers, certificates, solvers, margin_rows = fields_of(machines)
         starts = np.cumsum([0, *(len(one.row) for one in multipliers)])
-        stacked = Certificate.stacked(certificates)
+        stacked = Certificate.batch(certificates)
         fields = (
             np.array(classes, int),
             np.array(costs, float),

@@ -11,13 +11,20 @@ from usvm_cli.arrays import Floats, Ints, Mask, fields_of
 from usvm_cli.kernels import AnchoredLinear, KernelMatrix, Linear, LinearMatrix
 from usvm_cli.runtime import cached_property, load
 
-ZERO = 1e-9  # a sum counts as 0 within this share of the magnitudes added
-DOUBT_A_GAP = 100  # at the default tolerance, LIBLINEAR's own limit on the KKT violation
+# A sum counts as 0 within this fraction of the magnitudes that were added.
+ZERO = 1e-9
+
+# The error bound of w may be this many times the tolerance. At the default tolerance, that gives
+# LIBLINEAR's own limit on the KKT violation.
+W_ERROR_PER_GAP = 100
 
 
-def w_doubt_limit(tolerance: float) -> float:
-    """No lower than at the default tolerance: on stiff problems, rounding allows no less."""
-    return DOUBT_A_GAP * max(tolerance, 1e-3)
+def w_error_limit(tolerance: float) -> float:
+    """Return the largest `Certificate.w_error_bound` that a tolerance allows.
+
+    It is never lower than at the default tolerance: on stiff problems, rounding allows no less.
+    """
+    return W_ERROR_PER_GAP * max(tolerance, 1e-3)
 
 
 class Terms(NamedTuple):
@@ -25,10 +32,10 @@ class Terms(NamedTuple):
 
     rows: Ints
     sign: int
-    margin: float | Floats  # in all of a problem's parts, one number or one a row
-    cost: Floats  # one a row
+    margin: float | Floats  # one number, or one for each row; the same form in all of a problem
+    cost: Floats  # one for each row
     threshold: int = 0
-    total: float = 0.0  # what beta must add up to, as the first part says
+    total: float = 0.0  # what beta must add up to; only the problem's first Terms is read
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +52,8 @@ class HingeProblem:
 
     The total is 0 except for one class, whose primal gains -total * theta.
 
-    A stack of small problems has one line of each vector for each, and is certified in one go.
+    In a batch of small problems, each vector below has one row for each problem, so that they
+    can all be certified at once.
     """
 
     matrix: KernelMatrix
@@ -59,29 +67,32 @@ class HingeProblem:
     @classmethod
     def of(cls, matrix: KernelMatrix, parts: list[Terms]) -> Self:
         """Join the parts, which come in order of threshold. Terms of cost 0 are left out."""
-        _, row, sign, margin, cost, threshold = _joined(parts)
+        _, row, sign, margin, cost, threshold = _concatenate(parts)
         problem = cls(matrix, row, sign, margin, cost, threshold, parts[0].total)
         return problem if problem.cost.all() else problem.only(problem.cost > 0)
 
     @classmethod
-    def stacked(cls, matrix: KernelMatrix, problems: Iterable[list[Terms]]) -> Self:
-        """Problems of one threshold, a line each. Terms of cost 0 fill up the shorter lines."""
+    def batch(cls, matrix: KernelMatrix, problems: Iterable[list[Terms]]) -> Self:
+        """Return a batch of problems of one threshold. Terms of cost 0 pad the shorter ones."""
         parts: list[Terms] = []
-        lasts = []
+        last_parts = []
         for problem in problems:
             parts += problem
-            lasts.append(len(parts) - 1)
-        counts, *vectors = _joined(parts)
-        ends = counts.cumsum()[lasts, None]
+            last_parts.append(len(parts) - 1)
+        counts, *vectors = _concatenate(parts)
+        ends = counts.cumsum()[last_parts, None]
         starts = np.vstack([0, ends[:-1]])
-        places = starts + np.arange((ends - starts).max())
-        row, sign, margin, cost, threshold = (one.take(places, mode="clip") for one in vectors)
-        return cls(matrix, row, sign, margin, cost * (places < ends), threshold, parts[0].total)
+        indices = starts + np.arange((ends - starts).max())
+        padded = [vector.take(indices, mode="clip") for vector in vectors]
+        row, sign, margin, cost, threshold = padded
+        return cls(matrix, row, sign, margin, cost * (indices < ends), threshold, parts[0].total)
 
     def __len__(self) -> int:
+        """Return the number of terms, which for a batch is that of its longest problem."""
         return self.row.shape[-1]
 
     def only(self, terms: Mask) -> Self:
+        """Return the problem with only these terms."""
         vectors = ("row", "sign", "margin", "cost", "threshold")
         return replace(self, **{name: getattr(self, name)[terms] for name in vectors})
 
@@ -97,19 +108,18 @@ class HingeProblem:
         return self.matrix
 
     def made_linear(self) -> Self:
-        """The same problem over explicit features, as many as the kernel matrix's rank."""
+        """Return the same problem over explicit features, as many as the kernel matrix's rank."""
         if self.is_linear:
             return self
-        dpstrf = load("scipy.linalg.lapack").dpstrf
+        pivoted_cholesky = load("scipy.linalg.lapack").dpstrf
         gram = self.matrix.block(self.points, np.float64)
-        size = np.sqrt(
-            np.abs(gram.diagonal()) + 1e-300
-        )  # so that the rank is judged point by point
-        factor, order, rank, _ = dpstrf(gram / size / size[:, None], tol=1e-15, lower=True)
+        # With a unit diagonal, the rank is judged relative to each point's own size.
+        size = np.sqrt(np.abs(gram.diagonal()) + 1e-300)
+        normalised = gram / size / size[:, None]
+        factor, order, rank, _ = pivoted_cholesky(normalised, tol=1e-15, lower=True)
         features = np.tril(factor[:, : max(rank, 1)])[np.argsort(order)] * size[:, None]
-        matrix = LinearMatrix(
-            features, AnchoredLinear() if self.total else Linear(), self.matrix.compiled
-        )
+        kernel = AnchoredLinear() if self.total else Linear()
+        matrix = LinearMatrix(features, kernel, self.matrix.compiled)
         return replace(self, matrix=matrix, row=np.searchsorted(self.points, self.row))
 
     @property
@@ -119,13 +129,13 @@ class HingeProblem:
     @cached_property
     def edges(self) -> Ints:
         """Terms edges[g] to edges[g + 1] are those of threshold g."""
-        return np.searchsorted(
-            self.threshold.ravel()[: len(self)], np.arange(self.threshold_count + 1)
-        )
+        thresholds = self.threshold.ravel()[: len(self)]
+        return np.searchsorted(thresholds, np.arange(self.threshold_count + 1))
 
     @cached_property
     def groups(self) -> list[slice]:
-        return [slice(*ends) for ends in pairwise(self.edges.tolist())]
+        """The terms of each threshold."""
+        return [slice(start, stop) for start, stop in pairwise(self.edges.tolist())]
 
     @cached_property
     def target(self) -> Floats:
@@ -146,72 +156,76 @@ class HingeProblem:
     @cached_property
     def walls(self) -> Mask:
         """The terms that are one side of a tube, whose other side the same row has."""
-        return ((np.bincount(self.row) == 2) & (np.bincount(self.row, self.margin) <= 0))[self.row]
+        is_in_tube = (np.bincount(self.row) == 2) & (np.bincount(self.row, self.margin) <= 0)
+        return is_in_tube[self.row]
 
-    def filled(self, order: Ints | slice = slice(None)) -> Floats:
-        """Feasible multipliers: terms at their cost, in that order, until they make the total."""
-        alpha, cost = np.zeros(self.cost.shape), self.cost[..., order]
+    def feasible_multipliers(self, order: Ints | slice = slice(None)) -> Floats:
+        """Return multipliers that are at their cost, in that order, until they make the total."""
+        alpha = np.zeros(self.cost.shape)
         if self.total:
+            cost = self.cost[..., order]
             alpha[..., order] = np.clip(self.total - (cost.cumsum(-1) - cost), 0, cost)
         return alpha
 
     @property
     def is_trivial(self) -> bool:
-        """Whether `filled` is optimal: nothing else is feasible, or all rows fit one tube."""
+        """Whether `feasible_multipliers` are optimal: no others exist, or all rows fit one tube."""
         if self.total:
             return bool(self.total >= (1 - ZERO / 2) * self.cost.sum())
-        lower, upper = (self.target[side * self.sign > 0] for side in (1, -1))
-        return bool(lower.max(initial=-np.inf) <= upper.min(initial=np.inf))
+        floors, ceilings = self.target[self.sign > 0], self.target[self.sign < 0]
+        return bool(floors.max(initial=-np.inf) <= ceilings.min(initial=np.inf))
 
     def weights(self, alpha: Floats) -> Floats:
-        """Each point's coefficient in w."""
+        """Return each point's coefficient in w."""
         return np.bincount(self.row, self.sign * alpha, self.matrix.count)
 
     def scores(self, alpha: Floats) -> Floats:
-        """Each term's score, in float64."""
+        """Return each term's score, computed in float64."""
         return self.matrix.exact_matvec(self.weights(alpha), self.row)
 
     def shortfalls(self, scores: Floats, theta: Floats) -> Floats:
-        """How far each term is from meeting its margin; negative when it does."""
-        return self.margin - self.sign * (
-            scores - (theta[self.threshold] if theta.shape[-1] > 1 else theta)
-        )
+        """Return how far each term is from meeting its margin, which is negative if it does."""
+        term_theta = theta[self.threshold] if theta.shape[-1] > 1 else theta
+        return self.margin - self.sign * (scores - term_theta)
 
     def prefix_sums(self, alpha: Floats) -> Floats:
-        """sum(beta[threshold <= k]) - total for each k, with rounding errors taken for 0."""
+        """Return sum(beta[threshold <= k]) - total for each k, with rounding errors taken for 0."""
         sums = np.add.reduceat(self.sign * alpha, self.edges[:-1], -1).cumsum(-1) - self.total
         return np.where(np.abs(sums) <= ZERO * np.abs(alpha).sum(-1, keepdims=True), 0.0, sums)
 
     def slack(self, alpha: Floats) -> Floats:
-        """The multiplier of theta[k] <= theta[k + 1], for each k."""
+        """Return the multiplier of the constraint theta[k] <= theta[k + 1], for each k."""
         return np.maximum(-self.prefix_sums(alpha)[:-1], 0)
 
 
-def _joined(parts: list[Terms]) -> list[np.ndarray]:
-    """How many terms each part has; then each field, with one entry a term."""
+def _concatenate(parts: list[Terms]) -> list[np.ndarray]:
+    """Return each part's number of terms, and then every term's row, sign, margin, cost and g."""
     rows, signs, margins, costs, thresholds, _ = fields_of(parts)
     counts = np.fromiter(map(len, rows), np.int64)
-    sign, threshold = np.array(signs, float).repeat(counts), np.array(thresholds).repeat(counts)
-    each = isinstance(margins[0], np.ndarray)
-    margin = np.concatenate(margins) if each else np.array(margins, float).repeat(counts)
+    sign = np.array(signs, float).repeat(counts)
+    threshold = np.array(thresholds).repeat(counts)
+    if isinstance(margins[0], np.ndarray):
+        margin = np.concatenate(margins)
+    else:
+        margin = np.array(margins, float).repeat(counts)
     return [counts, np.concatenate(rows), sign, margin, np.concatenate(costs), threshold]
 
 
 class Goal(NamedTuple):
     """How near the optimum an engine should get."""
 
-    gap: float  # relative
+    gap: float  # the relative duality gap
     violation: float  # of the KKT conditions; infinite for an engine that goes by the gap alone
 
     @property
-    def w_doubt(self) -> float:
-        """A third of what the certificate allows."""
-        return w_doubt_limit(self.gap) / 3
+    def w_error_bound(self) -> float:
+        """The error bound of w to aim at, which is a third of what the certificate allows."""
+        return w_error_limit(self.gap) / 3
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Solution:
-    """An engine's multipliers, and the scores it knows for them."""
+    """An engine's multipliers, and each term's score if the engine has kept track of it."""
 
     alpha: Floats
-    rough_scores: Floats | None = None  # one a term
+    approximate_scores: Floats | None = None

@@ -12,21 +12,36 @@ from usvm_cli.kernels import LinearMatrix, RowCache
 from usvm_cli.problem import HingeProblem, assess
 from usvm_cli.solvers.solver import Result, Solver
 
-_LEAST_MARGIN = 1e-6  # as a share of the data's radius; anything narrower counts as none
-_TIGHT = 1e-7  # tells the rows on the margin from those just beyond it
-_SEARCH_GAP, _STALLED = 1e-3, 0.01  # in looking for any margin at all
-_COSTS = 100.0 ** np.arange(1, 13)  # in 1 / radius^2
-_WAY_OUT = "Drop [[hard_margin]] to allow errors"
+# A margin narrower than this fraction of the data's radius counts as none.
+_MIN_MARGIN = 1e-6
+
+# This tolerance is tight enough to tell the rows on the margin from those just beyond it.
+_TIGHT_TOLERANCE = 1e-7
+
+# The tolerance while looking for any margin at all.
+_SEARCH_TOLERANCE = 1e-3
+
+# That search gives up when a solution does not hold even to this tolerance.
+_STALLED_TOLERANCE = 0.01
+
+# The finite costs to try in turn, in units of 1 / radius^2.
+_COSTS = 100.0 ** np.arange(1, 13)
+
+# The remedy that every refusal offers.
+_REMEDY = "Drop [[hard_margin]] to allow errors"
 
 
 def solve_hard(problem: HingeProblem, solver: Solver, tolerance: float) -> Result:
+    """Solve a problem with infinite costs. Raise NotCertifiedError if it is not separable."""
     solver = replace(solver, cost_remedy="dropping [[hard_margin]]")
-    labelled = problem.only(np.isinf(problem.cost))
-    _refuse_equal_rows(labelled)
-    _require_separable(labelled, solver)
-    for result in _rising_costs(problem, solver, min(tolerance, _TIGHT), np.inf):
+    hard_terms = problem.only(np.isinf(problem.cost))
+    _refuse_equal_rows(hard_terms)
+    _require_separable(hard_terms, solver)
+    for result in _rising_costs(problem, solver, min(tolerance, _TIGHT_TOLERANCE), np.inf):
         certificate = assess(problem, result.alpha, result.scores)
-        if certificate.holds(min(tolerance, _TIGHT * 10)) or not result.certificate.holds(_TIGHT):
+        if certificate.holds(min(tolerance, _TIGHT_TOLERANCE * 10)):
+            break
+        if not result.certificate.holds(_TIGHT_TOLERANCE):  # The solver has stalled.
             break
     if not certificate.holds(tolerance):
         raise solver.failure(certificate, tolerance)
@@ -34,50 +49,57 @@ def solve_hard(problem: HingeProblem, solver: Solver, tolerance: float) -> Resul
 
 
 def _refuse_equal_rows(problem: HingeProblem) -> None:
+    """Raise an error that names two rows, if one point lies on both sides of a threshold."""
     points = problem.matrix.points
     digests = layout.row_digests(points, np.arange(points.shape[1]))[problem.row]
     for group in problem.groups:
         terms = np.arange(len(problem))[group]
-        sides = terms[problem.sign[group] < 0], terms[problem.sign[group] > 0]
-        _, below, above = np.intersect1d(digests[sides[0]], digests[sides[1]], return_indices=True)
-        for pair in zip(sides[0][below], sides[1][above], strict=True):
-            if np.array_equal(*layout.as_dense(points[problem.row[list(pair)]])):
-                first, second = np.sort(problem.row[list(pair)]) + 1
+        below, above = terms[problem.sign[group] < 0], terms[problem.sign[group] > 0]
+        _, in_below, in_above = np.intersect1d(digests[below], digests[above], return_indices=True)
+        for pair in zip(below[in_below], above[in_above], strict=True):
+            rows = problem.row[list(pair)]
+            first_point, second_point = layout.as_dense(points[rows])
+            if np.array_equal(first_point, second_point):
+                first, second = np.sort(rows) + 1
                 raise NotCertifiedError(
                     f"the data are not separable: rows {first} and {second} are the same point "
-                    f"with different labels. {_WAY_OUT}."
+                    f"with different labels. {_REMEDY}."
                 )
 
 
 def _require_separable(problem: HingeProblem, solver: Solver) -> None:
-    """Any feasible multipliers prove that the margin is at most |w| / sum(alpha)."""
+    """Raise an error unless some finite cost separates the rows.
+
+    Any feasible multipliers prove that the margin is at most |w| / sum(alpha).
+    """
     matrix = problem.matrix
-    if isinstance(matrix, LinearMatrix):  # a feature's unit must not decide the answer
+    if isinstance(matrix, LinearMatrix):  # A feature's unit must not decide the outcome.
         scaling = fit_scaling(matrix.points, "standard", shifts_matter=False)
         assert scaling
-        matrix = LinearMatrix(
-            scaling.apply(matrix.points), matrix.embedding.kernel, matrix.compiled
-        )
+        scaled_points = scaling.apply(matrix.points)
+        matrix = LinearMatrix(scaled_points, matrix.embedding.kernel, matrix.compiled)
         problem = replace(problem, matrix=matrix)
         solver = replace(solver, name="auto", cache=RowCache(matrix, 0))
-    bound = radius = _radius(problem)
-    for result in _rising_costs(problem, solver, _SEARCH_GAP, 1 / _LEAST_MARGIN**2):
+    radius = _radius(problem)
+    margin_bound = radius
+    for result in _rising_costs(problem, solver, _SEARCH_TOLERANCE, 1 / _MIN_MARGIN**2):
         certificate = result.certificate
-        if (problem.shortfalls(result.scores, certificate.thresholds) < 1 - _SEARCH_GAP).all():
+        shortfalls = problem.shortfalls(result.scores, certificate.thresholds)
+        if (shortfalls < 1 - _SEARCH_TOLERANCE).all():
             return
         if result.alpha.any():
-            bound = min(bound, np.sqrt(certificate.squared_norm) / result.alpha.sum())
-        if bound < _LEAST_MARGIN * radius:
+            margin_bound = min(margin_bound, np.sqrt(certificate.squared_norm) / result.alpha.sum())
+        if margin_bound < _MIN_MARGIN * radius:
             raise NotCertifiedError(
                 f"the data are not separable with the {matrix.kernel.name} kernel. "
-                f"{_WAY_OUT}, or try another kernel."
+                f"{_REMEDY}, or try another kernel."
             )
-        if not certificate.holds(_STALLED):
+        if not certificate.holds(_STALLED_TOLERANCE):
             break
     cause = "the time limit passed" if solver.monitor.expired else "the search ended"
     raise NotCertifiedError(
-        f"the data may not be separable: there is no margin above {bound / radius:.2g} of their "
-        f"radius, and {cause} there. {_WAY_OUT}, or try another kernel or gamma."
+        f"the data may not be separable: there is no margin above {margin_bound / radius:.2g} of "
+        f"their radius, and {cause} there. {_REMEDY}, or try another kernel or gamma."
     )
 
 
@@ -86,13 +108,16 @@ def _radius(problem: HingeProblem) -> float:
 
 
 def _rising_costs(
-    problem: HingeProblem, solver: Solver, tolerance: float, highest: float
+    problem: HingeProblem, solver: Solver, tolerance: float, highest_cost: float
 ) -> Iterator[Result]:
-    hard, unit, start = np.isinf(problem.cost), 1 / _radius(problem) ** 2, None
+    """Yield solutions with ever greater finite costs in place of the infinite ones."""
+    is_hard = np.isinf(problem.cost)
+    unit = 1 / _radius(problem) ** 2
+    start = None
     for cost in _COSTS:
-        soft = replace(problem, cost=np.where(hard, cost * unit, problem.cost))
+        soft = replace(problem, cost=np.where(is_hard, cost * unit, problem.cost))
         result = solver.best_effort(soft, tolerance, start)
         yield result
-        if cost >= highest or solver.monitor.expired:
+        if cost >= highest_cost or solver.monitor.expired:
             return
         start = result.alpha

@@ -12,72 +12,132 @@ from usvm_cli.kernels import (
 from usvm_cli.problem import HingeProblem
 from usvm_cli.solvers.engines import Engine, named
 
-_QP_TERMS = 650  # where one fit by OSQP takes a third as long as loading Numba
-_QP_OVERHEAD, _QP_GROWTH = 0.05, 2.5  # its least time, as a share of that; and its power of terms
-_FACTORED_POINTS = 4000  # a kernel matrix this size is factored within a second
-_MILD, _STIFF = 30, 10_000  # cost * |x|^2, to which coordinate descent's sweeps are proportional
-_WIDE, _NOT_NARROW = 3000, 200  # features; the interior point takes their square for each row
-_NARROW = 50  # features, up to which it is always the quickest
-_STACK_MOST, _STACK_LEAST = 2000, 1000  # terms
-_STEPS, _A_STEP = 30, 250_000  # of the interior point; nanoseconds of Python in each
-_NEAR = 16  # times the root of terms x features: those that it solves for one by one
-_TRIAL, _SLOW = (
-    0.5,
-    1.2e8,
-)  # that share of so long a time goes first to an engine that may need less
+# With this many terms, one fit by OSQP takes a third as long as loading Numba.
+_QP_TERMS = 650
+
+# OSQP's least time for a fit, as a fraction of its time at _QP_TERMS.
+_QP_OVERHEAD = 0.05
+
+# OSQP's time grows as this power of the number of terms.
+_QP_EXPONENT = 2.5
+
+# A kernel matrix over this many points is factored within a second.
+_MAX_FACTORED_POINTS = 4000
+
+# Coordinate descent's sweeps are proportional to the stiffness, the mean of cost * |x|^2. It is
+# tried first up to this stiffness, if there are more points than features.
+_MAX_STIFFNESS = 30
+
+# The same limit for very sparse rows, however many there are.
+_MAX_SPARSE_STIFFNESS = 10_000
+
+# The most features for the interior point, which takes their square for each row.
+_MAX_INTERIOR_POINT_FEATURES = 3000
+
+# Up to this many features, the interior point is always the quickest.
+_NARROW_FEATURES = 50
+
+# The most terms in a problem that is solved in a batch.
+_BATCH_TERMS = 1000
+
+# The same limit where several problems repay the batch's kernel matrix.
+_REPAID_BATCH_TERMS = 2000
+
+# Up to this many products for each value, even problems that share few rows repay it.
+_CHEAP_PRODUCTS = 200
+
+# About how many steps the interior point takes.
+_INTERIOR_POINT_STEPS = 30
+
+# Python's time in each of those steps.
+_NANOSECONDS_PER_STEP = 250_000
+
+# The interior point solves one by one for this many times sqrt(terms * features) of the terms.
+_UNPOOLED_FACTOR = 16
+
+# If the interior point would take longer than this, another engine gets a trial first.
+_SLOW_NANOSECONDS = 1.2e8
+
+# That trial's work budget, as a fraction of the interior point's expected time.
+_TRIAL_FRACTION = 0.5
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
+    """The choices that hold for a whole job."""
+
     compiled: bool  # whether kernel values come from Numba's loops; if not, OSQP is tried first
-    problems: int = 1  # about how many the job solves
+    problems: int = 1  # about how many problems the job solves
 
     @classmethod
     def for_fits(cls, solver: str, terms: float, problems: int, lasting: bool) -> Self:
+        """Plan that many problems of about `terms` terms. A `lasting` job always loads Numba."""
         if solver != "auto":
             return cls(named(solver).name == "working-set", problems)
-        qp_time = problems * (_QP_OVERHEAD + (terms / _QP_TERMS) ** _QP_GROWTH)
+        qp_time = problems * (_QP_OVERHEAD + (terms / _QP_TERMS) ** _QP_EXPONENT)
         return cls(lasting or qp_time > 1 + _QP_OVERHEAD, problems)
 
     @classmethod
     def for_scores(cls, values: float, features: int) -> Self:
-        """For that many kernel values."""
+        """Plan a job that only computes that many kernel values."""
         return cls(repays_compiling(values, features))
 
-    def stack_limit(self, matrix: KernelMatrix, shares_rows: bool) -> int:
-        """The most terms whose kernel matrix in float64 is cheaper than an engine's set-up."""
-        repaid = self.problems > 1 and (
-            shares_rows or matrix.hints.products_per_value <= _NOT_NARROW
-        )
-        return self.compiled * (_STACK_MOST if repaid else _STACK_LEAST)
+    def batch_limit(self, matrix: KernelMatrix, shares_rows: bool) -> int:
+        """Return the most terms whose float64 kernel matrix is cheaper than an engine's set-up."""
+        if not self.compiled:
+            return 0
+        is_cheap = matrix.hints.products_per_value <= _CHEAP_PRODUCTS
+        if self.problems > 1 and (shares_rows or is_cheap):
+            return _REPAID_BATCH_TERMS
+        return _BATCH_TERMS
 
     def engines(self, problem: HingeProblem, solver: str) -> list[Engine]:
-        """In the order to try them."""
+        """Return the engines for this problem, in the order to try them."""
         if solver != "auto":
             return [named(solver)]
         if problem.is_linear:
             engines = _linear_engines(problem)
         else:
-            small = len(problem.points) <= _FACTORED_POINTS
-            engines = [named("working-set"), named("interior-point")][: 1 + small]
+            engines = [named("working-set")]
+            if len(problem.points) <= _MAX_FACTORED_POINTS:
+                engines.append(named("interior-point"))
         return engines if self.compiled else [named("osqp"), *engines]
 
 
 def _linear_engines(problem: HingeProblem) -> list[Engine]:
-    matrix, count, width = problem.linear_matrix, len(problem), problem.matrix.width
-    short_rows = not matrix.hints.is_costly or (
-        matrix.embedding.is_very_sparse and count > SMALL_MATRIX_POINTS
-    )
-    engines = list(map(named, ["newton", "working-set"][:: 1 if short_rows else -1]))
-    if width <= _WIDE:
-        unpooled = min(count, _NEAR * (width * count) ** 0.5)
-        foreseen = _STEPS * (_A_STEP + NANOSECONDS_PER_PRODUCT * unpooled * width**2 / 2)
+    """Return the engines for the linear kernel, in the order to try them."""
+    matrix = problem.linear_matrix
+    is_large_and_sparse = matrix.embedding.is_very_sparse and len(problem) > SMALL_MATRIX_POINTS
+    if not matrix.hints.is_costly or is_large_and_sparse:
+        general = [named("newton"), named("working-set")]
+    else:
+        general = [named("working-set"), named("newton")]
+
+    engines = []
+    if matrix.width > _NARROW_FEATURES and _suits_coordinate_descent(problem):
+        engines.append(named("coordinate"))
+    if matrix.width <= _MAX_INTERIOR_POINT_FEATURES:
+        nanoseconds = _interior_point_nanoseconds(len(problem), matrix.width)
         # A trial is for wide rows: on many narrow ones, its every pass costs as much as a step.
-        tries = foreseen > _SLOW and width**2 * _NEAR > count
-        trial = [engines[0]._replace(allowance=_TRIAL * foreseen)] if tries else []
-        engines = [*trial, named("interior-point"), *engines]
-    stiffness = float(problem.cost @ matrix.embedding.squared_norms[problem.row]) / count
-    mild = stiffness <= (
-        _STIFF if matrix.embedding.is_very_sparse else _MILD * (matrix.count > width)
-    )
-    return [named("coordinate"), *engines] if mild and width > _NARROW else engines
+        if nanoseconds > _SLOW_NANOSECONDS and matrix.width**2 * _UNPOOLED_FACTOR > len(problem):
+            engines.append(general[0]._replace(work_budget=_TRIAL_FRACTION * nanoseconds))
+        engines.append(named("interior-point"))
+    return engines + general
+
+
+def _suits_coordinate_descent(problem: HingeProblem) -> bool:
+    """Say whether coordinate descent is likely to need only a few sweeps."""
+    embedding = problem.linear_matrix.embedding
+    stiffness = float(problem.cost @ embedding.squared_norms[problem.row]) / len(problem)
+    if embedding.is_very_sparse:
+        return stiffness <= _MAX_SPARSE_STIFFNESS
+    if embedding.count > embedding.width:
+        return stiffness <= _MAX_STIFFNESS
+    return stiffness <= 0
+
+
+def _interior_point_nanoseconds(terms: int, features: int) -> float:
+    """Estimate the interior point's time for a linear problem of this size."""
+    unpooled = min(terms, _UNPOOLED_FACTOR * (features * terms) ** 0.5)
+    arithmetic = NANOSECONDS_PER_PRODUCT * unpooled * features**2 / 2
+    return _INTERIOR_POINT_STEPS * (_NANOSECONDS_PER_STEP + arithmetic)

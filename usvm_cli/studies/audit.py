@@ -13,7 +13,7 @@ from usvm_cli.features import Features
 from usvm_cli.formulations import Rows, idle_settings
 from usvm_cli.kernels import KernelMatrix
 from usvm_cli.model import Machine, Model, checksum, predicting_weights, score_offsets
-from usvm_cli.problem import ZERO, HingeProblem, w_doubt_limit
+from usvm_cli.problem import ZERO, HingeProblem, w_error_limit
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Requested, Settings, spell
 from usvm_cli.solvers import Plan
@@ -104,7 +104,7 @@ def audit(
         ("feasibility", infeasibility, ZERO),
         ("weights (equation 13)", _weight_error(model, data, matrix), _WEIGHT_LIMIT),
         ("relative duality gap", max(c.gap for c in certificates), tolerance),
-        ("error of w", max(one.w_doubt for one in machines), w_doubt_limit(tolerance)),
+        ("error of w", max(one.w_doubt for one in machines), w_error_limit(tolerance)),
         ("thresholds and norm", max(one.figure_error for one in machines), _FIGURE_LIMIT),
     ]
     if settings.hard_margin:

@@ -56,7 +56,7 @@ def audit_machine(
     primal = solve_primal(problem, alpha, job.monitor) if second else None
     scores, (stored, offset) = problem.scores(alpha), claim
     certificate = assess(problem, alpha, scores, stored.thresholds - offset).shifted(offset)
-    doubt = certificate.w_doubt
+    doubt = certificate.w_error_bound
     if certificate.gap <= tolerance < certificate.distance < np.inf:
         doubt = min(doubt, _measured_doubt(problem, alpha, tolerance, job))
     recoveries = _recoveries(problem, alpha, scores + offset)

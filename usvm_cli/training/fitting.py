@@ -11,22 +11,26 @@ from usvm_cli.errors import UsvmError
 from usvm_cli.formulations import Classes, Rows
 from usvm_cli.model import Machines
 from usvm_cli.runtime import Progress, memory
-from usvm_cli.solvers import Solver, Stacker
+from usvm_cli.solvers import BatchSolver, Solver
 from usvm_cli.training.grouping import Group, groups_of
 from usvm_cli.training.path import Path, Trial
 from usvm_cli.training.scheduling import each_group
 from usvm_cli.training.workspace import Workspace
 
-_BYTES_A_MULTIPLIER = 100  # at the peak, while the model's coefficients are gathered
+# The memory that each multiplier takes at the peak, while the model's coefficients are gathered.
+_BYTES_PER_MULTIPLIER = 100
 
 
 def fit(workspace: Workspace, trial: Trial) -> Machines:
-    """Certified machines, on all the rows."""
-    heard, silent = workspace.job.monitor, workspace.job.monitor.muted()
-    lone = len(workspace.formulation(trial.settings).machines) == 1  # its engine reports for itself
-    solver = Solver("auto", workspace.cache, heard if lone else silent, workspace.plan)
-    progress = (silent if lone else heard).counter(1)
-    (machines,) = _follow(workspace, [trial], np.empty(0, int), solver, progress)
+    """Return certified machines that are fitted to all the rows."""
+    monitor = workspace.job.monitor
+    # A single machine's engine reports its own progress. Several machines are counted instead.
+    if len(workspace.formulation(trial.settings).machines) == 1:
+        engine_monitor, progress = monitor, monitor.muted().counter(1)
+    else:
+        engine_monitor, progress = monitor.muted(), monitor.counter(1)
+    solver = Solver("auto", workspace.cache, engine_monitor, workspace.plan)
+    (machines,) = _fit_trials(workspace, [trial], np.empty(0, int), solver, progress)
     if isinstance(machines, UsvmError):
         raise machines
     return machines
@@ -35,73 +39,87 @@ def fit(workspace: Workspace, trial: Trial) -> Machines:
 def fit_fold(
     workspace: Workspace, trials: Sequence[Trial], held_out: Ints, gap: float, progress: Progress
 ) -> list[Machines | UsvmError]:
-    """Each trial's machines without the `held_out` rows, to within `gap`; or why it has none."""
+    """Fit each trial to within `gap` without the `held_out` rows. A failure gives its error."""
     solver = Solver("auto", workspace.cache, workspace.job.monitor.muted(), workspace.plan, gap)
-    return _follow(workspace, trials, held_out, solver, progress)
+    return _fit_trials(workspace, trials, held_out, solver, progress)
 
 
-def _follow(
+def _fit_trials(
     workspace: Workspace,
     trials: Sequence[Trial],
     held_out: Ints,
     solver: Solver,
     progress: Progress,
 ) -> list[Machines | UsvmError]:
-    """Take each machine through the trials, each fit starting from the one before."""
+    """Take each group of machines through the trials, and return each trial's machines or error."""
     formulations = [workspace.formulation(trial.settings) for trial in trials]
     data = workspace.data.holding_out(held_out)
     rows = [Rows(data, trial.settings) for trial in trials]
     machines = formulations[0].machines
+    limit = workspace.plan.batch_limit(workspace.matrix, formulations[0].machines_share_rows)
+    groups = groups_of(machines, formulations, rows[0], limit)
     failures: dict[int, UsvmError] = {}
-    sizes: list[int] = []
+    multiplier_counts: list[int] = []  # for each finished group, the mean over its machines
 
-    def follow(group: Group) -> dict[int, Machines]:
-        cache, stacker = workspace.cache, None
-        if group.is_stack:
-            stacker = Stacker(cache, group.points, bool(solver.fold_gap))
-        cache = cache.private(group.points) if stacker else cache.narrowed(group.points)
-        own, fitted = [machines[number] for number in group.machines], {}
-        path = Path(own, replace(solver, cache=cache), stacker)
-        for place, trial in enumerate(trials):
+    def fit_group(group: Group) -> dict[int, Machines]:
+        """Return the group's machines for each trial that has not failed, by the trial's index."""
+        path = _path_for(group, machines, solver)
+        fitted = {}
+        for index, trial in enumerate(trials):
             try:
-                if place not in failures:
-                    fitted[place] = path.step(formulations[place], rows[place], trial.share)
+                if index not in failures:
+                    fitted[index] = path.step(formulations[index], rows[index], trial.share)
             except UsvmError as error:
-                failures[place] = _blaming(error, path.at_work, machines, workspace.data)
+                culprit = path.current_machine
+                failures[index] = _with_machine(error, culprit, machines, workspace.data)
                 if solver.monitor.expired:
-                    raise failures[place] from None
-            progress(len(own) / len(machines) / len(trials))
-        sizes.append(sum(one.starts[-1] for one in fitted.values()) // len(own))
-        if len(sizes).bit_count() == 1 and len(sizes) < len(groups):
-            _foresee_size(sum(sizes) / len(sizes), len(machines))
+                    raise failures[index] from None
+            progress(len(group.machines) / len(machines) / len(trials))
+        multipliers = sum(trial_machines.starts[-1] for trial_machines in fitted.values())
+        multiplier_counts.append(multipliers // len(group.machines))
+        finished = len(multiplier_counts)
+        if finished.bit_count() == 1 and finished < len(groups):  # After 1, 2, 4, ... groups.
+            _require_memory(sum(multiplier_counts) / len(multiplier_counts), len(machines))
         return fitted
 
-    limit = workspace.plan.stack_limit(workspace.matrix, formulations[0].machines_share_rows)
-    groups = groups_of(machines, formulations, rows[0], limit)
-    paths = each_group(follow, groups, workspace)
+    fitted_groups = each_group(fit_group, groups, workspace)
     order = np.concatenate([group.machines for group in groups]).argsort()
 
-    def gathered(place: int) -> Machines:
-        found = Machines.gathered([path[place] for path in paths], order)
-        return found.scaled(rows[place].unit).shifted(np.array([-rows[place].origin]))
+    def machines_of(index: int) -> Machines:
+        """Return one trial's machines in the model's order, and in the user's units."""
+        gathered = Machines.gathered([fitted[index] for fitted in fitted_groups], order)
+        return gathered.scaled(rows[index].unit).shifted(np.array([-rows[index].origin]))
 
-    return [failures.get(place) or gathered(place) for place in range(len(trials))]
+    return [failures.get(index) or machines_of(index) for index in range(len(trials))]
 
 
-def _blaming(
+def _path_for(group: Group, machines: list[Classes], solver: Solver) -> Path:
+    """Return a path for the group's machines, with a cache that suits its points."""
+    if group.is_batch:
+        batch_solver = BatchSolver(solver.cache, group.points, approximate=bool(solver.fold_gap))
+        cache = solver.cache.private(group.points)
+    else:
+        batch_solver = None
+        cache = solver.cache.narrowed(group.points)
+    members = [machines[index] for index in group.machines]
+    return Path(members, replace(solver, cache=cache), batch_solver)
+
+
+def _with_machine(
     error: UsvmError, classes: Classes, machines: list[Classes], data: Dataset
 ) -> UsvmError:
+    """Return the error with the name of the machine that raised it, if the model has several."""
     if len(machines) == 1:
         return error
     names = [*map(data.target.format, data.classes), "the universum"]
-    first, second, *_ = *(names[k] for k in classes), "the rest"
-    return error.at(
-        f"class {first} against {second} (machine {machines.index(classes) + 1} of {len(machines)})"
-    )
+    first = names[classes[0]]
+    second = names[classes[1]] if len(classes) > 1 else "the rest"
+    number = machines.index(classes) + 1
+    return error.at(f"class {first} against {second} (machine {number} of {len(machines)})")
 
 
-def _foresee_size(multipliers: float, machines: int) -> None:
-    """From the first machines, rather than run out of memory after the last."""
+def _require_memory(multipliers: float, machines: int) -> None:
+    """Refuse a model that would not fit, from its first machines instead of after its last."""
     purpose = f"{machines:,} machines of about {multipliers:,.0f} multipliers each"
-    way_out = "use fewer rows or classes, or [[multiclass=rest]] with [[model=usvm]]"
-    memory.require(_BYTES_A_MULTIPLIER * multipliers * machines, purpose, way_out)
+    remedy = "use fewer rows or classes, or [[multiclass=rest]] with [[model=usvm]]"
+    memory.require(_BYTES_PER_MULTIPLIER * multipliers * machines, purpose, remedy)

@@ -8,53 +8,84 @@ import numpy as np
 from usvm_cli.arrays import Ints, distinct, spans
 from usvm_cli.formulations import Classes, Formulation, Rows
 
-_STACK_POINTS = 1400  # so that a stack's kernel matrix stays in the CPU's cache
-_STACK_TERMS = 200_000  # over all its lines, for the same reason
+# The most points in a batch of pairs, so that its kernel matrix stays in the CPU's cache.
+_BATCH_POINTS = 1400
+
+# About the most terms in all the problems of a batch, for the same reason.
+_BATCH_TERMS = 200_000
 
 
 class Group(NamedTuple):
-    machines: list[int]  # their numbers
+    """A batch of small machines, or one large machine, with the points that they use."""
+
+    machines: list[int]  # their indices in the model
     points: Ints
-    is_stack: bool  # or else it is one machine
+    is_batch: bool
 
 
 def groups_of(
     machines: list[Classes], formulations: list[Formulation], rows: Rows, limit: int
 ) -> list[Group]:
-    """Machines of up to `limit` terms are stacked with those of the same few classes."""
-    used = any(one.uses_universum_cost for one in formulations)
-    universum = rows.universum if used else rows.universum[:0]
-    if any(one.machines_share_rows for one in formulations):
-        points = np.sort(np.concatenate([*rows.of_class, universum]))
-        counts = len(points) - len(universum), len(universum)
-        terms = max(one.term_count(*counts) for one in formulations)
-        stacks = max(terms, len(points)) <= limit
-        parts = spans(len(machines), int(_STACK_TERMS / terms) + 1 if stacks else 1)
-        return [Group(list(range(len(machines))[part]), points, stacks) for part in parts]
+    """Divide the machines into groups, batches first. A machine of up to `limit` terms is small."""
+    if any(formulation.uses_universum_cost for formulation in formulations):
+        universum = rows.universum
+    else:
+        universum = rows.universum[:0]
+    if any(formulation.machines_share_rows for formulation in formulations):
+        return _groups_over_all_rows(len(machines), formulations, rows, universum, limit)
+    return _groups_of_pairs(machines, rows, universum, limit)
 
+
+def _groups_over_all_rows(
+    machine_count: int, formulations: list[Formulation], rows: Rows, universum: Ints, limit: int
+) -> list[Group]:
+    """Group machines that may each use every row, in their own order."""
+    points = np.sort(np.concatenate([*rows.of_class, universum]))
+    labelled = len(points) - len(universum)
+    terms = max(formulation.term_count(labelled, len(universum)) for formulation in formulations)
+    is_batch = max(terms, len(points)) <= limit
+    group_size = int(_BATCH_TERMS / terms) + 1 if is_batch else 1
+    return [
+        Group(list(range(span.start, span.stop)), points, is_batch)
+        for span in spans(machine_count, group_size)
+    ]
+
+
+def _groups_of_pairs(
+    machines: list[Classes], rows: Rows, universum: Ints, limit: int
+) -> list[Group]:
+    """Group machines of two classes each, so that a batch spans the rows of only a few classes."""
     # Past the last class comes the universum, whose points every group has anyway.
     members = [*rows.of_class, universum[:0]]
-    sizes = np.array(list(map(len, members)))
+    sizes = np.array([len(class_rows) for class_rows in members])
     pairs = np.fromiter(chain.from_iterable(machines), np.int64).reshape(-1, 2)
-    small = sizes[pairs].sum(axis=1) + 2 * len(universum) <= limit
-    whole = sizes.sum() + len(universum) <= min(limit, _STACK_POINTS)
-    room = min(2 * limit, _STACK_POINTS) - len(universum)
-    batch = _batches(sizes, np.inf if whole else room / 2)
-    keys = np.where(small, batch[pairs] @ [len(sizes), 1], -1 - np.arange(len(pairs)))
+    is_small = sizes[pairs].sum(axis=1) + 2 * len(universum) <= limit
+    all_fit_one_batch = sizes.sum() + len(universum) <= min(limit, _BATCH_POINTS)
+    room = min(2 * limit, _BATCH_POINTS) - len(universum)
+    run_of_class = _runs_of_classes(sizes, np.inf if all_fit_one_batch else room / 2)
+
+    # Small machines between the same two runs share a key. Each large one has a key of its own.
+    keys = np.where(is_small, run_of_class[pairs] @ [len(sizes), 1], -1 - np.arange(len(pairs)))
     order = keys.argsort(kind="stable")
     groups = []
-    for numbers in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
-        classes = distinct(pairs[numbers].ravel())
+    for indices in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        classes = distinct(pairs[indices].ravel())
         points = np.concatenate([*(members[k] for k in classes), universum])
-        points = np.sort(points) if whole else points  # then they need no copy
-        groups.append(Group(numbers.tolist(), points, bool(small[numbers[0]])))
-    return sorted(groups, key=lambda group: (not group.is_stack, group.machines[0]))
+        if all_fit_one_batch:  # In order, the points need no copy.
+            points = np.sort(points)
+        groups.append(Group(indices.tolist(), points, bool(is_small[indices[0]])))
+    return sorted(groups, key=lambda group: (not group.is_batch, group.machines[0]))
 
 
-def _batches(sizes: Ints, most: float) -> Ints:
-    """A number for each class, shared by neighbours with up to `most` rows in all."""
-    batch, total, numbers = 0, 0, []
+def _runs_of_classes(sizes: Ints, most_rows: float) -> Ints:
+    """Return each class's run, where a run is neighbouring classes of up to `most_rows` in all."""
+    runs = []
+    run = 0
+    rows_in_run = 0
     for size in sizes.tolist():
-        batch, total = (batch + 1, size) if total and total + size > most else (batch, total + size)
-        numbers.append(batch)
-    return np.array(numbers)
+        if rows_in_run and rows_in_run + size > most_rows:
+            run += 1
+            rows_in_run = 0
+        rows_in_run += size
+        runs.append(run)
+    return np.array(runs)

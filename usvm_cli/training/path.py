@@ -1,28 +1,32 @@
 """Machines fitted through a series of settings, each fit starting from the one before."""
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints
+from usvm_cli.arrays import Floats, Ints, Mask
 from usvm_cli.formulations import Classes, Formulation, Rows
 from usvm_cli.model import Machine, Machines, Multipliers
-from usvm_cli.problem import Certificate, HingeProblem
+from usvm_cli.problem import HingeProblem
 from usvm_cli.settings import Settings, rounded
-from usvm_cli.solvers import Solver, Stacker, solve_hard
+from usvm_cli.solvers import BatchSolver, Solver, solve_hard
 from usvm_cli.solvers.engines.finishing import balanced
+from usvm_cli.solvers.solver import Result
 
-_SMO = "working-set"
-_ON_MARGIN = 1e-5  # a hundred times the gap to which a hard margin is solved
+# A batch is solved by SMO, so it takes the goal and the name of this engine.
+_BATCH_ENGINE = "working-set"
+
+# A row this near a hard margin touches it. It is a hundred times the gap to which one is solved.
+_ON_MARGIN = 1e-5
 
 
 class Trial(NamedTuple):
     """Settings to fit.
 
-    With a `share` k, each machine's universum cost is k * A / u, for A the sum of its plain SVM's
-    multipliers and u its number of universum rows. Without, the settings hold the cost.
+    `share` is a cost multiplier k. With it, each machine's universum cost is k * A / u, for A the
+    sum of its plain SVM's multipliers and u its number of universum rows. Without it, the settings
+    hold the cost.
     """
 
     settings: Settings
@@ -30,74 +34,120 @@ class Trial(NamedTuple):
 
 
 class Path:
-    """With a `stacker` the machines are solved together, and only the stiff ones go on alone."""
+    """Fits the same machines again and again, starting each fit from the last one's multipliers.
 
-    def __init__(self, machines: list[Classes], solver: Solver, stacker: Stacker | None) -> None:
-        self._machines, self._solver, self._stacker = machines, solver, stacker
+    With a batch solver the machines are solved together, and only the stiff ones go on alone.
+    """
+
+    def __init__(
+        self, machines: list[Classes], solver: Solver, batch_solver: BatchSolver | None
+    ) -> None:
+        self._machines = machines
+        self._solver = solver
+        self._batch_solver = batch_solver
         self._last: Machines | None = None
-        self._plain: tuple[Settings, Machines] | None = None
-        self.at_work = machines[0]  # the one to blame for an error
+        # The latest fit with a universum cost of 0, and its settings.
+        self._plain: Machines | None = None
+        self._plain_settings: Settings | None = None
+        self.current_machine = machines[0]  # the one to name in an error
 
-    def step(self, formulation: Formulation, rows: Rows, share: float | None) -> Machines:
+    def step(self, formulation: Formulation, rows: Rows, cost_multiplier: float | None) -> Machines:
+        """Fit the machines for one trial, whose `share` is the `cost_multiplier`."""
         settings, count = formulation.settings, len(self._machines)
-        if share is None:
+        if cost_multiplier is None:
             assert settings.universum_cost != "auto"
             return self._fit(formulation, rows, [settings.universum_cost] * count)
-        if self._plain is None or self._plain[0] != settings:
-            self._last = self._plain[1] if self._plain else None
-            self._plain = settings, self._fit(formulation, rows, [0.0] * count)
-        if share == 0:
-            return self._plain[1]
+        if self._plain is None or self._plain_settings != settings:
+            self._last = self._plain
+            self._plain = self._fit(formulation, rows, [0.0] * count)
+            self._plain_settings = settings
+        if cost_multiplier == 0:
+            return self._plain
         costs = []
-        for plain in self._plain[1]:
-            size = rows.weights[formulation.neutral_rows(rows, plain.classes)].sum()
-            costs.append(rounded(share * plain.multipliers.alpha.sum() / size))
+        for plain in self._plain:
+            universum_weight = rows.weights[formulation.neutral_rows(rows, plain.classes)].sum()
+            alpha_sum = plain.multipliers.alpha.sum()
+            costs.append(rounded(cost_multiplier * alpha_sum / universum_weight))
         return self._fit(formulation, rows, costs)
 
     def _fit(self, formulation: Formulation, rows: Rows, costs: list[float]) -> Machines:
-        settings, matrix = formulation.settings, self._solver.cache.matrix
-        terms = partial(formulation.terms, rows)
-        stacks = settings.solver in ("auto", _SMO) and not settings.hard_margin
-        parts, last, order = [], self._last, np.arange(len(costs))
-        pending = order.copy()
-        if self._stacker and stacks and formulation.threshold_count(max(costs)) == 1:
-            stack = HingeProblem.stacked(matrix, map(terms, self._machines, costs))
-            goal = self._solver.goal(stack, settings.tolerance, _SMO)
-            found = self._stacker.solve(stack, goal, self._solver.monitor)
-            last = Machines.solved(
-                np.array(self._machines, int), np.array(costs), stack, found, _SMO
-            )
-            late = self._solver.monitor.expired
-            done = found[1].holds(settings.tolerance) if late else found[1].meets(goal)
-            parts, pending = [last], np.flatnonzero(~done)
-            order[pending] = len(last) + np.arange(len(pending))
+        """Fit each machine at its own universum cost: in a batch if possible, and else alone."""
+        parts = []
+        starts = self._last
+        order = np.arange(len(costs))  # each machine's index in the parts, laid end to end
+        pending = np.arange(len(costs))
+        if self._can_batch(formulation, costs):
+            starts, is_done = self._fit_batch(formulation, rows, costs)
+            parts.append(starts)
+            pending = np.flatnonzero(~is_done)
+            order[pending] = len(starts) + np.arange(len(pending))
         alone = []
-        for place in pending.tolist():
-            self.at_work, cost = self._machines[place], costs[place]
-            problem = HingeProblem.of(matrix, terms(self.at_work, cost))
-            solved = self._solve(problem, settings, last[place] if last else None)
-            alone.append(Machine(self.at_work, cost, *solved))
-        self._last = Machines.gathered([*parts, Machines.of(alone)] if alone else parts, order)
+        for index in pending.tolist():
+            self.current_machine = self._machines[index]
+            start = starts[index] if starts else None
+            alone.append(self._fit_alone(formulation, rows, costs[index], start))
+        if alone:
+            parts.append(Machines.of(alone))
+        self._last = Machines.gathered(parts, order)
         return self._last
 
-    def _solve(
-        self, problem: HingeProblem, settings: Settings, last: Machine | None
-    ) -> tuple[Multipliers, Certificate, str, Ints | None]:
-        solver, margin_rows = replace(self._solver, name=settings.solver), None
+    def _can_batch(self, formulation: Formulation, costs: list[float]) -> bool:
+        settings = formulation.settings
+        if self._batch_solver is None or settings.hard_margin:
+            return False
+        allows_smo = settings.solver in ("auto", _BATCH_ENGINE)
+        return allows_smo and formulation.threshold_count(max(costs)) == 1
+
+    def _fit_batch(
+        self, formulation: Formulation, rows: Rows, costs: list[float]
+    ) -> tuple[Machines, Mask]:
+        """Solve every machine in one batch. Return them, and which need no further work."""
+        assert self._batch_solver is not None
+        solver, tolerance = self._solver, formulation.settings.tolerance
+        problems = (
+            formulation.terms(rows, classes, cost)
+            for classes, cost in zip(self._machines, costs, strict=True)
+        )
+        batch = HingeProblem.batch(solver.cache.matrix, problems)
+        goal = solver.goal(batch, tolerance, _BATCH_ENGINE)
+        alpha, certificate = self._batch_solver.solve(batch, goal, solver.monitor)
+        classes = np.array(self._machines, int)
+        machines = Machines.solved(
+            classes, np.array(costs), batch, (alpha, certificate), _BATCH_ENGINE
+        )
+        if solver.monitor.expired:
+            return machines, certificate.holds(tolerance)
+        return machines, certificate.meets(goal)
+
+    def _fit_alone(
+        self, formulation: Formulation, rows: Rows, cost: float, start: Machine | None
+    ) -> Machine:
+        """Solve the current machine with the engines, from an earlier fit of it if there is one."""
+        settings, classes = formulation.settings, self.current_machine
+        solver = replace(self._solver, name=settings.solver)
+        problem = HingeProblem.of(solver.cache.matrix, formulation.terms(rows, classes, cost))
         if settings.hard_margin:
             result = solve_hard(problem, solver, settings.tolerance)
-            certificate = result.certificate
-            near = max(_ON_MARGIN, 2 * certificate.kkt_violation)
-            touching = problem.shortfalls(result.scores, certificate.thresholds) > -near
-            margin_rows = np.unique(problem.row[touching & np.isinf(problem.cost)])
+            margin_rows = _margin_rows(problem, result)
         else:
-            result = solver.certified(problem, settings.tolerance, _start(problem, last))
-        return Multipliers.of(problem, result.alpha), result.certificate, result.solver, margin_rows
+            result = solver.certified(problem, settings.tolerance, _warm_start(problem, start))
+            margin_rows = None
+        multipliers = Multipliers.of(problem, result.alpha)
+        return Machine(classes, cost, multipliers, result.certificate, result.solver, margin_rows)
 
 
-def _start(problem: HingeProblem, last: Machine | None) -> Floats | None:
-    if last is None or len(last.thresholds) != problem.threshold_count:
+def _margin_rows(problem: HingeProblem, result: Result) -> Ints:
+    """Return the rows that touch a hard margin, whatever their multipliers."""
+    certificate = result.certificate
+    distance = max(_ON_MARGIN, 2 * certificate.kkt_violation)
+    touching = problem.shortfalls(result.scores, certificate.thresholds) > -distance
+    return np.unique(problem.row[touching & np.isinf(problem.cost)])
+
+
+def _warm_start(problem: HingeProblem, earlier: Machine | None) -> Floats | None:
+    """Return an earlier fit's multipliers made feasible for this problem, or None if they fail."""
+    if earlier is None or len(earlier.thresholds) != problem.threshold_count:
         return None
-    alpha = balanced(problem, last.multipliers.over(problem)[0])
+    alpha = balanced(problem, earlier.multipliers.over(problem)[0])
     sums = problem.prefix_sums(alpha)
     return alpha if sums[-1] == 0 and sums.max() <= 0 else None

@@ -1,4 +1,8 @@
-"""Which fits may run side by side: those that cannot change each other's rounding."""
+"""Which fits may run in parallel: those that cannot change each other's rounding.
+
+A fit's rounding depends on which kernel rows it finds in the cache, so fits run in parallel only
+if none of them adds to a cache that they share.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from operator import call
@@ -15,14 +19,21 @@ Result = TypeVar("Result")
 def each_group(
     fit: Callable[[Group], Result], groups: list[Group], shared: Workspace
 ) -> list[Result]:
-    """Stacks come first, and only read the cache. A few large machines each divide their work."""
-    stacks, cache = sum(group.is_stack for group in groups), shared.cache
-    results, large = parallel_map(fit, groups[:stacks], MAX_PARALLEL_FITS), groups[stacks:]
+    """Return `fit` of each group, given groups with the batches first.
+
+    Batches only read the cache, so they always run in parallel. If the large machines are few,
+    they run in turn, and each divides its own work among the threads.
+    """
+    batch_count = sum(group.is_batch for group in groups)
+    results = parallel_map(fit, groups[:batch_count], MAX_PARALLEL_FITS)
+    large = groups[batch_count:]
     if not large:
         return results
-    independent = cache.freeze() or all(cache.is_untouched_by(len(one.points)) for one in large)
-    many = shared.plan.compiled and len(large) > 1 and len(large) >= 2 * core_count()
-    if independent and many:
+    are_independent = shared.cache.freeze() or all(
+        shared.cache.is_untouched_by(len(group.points)) for group in large
+    )
+    fills_the_cores = shared.plan.compiled and len(large) > 1 and len(large) >= 2 * core_count()
+    if are_independent and fills_the_cores:
         return results + parallel_map(fit, large, MAX_PARALLEL_FITS)
     return results + [fit(group) for group in large]
 
@@ -30,8 +41,15 @@ def each_group(
 def each_fold(
     runs: Sequence[Callable[[], Result]], shared: Iterable[Workspace | None]
 ) -> list[Result]:
-    """A fold that shares no workspace makes its own, and takes all the memory for its cache."""
-    independent = len(runs) > 1 and all(
-        one and one.plan.compiled and one.cache.freeze() for one in shared
+    """Return the result of each fold's run, given the workspace that each shares, or None.
+
+    A fold that shares no workspace makes its own and takes all the memory for its cache, so such
+    folds run in turn.
+    """
+    are_independent = len(runs) > 1 and all(
+        workspace is not None and workspace.plan.compiled and workspace.cache.freeze()
+        for workspace in shared
     )
-    return parallel_map(call, runs, MAX_PARALLEL_FITS) if independent else list(map(call, runs))
+    if are_independent:
+        return parallel_map(call, runs, MAX_PARALLEL_FITS)
+    return [run() for run in runs]

@@ -13,44 +13,59 @@ from usvm_cli.settings import Settings
 from usvm_cli.solvers import Plan
 from usvm_cli.training.preparation import prepare
 
+# Up to this many machines are scored one by one through the cache. More of them share most of
+# their support vectors, and are scored together.
 _FEW_MACHINES = 50
-_BYTES_A_TERM = 200  # in an engine's vectors
+
+# The memory that each term takes in an engine's vectors.
+_BYTES_PER_TERM = 200
 
 
 class Workspace:
+    """Prepared rows with their kernel matrix, its row cache, and the plan for solving over them."""
+
     def __init__(self, data: Dataset, settings: Settings, job: Job, fits: int) -> None:
         """`fits` is about how many models will be fitted."""
         self.job = job
         self.data, self.features = prepare(data, settings)
-        formulation, labelled = self.formulation(settings), int(self.data.labelled.sum())
+
+        formulation = self.formulation(settings)
+        labelled = int(self.data.labelled.sum())
         terms = formulation.term_count(labelled, len(self.data) - labelled)
         purpose = f"a problem of {terms:,.0f} terms"
-        memory.require(_BYTES_A_TERM * terms, purpose, "use fewer rows or thresholds")
-        self.plan = Plan.for_fits(
-            settings.solver, terms, fits * len(formulation.machines), job.lasting
-        )
+        memory.require(_BYTES_PER_TERM * terms, purpose, "use fewer rows or thresholds")
+        problems = fits * len(formulation.machines)
+        self.plan = Plan.for_fits(settings.solver, terms, problems, job.lasting)
+
         self.matrix = kernel_of(settings).matrix(self.data, self.plan.compiled)
         self.matrix.check_range()
+        uses = self._expected_uses(formulation, terms, fits)
+        self.cache = RowCache(self.matrix, job.cache_bytes, uses, problems=problems)
+
+    def _expected_uses(self, formulation: Formulation, terms: float, fits: int) -> int:
+        """Estimate how many problems will use most of the matrix, and so gain from a cache."""
+        is_costly, count = self.matrix.hints.is_costly, self.matrix.count
+        uses_most_rows = formulation.machines_share_rows and terms >= count / 2
         # A pair of classes uses few of the rows, and gains only from a small, costly matrix.
-        reused = (formulation.machines_share_rows and terms >= self.matrix.count / 2) or (
-            self.matrix.hints.is_costly and self.matrix.count <= SMALL_MATRIX_POINTS
-        )
-        fits = self.plan.problems if reused else fits
-        # Most rows of a regression are support vectors, so half the matrix is less than their rows.
-        whole = formulation.has_many_support_vectors and self.matrix.hints.is_costly
-        fits = max(fits, MANY_FITS) if whole else fits
-        self.cache = RowCache(self.matrix, job.cache_bytes, fits, problems=self.plan.problems)
+        if uses_most_rows or (is_costly and count <= SMALL_MATRIX_POINTS):
+            uses = self.plan.problems
+        else:
+            uses = fits
+        # Most rows of a regression are support vectors, so computing half of the symmetric matrix
+        # at once costs less than computing their rows.
+        return max(uses, MANY_FITS) if formulation.has_many_support_vectors and is_costly else uses
 
     def formulation(self, settings: Settings) -> Formulation:
         return formulation_for(self.data, settings)
 
     def read(self, settings: Settings, machines: Machines, rows: Ints) -> Reading:
-        """What the machines say of some of these points."""
+        """Return the machines' scores and decisions for some of this workspace's rows."""
         table = machines.coefficient_table(self.matrix.count)
         rule = self.formulation(settings).rule(machines.thresholds)
         return Reading.of(rule, self._scores(table, rows), settings)
 
     def _scores(self, table: sparse.csr_array, rows: Ints) -> Floats:
+        """Return the scores of `rows`, with a column for each machine of the coefficient table."""
         precision = self.matrix.hints.precision
         if table.shape[0] <= _FEW_MACHINES:
             return self.cache.matmat(np.arange(self.matrix.count), table, rows, precision)

@@ -1,9 +1,12 @@
-"""The solvers, behind one signature."""
+"""The engines: algorithms that propose multipliers, behind one signature.
+
+Each of our own is the module of its name, with a generator `solve(task)`. Any other name is a
+qpsolvers back end.
+"""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from difflib import get_close_matches
-from functools import partial
 from typing import NamedTuple
 
 from usvm_cli.arrays import Floats
@@ -13,48 +16,60 @@ from usvm_cli.problem import Goal, HingeProblem, Solution
 from usvm_cli.runtime import Monitor, load
 from usvm_cli.solvers.engines import backend
 
+# The engines that this package implements.
+_BUILT_IN = ("working-set", "interior-point", "coordinate", "newton")
+
+# The engines that gain from being run again on their own result.
+_RESUMING = ("working-set", "coordinate")
+
+# A fold with a nonlinear kernel aims at a gap of this many tolerances.
+_FOLD_GAP_FACTOR = 30
+
 
 class Task(NamedTuple):
-    """An engine yields solutions to this that it hopes will pass, until it can do no better."""
+    """One problem to solve. An engine yields solutions that may pass, until it can do no better."""
 
     problem: HingeProblem
     goal: Goal
     start: Floats  # feasible multipliers
     cache: RowCache
     monitor: Monitor
-    allowance: float = math.inf  # of work, in about nanoseconds; then the next engine is quicker
+    work_budget: float = math.inf  # in about nanoseconds; beyond it, the next engine is quicker
 
 
 class Engine(NamedTuple):
+    """An engine by name. Its module is loaded only when it is run."""
+
     name: str
     resumes: bool  # whether it gains from being run again on its own result
-    allowance: float = math.inf
+    work_budget: float = math.inf
 
-    def goal(self, problem: HingeProblem, tolerance: float, fold: bool) -> Goal:
-        """Further than the certificate asks, to where the answers match other programs'."""
-        if self.name not in _OWN:  # one polishing step reaches it
+    def goal(self, problem: HingeProblem, tolerance: float, is_fold: bool) -> Goal:
+        """Return a goal beyond what the certificate asks, where results match other programs'."""
+        if self.name not in _BUILT_IN:  # One polishing step reaches this goal.
             return Goal(tolerance / 1000, tolerance)
         if problem.is_linear:
-            # One class's f is a small difference of two large numbers.
+            # One class's decision value is a small difference of two large numbers.
             return Goal(tolerance / (10_000 if problem.total else 10), math.inf)
-        # LIBSVM's rule. It is enough for a fold, unless a large cost leaves a wide gap.
-        return Goal(min(_FOLD_GAP * tolerance, 0.5) if fold else tolerance, tolerance)
+        # This is LIBSVM's rule. It is enough for a fold, unless a large cost leaves a wide gap.
+        gap = min(_FOLD_GAP_FACTOR * tolerance, 0.5) if is_fold else tolerance
+        return Goal(gap, tolerance)
 
     def solve(self, task: Task) -> Iterator[Solution]:
-        if self.name in _OWN:  # late, since three of them bring in Numba
+        """Yield the engine's solutions. It is imported only now, since most bring in Numba."""
+        if self.name in _BUILT_IN:
             return load(f"{__name__}.{self.name.replace('-', '_')}").solve(task)
         return load(f"{__name__}.qp").solve(task, self.name)
 
 
-_OWN = ("working-set", "interior-point", "coordinate", "newton")
-_FOLD_GAP = 30  # tolerances
-
-
 def named(name: str) -> Engine:
-    if name in _OWN:
-        return Engine(name, resumes=name in ("working-set", "coordinate"))
+    """Return the engine of that name, or raise an InputError that lists the installed ones."""
+    if name in _BUILT_IN:
+        return Engine(name, resumes=name in _RESUMING)
     if name != "osqp" and name not in backend.installed():
-        known = ["auto", *_OWN, *backend.installed()]
-        near = "".join(f' Did you mean "{match}"?' for match in get_close_matches(name, known, 1))
-        raise InputError(f'no solver "{name}" is installed; there are {", ".join(known)}.{near}')
+        known = ["auto", *_BUILT_IN, *backend.installed()]
+        message = f'no solver "{name}" is installed; there are {", ".join(known)}.'
+        if matches := get_close_matches(name, known, 1):
+            message += f' Did you mean "{matches[0]}"?'
+        raise InputError(message)
     return Engine(name, resumes=False)

@@ -1,69 +1,150 @@
-"""The engine for the linear kernel on sparse, well-scaled rows: dual coordinate descent."""
+"""The engine for the linear kernel on sparse, well-scaled rows: dual coordinate descent.
+
+The constraints on the sums of beta are met by an augmented Lagrangian with penalty rho, whose
+multipliers are the thresholds.
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from usvm_cli.arrays import Floats
 from usvm_cli.compiled import sweeps
 from usvm_cli.compiled.sweeps import ACTIVE, BETA, GAP, WORK
-from usvm_cli.problem import Solution, optimal_intervals
+from usvm_cli.problem import HingeProblem, Solution, optimal_intervals
 from usvm_cli.solvers.engines import Task
 from usvm_cli.solvers.engines.finishing import balanced, polished
 
-_PATIENCE = 30  # sweeps of every term that may pass without the gap halving
-_LEAST_PATIENCE, _MOST_WORK_A_CALL = 2e7, 1e8  # in nonzeros; the second lets the clock be heard
-_RHO = 0.01  # of the mean |x|^2: enough to move theta, too little to slow the steps
-_DEPTH, _MOST_SWEEPS = 30, 6  # how far the active terms cut the gap, and in how many full sweeps
-_SPARE = 0.4  # of the gap aimed at, the share left to the active terms
-_FEW_TERMS = 1000  # after a stall, so few are cheap to finish exactly
-_OVERSHOOT = 1.2  # over-relaxation; anything below 2 converges
+# The engine has stalled after this many sweeps of every term without the gap halving.
+_PATIENCE_SWEEPS = 30
+
+# However small the problem, it may visit this many nonzeros before it counts as stalled.
+_MIN_PATIENCE_WORK = 2e7
+
+# The most nonzeros in one compiled call, so that the time limit is checked often enough.
+_MAX_WORK_PER_CALL = 1e8
+
+# Rho as a fraction of the mean |x|^2: enough to move theta, too little to slow the steps.
+_RHO_FRACTION = 0.01
+
+# Between two full sweeps, the active terms divide the gap by up to this much.
+_GAP_REDUCTION = 30
+
+# They may take as much work for it as this many full sweeps.
+_MAX_ACTIVE_SWEEPS = 6
+
+# The fraction of the target gap that may be left among the active terms.
+_ACTIVE_GAP_FRACTION = 0.4
+
+# After a stall, up to this many terms are cheap to finish exactly.
+_MAX_POLISHED_TERMS = 1000
+
+# The over-relaxation of each step. Anything below 2 converges.
+_OVER_RELAXATION = 1.2
+
+# The fixed cost of visiting a term, in nonzeros.
+_TERM_OVERHEAD = 10
 
 
 def solve(task: Task) -> Iterator[Solution]:
-    problem, goal, start, _, monitor, _ = task
-    matrix, count = problem.linear_matrix, len(problem)
-    starts, features, values = matrix.embedding.sparse_arrays
-    norms = matrix.embedding.squared_norms[problem.row]
-    rho = max(_RHO * norms.mean(), 3 / problem.cost.sum())  # a tiny cost must still move theta
-    terms = np.empty((count, 8))
-    terms[:, BETA] = problem.sign * start
-    terms[:, sweeps.LOWER], terms[:, sweeps.UPPER] = problem.bounds
-    terms[:, sweeps.TARGET], terms[:, sweeps.STEP] = problem.target, _OVERSHOOT / (norms + rho)
-    terms[:, sweeps.START], terms[:, sweeps.STOP] = starts[problem.row], starts[problem.row + 1]
-    terms[:, sweeps.THRESHOLD] = problem.threshold
-    order = np.arange(count, dtype=np.uint32)
-    w, slack = matrix.normal(problem.weights(start)), problem.slack(start)
-    theta, imbalance = np.zeros((2, problem.threshold_count))
-    if problem.total:
-        theta[:] = np.mean(optimal_intervals(problem, matrix.projections(w, problem.row)))
-    state = np.zeros(5)
-    full_sweep = float(matrix.embedding.row_lengths[problem.row].sum() + 10 * count)
-    patience = max(_PATIENCE * full_sweep, _LEAST_PATIENCE)
+    """Yield a solution whenever the gap reaches its target, and then halve the target."""
+    problem, monitor = task.problem, task.monitor
+    descent = _Descent(problem, task.start)
+    nonzeros = problem.linear_matrix.embedding.row_lengths[problem.row].sum()
+    full_sweep_work = float(nonzeros + _TERM_OVERHEAD * len(problem))
+    patience = max(_PATIENCE_SWEEPS * full_sweep_work, _MIN_PATIENCE_WORK)
+    target_gap = task.goal.gap
+    best_gap, work_at_best = np.inf, 0.0
+    while not monitor.expired and descent.work < work_at_best + patience and target_gap > 1e-16:
+        # One sweep of every term measures the gap, and then the active ones reduce it.
+        descent.sweep_all()
+        dual = descent.dual_magnitude()
+        gap = descent.absolute_gap / (dual + descent.absolute_gap)
+        monitor.report_descent(1, gap, target_gap)
+        if descent.absolute_gap < best_gap / 2:
+            best_gap, work_at_best = descent.absolute_gap, descent.work
+        allowed_gap = _ACTIVE_GAP_FRACTION * target_gap * dual
+        if gap > target_gap:
+            gap_goal = max(descent.absolute_gap / _GAP_REDUCTION, allowed_gap)
+            descent.sweep_active(gap_goal, _MAX_ACTIVE_SWEEPS * full_sweep_work)
+        # From so near, the other terms have as a rule stayed put, and the certificate will check.
+        was_near = gap < _GAP_REDUCTION * target_gap
+        if gap <= target_gap or (was_near and descent.absolute_gap <= allowed_gap):
+            yield descent.solution()
+            # A gap of 0 may only hide sums that do not yet balance.
+            target_gap = min(target_gap, gap or target_gap) / 2
+    last = descent.solution()
+    if len(problem) <= _MAX_POLISHED_TERMS:
+        yield from polished(problem, last.alpha, monitor)
+    else:
+        yield last
 
-    def sweep(gap_goal: float, work: float) -> None:
-        limit = state[WORK] + min(work, _MOST_WORK_A_CALL)
+
+class _Descent:
+    """The arrays that the compiled sweeps update in place."""
+
+    def __init__(self, problem: HingeProblem, start: Floats) -> None:
+        matrix = problem.linear_matrix
+        self._problem = problem
+        row_starts, self._features, self._values = matrix.embedding.sparse_arrays
+        norms = matrix.embedding.squared_norms[problem.row]
+        # The second bound lets theta move even when the costs are tiny.
+        self._rho = max(_RHO_FRACTION * norms.mean(), 3 / problem.cost.sum())
+
+        terms = self._terms = np.empty((len(problem), 8))
+        terms[:, BETA] = problem.sign * start
+        terms[:, sweeps.LOWER], terms[:, sweeps.UPPER] = problem.bounds
+        terms[:, sweeps.TARGET] = problem.target
+        terms[:, sweeps.STEP] = _OVER_RELAXATION / (norms + self._rho)
+        terms[:, sweeps.START] = row_starts[problem.row]
+        terms[:, sweeps.STOP] = row_starts[problem.row + 1]
+        terms[:, sweeps.THRESHOLD] = problem.threshold
+
+        self._order = np.arange(len(problem), dtype=np.uint32)
+        self._w = matrix.normal(problem.weights(start))
+        self._slack = problem.slack(start)
+        self._theta, self._imbalance = np.zeros((2, problem.threshold_count))
+        if problem.total:
+            scores = matrix.projections(self._w, problem.row)
+            self._theta[:] = np.mean(optimal_intervals(problem, scores))
+        self._state = np.zeros(5)
+
+    @property
+    def work(self) -> float:
+        """The work done so far, in nonzeros."""
+        return self._state[WORK]
+
+    @property
+    def absolute_gap(self) -> float:
+        """The duality gap of the terms that the last sweep visited."""
+        return self._state[GAP]
+
+    def dual_magnitude(self) -> float:
+        """Return the absolute value of the dual objective, kept above 0."""
+        return abs(self._problem.target @ self._terms[:, BETA] - self._w @ self._w / 2) + 1e-300
+
+    def sweep_all(self) -> None:
+        """Make every term active again, and sweep them once."""
+        self._state[ACTIVE] = len(self._problem)
+        self.sweep_active(np.inf, 0)
+
+    def sweep_active(self, gap_goal: float, work: float) -> None:
+        """Sweep the active terms until their gap is within the goal or the work is spent."""
         sweeps.sweep(
-            features, values, terms, order, w, theta, imbalance, slack, rho, state, gap_goal, limit
+            self._features,
+            self._values,
+            self._terms,
+            self._order,
+            self._w,
+            self._theta,
+            self._imbalance,
+            self._slack,
+            self._rho,
+            self._state,
+            gap_goal,
+            self.work + min(work, _MAX_WORK_PER_CALL),
         )
 
-    def solution() -> Solution:
-        return Solution(balanced(problem, np.abs(terms[:, BETA]), slack <= 0))
-
-    aim, best, best_at = goal.gap, np.inf, 0.0
-    while not monitor.expired and state[WORK] < best_at + patience and aim > 1e-16:
-        # One sweep of every term measures the gap; then the active ones cut it down.
-        state[ACTIVE] = count
-        sweep(np.inf, 0)
-        dual = abs(problem.target @ terms[:, BETA] - w @ w / 2) + 1e-300
-        gap = state[GAP] / (dual + state[GAP])
-        monitor.report_descent(1, gap, aim)
-        if state[GAP] < best / 2:
-            best, best_at = state[GAP], state[WORK]
-        if gap > aim:
-            sweep(max(state[GAP] / _DEPTH, _SPARE * aim * dual), _MOST_SWEEPS * full_sweep)
-        # From so near, the other terms have as a rule stayed put; the certificate will see.
-        if gap <= aim or (gap < _DEPTH * aim and state[GAP] <= _SPARE * aim * dual):
-            yield solution()
-            aim = min(aim, gap or aim) / 2  # a gap of 0 may only hide sums that do not yet balance
-    last = solution()
-    yield from polished(problem, last.alpha, monitor) if count <= _FEW_TERMS else [last]
+    def solution(self) -> Solution:
+        """Return the current multipliers, made feasible."""
+        return Solution(balanced(self._problem, np.abs(self._terms[:, BETA]), self._slack <= 0))

@@ -15,70 +15,92 @@ from usvm_cli.runtime import memory
 from usvm_cli.solvers.engines import Task, backend
 from usvm_cli.solvers.engines.finishing import balanced, polished
 
-MOST_DENSE_TERMS = 15_000
-_BYTES_AN_ENTRY = 80  # the matrix, its sparse copies and the back end's factors
-_QUICK_ENTRIES = 700**2  # about a second's work; more goes to a process that can be stopped
-_AT_BOUND = 1e-5  # ten times the back ends' accuracy
+# The most terms in a dual, whose matrix is dense.
+_MAX_DENSE_TERMS = 15_000
+
+# The memory for each entry of the matrix, with its sparse copies and the back end's factors.
+_BYTES_PER_ENTRY = 80
+
+# This many entries are about a second's work. More go to a process that can be stopped.
+_QUICK_ENTRIES = 700**2
+
+# A multiplier this near a bound, relatively, is put on it. It is ten times the back ends' accuracy.
+_AT_BOUND = 1e-5
+
+# Up to this many terms, the dual is solved even where the primal would be smaller.
+_ALWAYS_DUAL_TERMS = 100
 
 
 def solve(task: Task, name: str) -> Iterator[Solution]:
-    """The dual, or for the linear kernel the primal when that is the smaller."""
+    """Yield polished solutions of the dual, or of a linear problem's primal if that is smaller."""
     problem, monitor = task.problem, task.monitor
-    count, matrix = len(problem), problem.matrix
+    count = len(problem)
     entries = count**2
-    if problem.is_linear and count > 100:
+    if problem.is_linear and count > _ALWAYS_DUAL_TERMS:
         nonzeros = problem.linear_matrix.embedding.row_lengths[problem.row].sum()
         entries = min(entries, 8 * (nonzeros + 3 * count))
     use_primal = entries < count**2
     _check_size(name, count, entries, use_primal)
     if use_primal:
-        matrices = primal_matrices(problem, matrix.points[problem.row])
+        matrices = primal_matrices(problem, problem.matrix.points[problem.row])
     else:
         matrices, unit = _dual_matrices(problem)
-    answer = backend.call(name, matrices, entries > _QUICK_ENTRIES, monitor)
-    if isinstance(answer, str):
-        raise EngineError(f"{name} gave no answer ({answer})")
-    variables, multipliers = answer
-    found = multipliers if use_primal else variables * unit
-    if found is not None and len(found) >= count and np.isfinite(found).all():
-        steps = polished(problem, _snapped(problem, found[:count]), monitor)
-        unpolished = next(steps)  # one step takes it from the back end's accuracy to rounding
+    outcome = backend.call(name, matrices, entries > _QUICK_ENTRIES, monitor)
+    if isinstance(outcome, str):
+        raise EngineError(f"{name} gave no answer ({outcome})")
+    variables, multipliers = outcome
+    alpha = multipliers if use_primal else variables * unit
+    if alpha is not None and len(alpha) >= count and np.isfinite(alpha).all():
+        steps = polished(problem, _snapped(problem, alpha[:count]), monitor)
+        # One step takes it from the back end's accuracy to rounding, so this one is a last resort.
+        unpolished = next(steps)
         yield from steps
         yield unpolished
 
 
 def _check_size(name: str, count: int, entries: float, use_primal: bool) -> None:
-    size, way_out = entries * _BYTES_AN_ENTRY, "use [[solver=auto]]"
+    """Refuse a problem that is too large for the memory, or for a dense matrix."""
+    size = entries * _BYTES_PER_ENTRY
     purpose = f"[[solver={name}]] on {count:,} terms"
-    memory.require(size, purpose, way_out)
-    if not use_primal and count > MOST_DENSE_TERMS:
+    remedy = "use [[solver=auto]]"
+    memory.require(size, purpose, remedy)
+    if not use_primal and count > _MAX_DENSE_TERMS:
         raise InputError(
             f"{purpose} would need a dense matrix and about {memory.spell(size)} of memory; "
-            f"the limit is {MOST_DENSE_TERMS:,} terms, so {way_out}."
+            f"the limit is {_MAX_DENSE_TERMS:,} terms, so {remedy}."
         )
 
 
 def _dual_matrices(problem: HingeProblem) -> tuple[dict[str, Any], Floats]:
-    """The dual in alpha / unit, so that a back end's absolute tolerances suit any cost."""
+    """Return the dual in the variables alpha / unit, as qpsolvers takes it, and that unit.
+
+    The unit is chosen so that a back end's absolute tolerances suit any cost.
+    """
     gram = problem.matrix.block(problem.row, np.float64)
-    if problem.matrix.hints.may_be_indefinite:  # rounding may have left it not quite convex
+    if problem.matrix.hints.may_be_indefinite:  # A back end needs an objective that is convex.
         gram[np.diag_indices_from(gram)] -= 2 * min(np.linalg.eigvalsh(gram)[0], 0)
-    typical = 30 / max(float(np.diag(gram).mean()), 1e-100)
-    unit = np.minimum(problem.cost, max(typical, np.sqrt(typical * problem.cost.max())))
-    signed = problem.sign * unit / unit.max()
-    gram *= signed[:, None] * unit.max()
-    gram *= signed
-    prefixes = signed * (problem.threshold <= np.arange(problem.threshold_count)[:, None])
-    matrices = {"P": gram, "q": -problem.target * signed, "A": prefixes[-1:]}
-    matrices["b"] = np.array([problem.total / unit.max()])
-    matrices |= {"lb": np.zeros(len(problem)), "ub": problem.cost / unit}
+    typical_alpha = 30 / max(float(np.diag(gram).mean()), 1e-100)
+    unit = np.minimum(problem.cost, max(typical_alpha, np.sqrt(typical_alpha * problem.cost.max())))
+    signed_unit = problem.sign * unit / unit.max()
+    gram *= signed_unit[:, None] * unit.max()
+    gram *= signed_unit
+    prefixes = signed_unit * (problem.threshold <= np.arange(problem.threshold_count)[:, None])
+    matrices = {
+        "P": gram,
+        "q": -problem.target * signed_unit,
+        "A": prefixes[-1:],
+        "b": np.array([problem.total / unit.max()]),
+        "lb": np.zeros(len(problem)),
+        "ub": problem.cost / unit,
+    }
     if len(prefixes) > 1:
-        matrices |= {"G": prefixes[:-1], "h": np.zeros(len(prefixes) - 1)}
+        matrices["G"] = prefixes[:-1]
+        matrices["h"] = np.zeros(len(prefixes) - 1)
     return matrices, unit
 
 
 def primal_matrices(problem: HingeProblem, features: Points) -> dict[str, Any]:
-    """The primal over (w, theta, slack variables), given one row of `features` a term.
+    """Return the primal over (w, theta, slack variables), given each term's row of `features`.
 
     The first inequalities are the terms', so their multipliers are alpha.
     """
@@ -104,7 +126,10 @@ def primal_matrices(problem: HingeProblem, features: Points) -> dict[str, Any]:
 
 
 def _snapped(problem: HingeProblem, alpha: Floats) -> Floats:
-    """Back ends stop a little off the bounds, which would make every row a support vector."""
+    """Return feasible multipliers, with those that are nearly on a bound put exactly on it.
+
+    Back ends stop a little off the bounds, which would make every row a support vector.
+    """
     alpha = np.clip(alpha, 0, problem.cost)
     near = _AT_BOUND * np.minimum(problem.cost, alpha.max())
     alpha = np.where(alpha < near, 0, np.where(problem.cost - alpha < near, problem.cost, alpha))

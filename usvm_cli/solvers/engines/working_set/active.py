@@ -8,47 +8,56 @@ from usvm_cli.arrays import Floats, Ints
 from usvm_cli.problem import HingeProblem
 from usvm_cli.problem.certificate import violations
 
-_FEWEST = 2048  # active terms; with fewer, a round's time goes elsewhere
-_WORTH_SHRINKING = 0.25  # of the active terms
+# Fewer active terms than this are not shrunk, since a round's time then goes elsewhere.
+_MIN_SHRINKING_TERMS = 2048
+
+# Shrinking must set aside more than this fraction of the active terms to be worthwhile.
+_MIN_SHRUNK_FRACTION = 0.25
 
 
 class Shrunk(NamedTuple):
-    """Terms that were set aside, and the nonzero beta for which their gradients are right."""
+    """Terms that were set aside, and the multipliers at which their gradients were last right."""
 
     terms: Ints
-    support: Ints = np.empty(0, dtype=np.int64)
-    beta: Floats = np.empty(0)
+    support: Ints = np.empty(0, dtype=np.int64)  # the terms whose beta was not 0 then
+    beta: Floats = np.empty(0)  # the beta of those terms
 
 
 class Selection:
-    """Some terms, their distinct points, and each term's place among those."""
+    """Some terms, their distinct points, and the index of each term's point among those."""
 
     def __init__(self, problem: HingeProblem, terms: Ints) -> None:
-        rows, used = problem.row[terms], np.zeros(problem.matrix.count, dtype=bool)
-        used[rows] = True
-        self.terms, self.points = terms, np.flatnonzero(used)
-        self.place = (np.cumsum(used) - 1)[rows]
+        rows = problem.row[terms]
+        is_used = np.zeros(problem.matrix.count, dtype=bool)
+        is_used[rows] = True
+        self.terms = terms
+        self.points = np.flatnonzero(is_used)
+        self.point_index = (np.cumsum(is_used) - 1)[rows]
 
 
 class ActiveSet(Selection):
+    """The terms that are still being solved for, and a record of those that were set aside."""
+
     def __init__(self, problem: HingeProblem, terms: Ints, shrunk: tuple[Shrunk, ...] = ()) -> None:
         super().__init__(problem, terms)
-        self._problem, self.shrunk = problem, shrunk
+        self._problem = problem
+        self.shrunk = shrunk
         self.lower, self.upper = (bound[terms] for bound in problem.bounds)
         self.edges = np.searchsorted(terms, problem.edges)
 
     def violations(self, gradient: Floats, beta: Floats, slack: Floats) -> tuple[Floats, Floats]:
+        """Return how much each active term would gain by rising, and by falling."""
         return violations(
             gradient[self.terms], beta[self.terms], self.lower, self.upper, self.edges, slack
         )
 
     def shrink(self, violation: Floats, beta: Floats) -> "ActiveSet":
-        """Without the terms that are pressed against a bound, if there are enough of them."""
-        if len(self.terms) < _FEWEST:
+        """Return the set without the terms that press against a bound, if there are enough."""
+        if len(self.terms) < _MIN_SHRINKING_TERMS:
             return self
-        own = beta[self.terms]
-        pressed = (violation < 0) & ((own == self.lower) | (own == self.upper))
-        if not _WORTH_SHRINKING * len(pressed) < np.count_nonzero(pressed) < len(pressed):
+        active_beta = beta[self.terms]
+        pressed = (violation < 0) & ((active_beta == self.lower) | (active_beta == self.upper))
+        if not _MIN_SHRUNK_FRACTION * len(pressed) < np.count_nonzero(pressed) < len(pressed):
             return self
         support = np.flatnonzero(beta != 0)
         shrunk = Shrunk(self.terms[pressed], support, beta[support])

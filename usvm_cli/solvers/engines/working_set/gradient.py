@@ -1,4 +1,4 @@
-"""The dual's gradient, target - score, kept in float32 for as long as that is precise enough."""
+"""The dual's gradient, target - score, from float32 kernel values while those are good enough."""
 
 from collections.abc import Sequence
 
@@ -9,61 +9,70 @@ from usvm_cli.kernels import RowCache
 from usvm_cli.problem import HingeProblem
 from usvm_cli.solvers.engines.working_set.active import ActiveSet, Selection, Shrunk
 
-_FLOAT32_STEP, _SMO_STEPS = 6e-8, 100  # a rounding, and about how many SMO itself gathers
-_MUCH_SHORTER = 0.18  # of a kept row; only a copy this short repays its pass over them all
+# The relative error of one rounding to float32.
+_FLOAT32_ROUNDING = 6e-8
+
+# About how many such roundings SMO itself accumulates.
+_SMO_ROUNDINGS = 100
+
+# Shorter copies of the kept rows repay their cost only below this fraction of active terms.
+_NARROW_FRACTION = 0.18
 
 
 class Gradient:
-    def __init__(self, problem: HingeProblem, everything: Selection, cache: RowCache) -> None:
-        """It is right for multipliers of 0, until `catch_up`."""
-        self._problem, self._cache = problem, cache
-        self._active_cache = cache
-        self._all = everything
+    """The gradient of every term, of which only the active terms' values are kept up to date."""
+
+    def __init__(self, problem: HingeProblem, all_terms: Selection, cache: RowCache) -> None:
+        """The values are right for multipliers of 0. For any others, call `catch_up`."""
+        self._problem = problem
+        self._all_terms = all_terms
+        self._cache = cache
+        self._active_cache = cache  # It may be narrowed to the active points.
         self._sizes = problem.matrix.sizes[problem.row]
-        self._block_terms, self._gram = self._all.terms[:0], np.empty((0, 0))
+        self._block_terms = all_terms.terms[:0]
+        self._gram = np.empty((0, 0))
         self.precision: Precision = problem.matrix.hints.precision
         self.values = problem.target.copy()
-        self._anchor: tuple[Floats | float, Floats] = (
-            0.0,
-            problem.target,
-        )  # a beta, and its exact values
+        # The last beta at which the gradient was exact, and that gradient.
+        self._exact_beta: Floats | float = 0.0
+        self._exact_values = problem.target
         self.refinements = 0
 
     def noise(self, beta: Floats) -> float:
-        """The likely error of a value."""
+        """Return the likely error of a value, which is 0 only in float64."""
         if self.precision is np.float64:
             return 0.0
-        if self._problem.matrix.hints.has_fast_exact_matvec:  # only the blocks are rounded
+        if self._problem.matrix.hints.has_fast_exact_matvec:  # Only the blocks are rounded.
             return 1e-300
-        moved = float(np.linalg.norm((beta - self._anchor[0]) * self._sizes**2))
-        return _FLOAT32_STEP * (moved + _SMO_STEPS)
+        moved = float(np.linalg.norm((beta - self._exact_beta) * self._sizes**2))
+        return _FLOAT32_ROUNDING * (moved + _SMO_ROUNDINGS)
 
     def gram(self, terms: Ints) -> Floats:
+        """Return the kernel matrix of a block, reusing the last one if the terms are the same."""
         if self._gram.dtype != self.precision or not np.array_equal(terms, self._block_terms):
-            self._gram = np.empty((0, 0))  # frees the last one first
+            self._gram = np.empty((0, 0))  # Free the last one first.
             self._gram = self._active_cache.block(self._problem.row[terms], self.precision)
         self._block_terms = terms
         return self._gram
 
-    def update(self, active: ActiveSet, terms: Ints, moved: Floats, known: Floats | None) -> None:
-        """For beta[terms] having `moved`. The active terms' new values may already be `known`."""
-        if known is not None:
-            self.values[active.terms] = known
-            return
+    def update(self, active: ActiveSet, terms: Ints, block_change: Floats) -> None:
+        """Update the active terms' values after beta[terms] has grown by `block_change`."""
         change = np.zeros(len(self.values))
-        change[terms] = moved
+        change[terms] = block_change
         self.values[active.terms] -= self._scores(change, active, self._active_cache)
 
-    def follow(self, active: ActiveSet) -> None:
-        """Keep shorter kernel rows, once few terms are active."""
-        if self._active_cache is self._cache and len(active.terms) < _MUCH_SHORTER * len(
-            self.values
-        ):
+    def narrow_cache(self, active: ActiveSet) -> None:
+        """Switch to shorter kernel rows, once few terms are active."""
+        few_are_active = len(active.terms) < _NARROW_FRACTION * len(self.values)
+        if few_are_active and self._active_cache is self._cache:
             self._active_cache = self._cache.narrowed(active.points)
 
     def catch_up(self, shrunk: Sequence[Shrunk], beta: Floats) -> None:
+        """Bring the values of terms that were set aside up to date with `beta`."""
         self._active_cache = self._cache
-        for terms, support, beta_then in [] if self._renew(beta) else shrunk:
+        if self._renew_from_cache(beta):
+            return
+        for terms, support, beta_then in shrunk:
             change = beta.copy()
             change[support] -= beta_then
             self.values[terms] -= self._scores(change, Selection(self._problem, terms), self._cache)
@@ -71,28 +80,35 @@ class Gradient:
     def refine(self, beta: Floats) -> None:
         """Make every value exact, so that float32 need only add what later changes do."""
         self.values = self._problem.target - self._problem.scores(np.abs(beta))
-        self._anchor, self._active_cache = (beta.copy(), self.values.copy()), self._cache
+        self._exact_beta = beta.copy()
+        self._exact_values = self.values.copy()
+        self._active_cache = self._cache
         self.refinements += 1
 
     def move_to_float64(self, active: ActiveSet, beta: Floats) -> None:
+        """Give up float32: recompute the active values now, and the others at the next catch-up."""
         self.precision = np.float64
         self.values = self._problem.target.copy()
         self.values[active.terms] -= self._scores(beta, active, self._cache)
         if active.shrunk:
-            active.shrunk = (Shrunk(np.concatenate([part.terms for part in active.shrunk])),)
+            active.shrunk = (Shrunk(np.concatenate([shrunk.terms for shrunk in active.shrunk])),)
 
-    def _renew(self, beta: Floats) -> bool:
-        """Where every row is kept, one pass renews every value and sheds the errors of the way."""
-        change, values = beta - self._anchor[0], self._anchor[1]
-        moved = distinct(self._problem.row[change != 0])
-        renews = self.precision is np.float32 and self._cache.keep(moved)
-        if renews:
-            self.values = values - self._scores(change, self._all, self._cache)
-        return renews
+    def _renew_from_cache(self, beta: Floats) -> bool:
+        """Recompute every value if the cache can keep the rows for that, and say whether it did.
+
+        Starting from the last exact values sheds the errors that the updates have gathered.
+        """
+        if self.precision is not np.float32:
+            return False
+        change = beta - self._exact_beta
+        if not self._cache.keep(distinct(self._problem.row[change != 0])):
+            return False
+        self.values = self._exact_values - self._scores(change, self._all_terms, self._cache)
+        return True
 
     def _scores(self, beta: Floats, selection: Selection, cache: RowCache) -> Floats:
-        """What `beta` adds to the scores of the selected terms."""
-        moved = np.flatnonzero(beta != 0)
-        rows, inverse = np.unique(self._problem.row[moved], return_inverse=True)
-        weights = np.bincount(inverse, beta[moved], len(rows))
-        return cache.matvec(rows, weights, selection.points, self.precision)[selection.place]
+        """Return what `beta` adds to the scores of the selected terms."""
+        support = np.flatnonzero(beta != 0)
+        rows, row_index = np.unique(self._problem.row[support], return_inverse=True)
+        weights = np.bincount(row_index, beta[support], len(rows))
+        return cache.matvec(rows, weights, selection.points, self.precision)[selection.point_index]

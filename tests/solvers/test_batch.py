@@ -15,7 +15,7 @@ from usvm_cli.problem import HingeProblem, Terms, assess
 
 
 @given(st.integers(0, 999), st.sampled_from([1, 1e9]))
-def test_a_line_of_a_stack_has_the_certificate_of_its_own_problem(seed, heaviest):
+def test_a_problem_in_a_batch_has_the_certificate_that_it_has_alone(seed, heaviest):
     random = np.random.default_rng(seed)
     matrix = LinearMatrix(random.integers(-2, 3, (9, 2)).astype(float), Linear(), compiled=False)
 
@@ -23,21 +23,21 @@ def test_a_line_of_a_stack_has_the_certificate_of_its_own_problem(seed, heaviest
         rows = random.choice(9, random.integers(1, 6), replace=False)
         return Terms(rows, sign, 1, random.choice([0.1, 0.2, 0.3 * heaviest], len(rows)))
 
-    lines = [[side(-1), side(+1)] for _ in range(4)]
-    stack = HingeProblem.stacked(matrix, lines)
-    alpha = stack.cost * random.choice([0, 0.5, 1], stack.cost.shape)
+    problems = [[side(-1), side(+1)] for _ in range(4)]
+    batch = HingeProblem.batch(matrix, problems)
+    alpha = batch.cost * random.choice([0, 0.5, 1], batch.cost.shape)
     scores = random.integers(-3, 4, alpha.shape) / 2
-    together = assess(stack, alpha, scores)
-    for place, terms in enumerate(lines):
+    together = assess(batch, alpha, scores)
+    for index, terms in enumerate(problems):
         problem = HingeProblem.of(matrix, terms)
-        alone = assess(problem, alpha[place, : len(problem)], scores[place, : len(problem)])
+        alone = assess(problem, alpha[index, : len(problem)], scores[index, : len(problem)])
         for name in (*alone._fields[:-1], "distance"):
-            assert getattr(together, name)[place] == pytest.approx(getattr(alone, name)), name
+            assert getattr(together, name)[index] == pytest.approx(getattr(alone, name)), name
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_uneven_classes_give_libsvms_machines(usvm, kernel):
-    """The largest pair is too large for a stack, and the rest fill several."""
+    """The largest pair is too large for a batch, and the rest fill several."""
     sizes = [1100, 3, 1000, *range(2, 60, 2)]
     y = np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes)), sizes))
     X = (blobs(0, len(y), 1, 4)[0] + np.random.default_rng(1).normal(size=(99, 4))[y]) / 4
