@@ -8,7 +8,7 @@ import msgspec
 
 from usvm_cli.cli import usvm
 from usvm_cli.files.model_format import ModelFile
-from usvm_cli.settings import DECLARED, spell
+from usvm_cli.settings import DECLARED, format_value
 
 FOLDER = Path(__file__).parent
 
@@ -48,7 +48,7 @@ def commands():
     ]
     lines += [row("Flag", "Value", "Meaning", "Default"), row(*["---"] * 4)]
     for declared in DECLARED.values():
-        default = spell(declared.default_in_words or declared.default)
+        default = format_value(declared.default_in_words or declared.default)
         lines.append(
             row(
                 ", ".join(f"`{one}`" for one in declared.flags),

@@ -19,7 +19,7 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def joined(parts: Sequence[Any]) -> Any:
+def concatenate(parts: Sequence[Any]) -> Any:
     """Concatenate arrays, or named tuples of arrays field by field.
 
     The result, or a field of it, is None if it is None in any of the parts.
@@ -28,16 +28,16 @@ def joined(parts: Sequence[Any]) -> Any:
         return None
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
-    return type(parts[0])(*map(joined, zip(*parts, strict=True)))
+    return type(parts[0])(*map(concatenate, zip(*parts, strict=True)))
 
 
-def taken(source: Any, rows: Ints | Mask) -> Any:
+def take_rows(source: Any, rows: Ints | Mask) -> Any:
     """Select rows of an array, or of a named tuple of arrays field by field. None stays None."""
     if source is None:
         return None
     if isinstance(source, np.ndarray):
         return source[rows]
-    return type(source)(*(taken(field, rows) for field in source))
+    return type(source)(*(take_rows(field, rows) for field in source))
 
 
 def fields_of(records: Sequence[tuple[Any, ...]]) -> list[list[Any]]:
@@ -48,7 +48,7 @@ def fields_of(records: Sequence[tuple[Any, ...]]) -> list[list[Any]]:
     return [list(map(itemgetter(index), records)) for index in range(len(records[0]))]
 
 
-def places_in(ascending: Ints, values: Ints) -> Ints:
+def indices_in(ascending: Ints, values: Ints) -> Ints:
     """Return the index of each value in the sorted array `ascending`, or -1 if it is absent."""
     if not len(ascending):
         return np.full(len(values), -1)

@@ -8,7 +8,7 @@ from typing import Self
 _SETTING = re.compile(r"\[\[([a-z_0-9]+)(?:=([\w.-]+))?\]\]")
 
 # A function that formats a setting's name and optional value as one front end writes them.
-Spelling = Callable[[str, str | None], str]
+SettingFormatter = Callable[[str, str | None], str]
 
 # A message shows at most this many characters of a word from the user's input.
 _MAX_SHOWN_CHARACTERS = 40
@@ -27,7 +27,7 @@ def as_argument(name: str, value: str | None = None) -> str:
     return name if value is None else f'{name}="{value}"'
 
 
-def spelt(message: str, spelling: Spelling) -> str:
+def format_settings(message: str, spelling: SettingFormatter) -> str:
     """Return `message` with each [[name]] or [[name=value]] formatted by `spelling`."""
     return _SETTING.sub(lambda match: spelling(match[1], match[2]), message)
 
@@ -56,7 +56,7 @@ class UsvmError(Exception):
         return self.args[0]
 
     def __str__(self) -> str:
-        return spelt(self.message, as_argument)
+        return format_settings(self.message, as_argument)
 
     def at(self, location: str) -> Self:
         """Return the same error with a location, such as a file's name, before its message."""

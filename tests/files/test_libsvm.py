@@ -136,7 +136,7 @@ def test_missing_files_and_folders(usvm):
 
 
 def test_a_line_past_the_limit_is_refused(usvm, monkeypatch):
-    monkeypatch.setattr(libsvm, "LONGEST_LINE", 2**20)
+    monkeypatch.setattr(libsvm, "MAX_LINE_LENGTH", 2**20)
     usvm.put("x.gz", gzip.compress(b"1 1:1\n" + b" " * 2**22))
     usvm.refuses("train x.gz", "line 2", "over 1 MB")
 

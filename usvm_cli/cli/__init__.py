@@ -9,7 +9,7 @@ import click
 
 from usvm_cli import __version__
 from usvm_cli.cli import compare, dual_check, evaluate, export, inspect, plot, predict, train, tune
-from usvm_cli.errors import UsvmError, as_flag, spelt
+from usvm_cli.errors import UsvmError, as_flag, format_settings
 
 INTERRUPTED = 130
 _COMMANDS = [train.train, predict.predict, evaluate.evaluate, tune.tune, compare.compare]
@@ -21,7 +21,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except UsvmError as error:
-            message, status = spelt(error.message, as_flag), error.exit_status
+            message, status = format_settings(error.message, as_flag), error.exit_status
         except MemoryError as error:
             size = f" ({error})" if str(error) else ""
             message, status = f"out of memory{size}; lower --cache, or use fewer rows.", 2

@@ -87,7 +87,7 @@ def evaluate(
     source = Source(data, label, weights=weights, index_shift=index_shift)
     if metric and not baseline:
         raise InputError("--metric would have no effect: it belongs to --baseline. See --require.")
-    if baseline and data == streams.STANDARD:
+    if baseline and data == streams.STANDARD_STREAM:
         raise InputError("with --baseline each model reads DATA, so it must be a file.")
     pictures.check(picture)
     options.check_outputs([picture], [model_path, *source.paths, *filter(None, [baseline])], report)
@@ -147,7 +147,7 @@ def _judge(model: Model, path: str, source: Source, positive: str | None, report
     rows = prediction_rows.read_whole(model.schema, source, report.warning)
     if names_outliers and rows.labelled.any() and -1 not in rows.labels:
         raise InputError(f"--positive names {quote(positive or '')}, and no row has that label.")
-    with streams.blaming(path):
+    with streams.errors_about(path):
         return Judged(model, rows, None if names_outliers else positive)
 
 

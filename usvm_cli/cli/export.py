@@ -52,6 +52,6 @@ def export(model_path: str, form: str | None, output: str, report: Report) -> No
     lines = [f"Written to {output}."]
     if ranges:
         lines.append(f"Scale the rows first: svm-scale -r {ranges} DATA > SCALED")
-    elif output != streams.STANDARD and outputs.remove(beside):
+    elif output != streams.STANDARD_STREAM and outputs.remove(beside):
         lines.append(f"Removed {beside}, since this model takes its rows unscaled.")
     report.result({"model_file": output, "range_file": ranges}, lines)

@@ -3,7 +3,7 @@ import click
 from usvm_cli.cli import options
 from usvm_cli.cli.report import Report, table
 from usvm_cli.errors import InputError, as_flag, printable
-from usvm_cli.settings import base_settings, spell
+from usvm_cli.settings import base_settings, format_value
 
 _TOP = 5
 
@@ -27,7 +27,7 @@ def inspect(model_path: str, top: int | None, report: Report) -> None:
 
     from usvm_cli.cli import summary
     from usvm_cli.files import model_reader
-    from usvm_cli.formulations import idle_settings
+    from usvm_cli.formulations import ineffective_settings
     from usvm_cli.studies.weights import heaviest
 
     model = model_reader.read(model_path)
@@ -38,9 +38,9 @@ def inspect(model_path: str, top: int | None, report: Report) -> None:
     report.warn(summary.model_warnings(model))
     figures, kinds = summary.model_figures(model), model.features.columns.describe()
     flags = [
-        as_flag(name) + ("" if value is True else f" {printable(spell(value))}")
+        as_flag(name) + ("" if value is True else f" {printable(format_value(value))}")
         for name, value in figures["settings"].items()
-        if value != base_settings()[name] and name not in idle_settings(model.formulation)
+        if value != base_settings()[name] and name not in ineffective_settings(model.formulation)
     ]
     facts = [*summary.task_facts(model, figures), *summary.solution_facts(model, figures)]
     facts += [

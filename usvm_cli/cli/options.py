@@ -13,7 +13,7 @@ from usvm_cli.cli.report import Report
 from usvm_cli.cli.request import DEFAULT_CONFIG, Request
 from usvm_cli.errors import InputError
 from usvm_cli.files import outputs, streams
-from usvm_cli.files.source import SAID
+from usvm_cli.files.source import ROW_OPTIONS
 from usvm_cli.settings import DECLARED
 
 Command = Callable[..., Any]
@@ -58,7 +58,7 @@ def setting(name: str) -> Decorator:
         both = f"{flags[0]}/--no-{flags[0][2:]}"
         return click.option(both, name, default=None, help=declared.meaning)
     default = declared.default_in_words or declared.default
-    note = "" if default is None else f"  [default: {settings.spell(default)}]"
+    note = "" if default is None else f"  [default: {settings.format_value(default)}]"
     words = [word for word in declared.metavar.split("|") if word.islower()]
     return click.option(
         *flags,
@@ -171,13 +171,15 @@ def training_inputs(*without: str) -> Decorator:
             given = {
                 name: value for name in names if (value := arguments.pop(name)) not in (None, ())
             }
-            typed = {name: settings.parse_with_words(name, value) for name, value in given.items()}
+            typed = {
+                name: settings.parse_allowing_words(name, value) for name, value in given.items()
+            }
             if config and no_config:
                 raise InputError("--config and --no-config contradict each other.")
             if not config and not no_config and os.path.isfile(DEFAULT_CONFIG):
                 config = DEFAULT_CONFIG
                 arguments["report"].notice(f"Reading settings from {DEFAULT_CONFIG}.")
-            said = {name: value for name in SAID if (value := arguments.pop(name))}
+            said = {name: value for name in ROW_OPTIONS if (value := arguments.pop(name))}
             said |= {"ranks": tuple(said["ranks"].split(","))} if "ranks" in said else {}
             request = Request.of(
                 typed, said, arguments.pop("data"), arguments.pop("universum"), config
@@ -195,11 +197,11 @@ def training_inputs(*without: str) -> Decorator:
 def check_outputs(paths: list[str | None], inputs: list[str], report: Report) -> None:
     """Refuse, before any work, an output that cannot be written or would destroy something."""
     named = [output for output in paths if output is not None]
-    if inputs.count(streams.STANDARD) > 1:
+    if inputs.count(streams.STANDARD_STREAM) > 1:
         raise InputError("standard input can be read only once, and - is given twice.")
     if len({os.path.realpath(output) for output in named}) < len(named):
         raise InputError("two outputs have the same name; give each its own.")
-    if streams.STANDARD in named:
+    if streams.STANDARD_STREAM in named:
         if report.as_json:
             raise InputError("--json and -o - both want standard output; name a file with -o.")
         report.stdout_is_taken = True

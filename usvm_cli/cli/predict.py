@@ -73,7 +73,7 @@ def predict(
         raise InputError(f"--{name} would have no effect: with --json, labels go only to -o FILE.")
     source = Source(data, label, id, index_shift=index_shift)
     options.check_outputs([output], [model_path, *source.paths], report)
-    to_file = output not in (None, streams.STANDARD)
+    to_file = output not in (None, streams.STANDARD_STREAM)
 
     with parallel.threads(settings.parse("threads", threads)), ExitStack() as stack:
         with report.timing("read"):
@@ -104,7 +104,7 @@ def predict(
         if min_accuracy is not None and figures["accuracy"] is None:
             raise InputError(
                 f"--min-accuracy needs rows that bear the model's labels, "
-                f"and {streams.display(data)} has none."
+                f"and {streams.display_name(data)} has none."
             )
 
     if report.as_json:

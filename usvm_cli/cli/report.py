@@ -12,7 +12,7 @@ from typing import Any
 import click
 import msgspec
 
-from usvm_cli.errors import InputError, as_flag, spelt
+from usvm_cli.errors import InputError, as_flag, format_settings
 
 _LONG_WORK, _FIRST_LINE, _LONGEST_SILENCE = 1.0, 15.0, 60.0  # seconds
 
@@ -31,7 +31,7 @@ class Report:
     def notice(self, message: str) -> None:
         self.close()
         if not self.quiet:
-            click.echo(spelt(message, as_flag), err=True)
+            click.echo(format_settings(message, as_flag), err=True)
 
     def warn(self, messages: Iterable[str]) -> None:
         for message in messages:
@@ -39,7 +39,7 @@ class Report:
 
     def warning(self, message: str) -> None:
         """Say it once, on stderr and in the JSON."""
-        message = spelt(message, as_flag)
+        message = format_settings(message, as_flag)
         if message not in self.warnings:
             self.warnings.append(message)
             self.notice(f"Warning: {message}")

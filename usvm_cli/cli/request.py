@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from usvm_cli.cli.report import Report
 from usvm_cli.errors import InputError
-from usvm_cli.files.source import SAID, Source
+from usvm_cli.files.source import ROW_OPTIONS, Source
 from usvm_cli.settings import Requested, Resources, resources_of
 from usvm_cli.words import format_label
 
@@ -53,7 +53,7 @@ class Request:
             raise InputError(
                 f"name a DATA file, or put `data: FILE` in {config or DEFAULT_CONFIG}."
             )
-        source = Source(data, **{name: given[name] for name in SAID if name in given} | said)
+        source = Source(data, **{name: given[name] for name in ROW_OPTIONS if name in given} | said)
         if not source.is_table:  # a settings file may serve tables too
             kept = ("weights", "groups", "label")[: 2 + source.is_array]
             source = Source(data, **{name: given[name] for name in kept if name in given} | said)
@@ -110,7 +110,7 @@ class Request:
 
         def check(formulations: list[Formulation]) -> None:
             checks.refuse_impossible(*formulations)  # if some can be trained, a search goes on
-            checks.refuse_idle(self.typed, formulations)
+            checks.refuse_ineffective(self.typed, formulations)
 
         outlines = [candidate.outline for candidate in candidates]
         for solver in {one.solver for one in outlines} - {"auto"}:
@@ -125,7 +125,7 @@ class Request:
                 self.source, self.requested, must_occur, report.warning, progress
             )
             if not self.names_the_model:
-                with streams.blaming(self.source.path):
+                with streams.errors_about(self.source.path):
                     lookalikes.refuse_amounts(data)
             self.fates.update(fates)
             datasets = [

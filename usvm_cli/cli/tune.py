@@ -13,7 +13,7 @@ from usvm_cli.cli.figures import difference, title
 from usvm_cli.cli.report import Report, counted, table
 from usvm_cli.cli.request import Request
 from usvm_cli.cli.sections import Sectioned
-from usvm_cli.errors import InputError, as_flag, printable, spelt
+from usvm_cli.errors import InputError, as_flag, format_settings, printable
 
 if TYPE_CHECKING:
     from usvm_cli.data import Dataset
@@ -99,7 +99,7 @@ def tune(
             model_writer.write(trained.model, output)
 
     failed: list[dict[str, Any]] = [
-        {"settings": one.description, "error": spelt(one.failure.message, as_flag)}
+        {"settings": one.description, "error": format_settings(one.failure.message, as_flag)}
         for one in search.failed
         if one.failure
     ]
@@ -152,7 +152,7 @@ def _parse_grid(axes: tuple[str, ...], request: Request) -> Grid:
             value = (
                 word
                 if name == "universum"
-                else settings.parse_with_words(name, word, f"--grid {name}")
+                else settings.parse_allowing_words(name, word, f"--grid {name}")
             )
             if value not in values:
                 values.append(value)
@@ -190,7 +190,7 @@ def _read(request: Request, grid: Grid, report: Report) -> dict[str | None, Data
 
 
 def _spelt_point(point: dict[str, Any]) -> str:
-    return ", ".join(f"{name}={settings.spell(value)}" for name, value in point.items())
+    return ", ".join(f"{name}={settings.format_value(value)}" for name, value in point.items())
 
 
 def _ranking(search: Search, folds: int, positive: Any) -> Iterator[str]:
@@ -201,7 +201,7 @@ def _ranking(search: Search, folds: int, positive: Any) -> Iterator[str]:
     form = ".4f" if search.metric.class_count or not search.metric.is_loss else ".5g"
     rows = [["rank", *keys, search.metric.name, "deviation"]]
     for rank, candidate in shown.items():
-        cells = [settings.spell(candidate.description.get(key, "-")) for key in keys]
+        cells = [settings.format_value(candidate.description.get(key, "-")) for key in keys]
         rows.append(
             [rank, *cells, *(f"{one:{form}}" for one in (candidate.score, candidate.deviation))]
         )
@@ -221,5 +221,5 @@ def _ranking(search: Search, folds: int, positive: Any) -> Iterator[str]:
             yield "The plain SVM did as well" + (
                 f", to within chance: the winner differs by {by}." if gain.difference else "."
             )
-    if any(candidate.trial.share for candidate in shown.values()):
+    if any(candidate.trial.cost_multiplier for candidate in shown.values()):
         yield "A/u is the sum of the plain SVM's multipliers over the number of universum rows."

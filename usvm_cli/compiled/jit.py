@@ -10,13 +10,13 @@ from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 
 from usvm_cli.errors import InputError
-from usvm_cli.runtime import guarded
+from usvm_cli.runtime import fork_safe
 
 if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
     raise InputError(
         "this work needs Numba's compiler, which NUMBA_DISABLE_JIT turns off; unset it."
     )
-guarded(global_compiler_lock)
+fork_safe(global_compiler_lock)
 
 
 class _OptionalCache(FunctionCache):

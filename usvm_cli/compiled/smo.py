@@ -155,7 +155,7 @@ def run_smo(
 
 
 @jit
-def run_stack(
+def run_batch(
     gram: Floats,
     point_indices: Ints,
     terms: Floats,

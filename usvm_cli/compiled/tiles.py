@@ -22,7 +22,7 @@ Rows = tuple[Ints, Ints, Floats, Floats]
 
 # The first rows of a panel hold no feature. They are zeros (for the features that the panel's
 # columns lack), ones (to multiply a left row's addend) and the addends of the columns.
-RESERVED_LINES = 3
+RESERVED_ROWS = 3
 
 
 @jit
@@ -55,7 +55,7 @@ def sparse_products(
     # other panels then overwrite what was spilt.
     for first in range((width - 1) // lanes * lanes, -1, -lanes):
         used_lanes = min(lanes, width - first)
-        next_offset = RESERVED_LINES * lanes
+        next_offset = RESERVED_ROWS * lanes
         for lane in range(used_lanes):
             column = columns[first + lane]
             panel[2 * lanes + lane] = right_addends[column]

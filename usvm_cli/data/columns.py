@@ -126,4 +126,4 @@ class Columns:
         """Return what to add to the rows' indices: 0, unless they seem to be counted otherwise."""
         if self.width is not None and 0 in rows.features[:1]:
             return 1
-        return profiles.miscount(rows, trained, self.profile)
+        return profiles.likely_index_shift(rows, trained, self.profile)

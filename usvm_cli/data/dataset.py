@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, Mask, places_in, spans, taken
+from usvm_cli.arrays import Floats, Ints, Mask, indices_in, spans, take_rows
 from usvm_cli.data import points as layout
 from usvm_cli.data.columns import Columns
 from usvm_cli.data.points import Points
@@ -193,7 +193,7 @@ class Dataset:
 
     def rows(self, chosen: Mask | Ints) -> "Dataset":
         """Return some of the rows, with all that is known of them."""
-        of_rows = {name: taken(getattr(self, name), chosen) for name in _ROW_FIELDS}
+        of_rows = {name: take_rows(getattr(self, name), chosen) for name in _ROW_FIELDS}
         return replace(self, points=self.points[chosen], appended=0, **of_rows).compacted()
 
     def sample(self, among: Mask | None = None) -> "Dataset":
@@ -213,11 +213,11 @@ class Dataset:
         points = layout.arranged(self.points)
         if np.array_equal(features, self.features):
             return points
-        return layout.moved(points, places_in(features, self.features), len(features))
+        return layout.moved(points, indices_in(features, self.features), len(features))
 
     def squares_beyond(self, features: Ints) -> Floats:
         """Return each row's sum of squares over its features that are not among `features`."""
-        others = self.features[places_in(features, self.features) < 0]
+        others = self.features[indices_in(features, self.features) < 0]
         return layout.squared_norms(self.over(others)) if len(others) else np.zeros(len(self))
 
     def reindexed(self, shift: int) -> Self:

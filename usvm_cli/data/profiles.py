@@ -69,7 +69,7 @@ def foreign_signs(features: Ints, trained: Ints) -> list[str]:
     return []
 
 
-def miscount(rows: Dataset, trained: Ints, profile: Profile | None) -> int:
+def likely_index_shift(rows: Dataset, trained: Ints, profile: Profile | None) -> int:
     """1 or -1 if `rows` fit the training rows far better with that added to each index; else 0."""
     rows = rows.sample()
     used = rows.features[(layout.nonzero_counts(rows.points) > 0) | (rows.features == 0)]

@@ -54,7 +54,7 @@ def fit_scaling(
     if filled > max(_SMALL_BYTES, 36 * points.nnz):
         raise InputError(
             f"with the poly kernel, [[scale={method}]] would fill in the zeros of these sparse "
-            f"rows and take {memory.spell(filled)}; [[scale=maxabs]] keeps them sparse."
+            f"rows and take {memory.format_bytes(filled)}; [[scale=maxabs]] keeps them sparse."
         )
     return scaling
 

@@ -80,7 +80,9 @@ class FittedAttributes:
         if model.formulation.is_ordinal:
             return offset - model.machines[0].thresholds
         offset = offset - model.machines.thresholds.mean(axis=1)
-        offset[0] -= model.calibration.boundary or 0.0  # the scores are measured from there
+        offset[0] -= (
+            model.calibration.decision_threshold or 0.0
+        )  # the scores are measured from there
         return self._by_machine(offset)
 
     @property

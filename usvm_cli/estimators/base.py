@@ -21,7 +21,7 @@ from usvm_cli.estimators.inputs import NUMBERS, Labelling
 from usvm_cli.estimators.persistence import Persistent
 from usvm_cli.features import TableColumns
 from usvm_cli.files import model_reader, model_writer
-from usvm_cli.formulations import MARK_THE_UNIVERSUM, formulation_of, refuse_idle
+from usvm_cli.formulations import MARK_THE_UNIVERSUM, formulation_of, refuse_ineffective
 from usvm_cli.loading.prediction_rows import load_tables
 from usvm_cli.model import Model, Predictor
 from usvm_cli.runtime import Job, parallel
@@ -109,11 +109,13 @@ class Estimator(FittedAttributes, Persistent):
             parameters["gamma"] = 1 / X.shape[1]
         given = {name: settings.parse(name, value) for name, value in parameters.items()}
         requested = Requested.of(given)
-        with Job.running(settings.resources_of(given), lasting=True) as job:
+        with Job.running(settings.resources_of(given), expects_more_fits=True) as job:
             data = self._training_rows(X, labelling, universum, requested).for_training()
             if (data.universum & data.in_fit).any() or requested["make_universum"]:
                 classes = len(np.unique(data.class_of[data.labelled & data.in_fit]))
-                refuse_idle(["universum"], [formulation_of(requested.outline, classes, True)])
+                refuse_ineffective(
+                    ["universum"], [formulation_of(requested.outline, classes, True)]
+                )
             model = training.train(data, requested, job).model
         self._finish(model, X)
 

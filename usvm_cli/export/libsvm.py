@@ -54,7 +54,7 @@ def _obstacles(model: Model, path: str) -> Iterator[str]:
         yield "its feature indices stop at 2^31 - 1; renumber the features"
     if model.features.scaling and (0 in model.features.indices[:1] or top > _MOST_SCALED_FEATURES):
         yield "svm-scale lists every feature from 1 up; renumber them, or train without [[scale]]"
-    if model.features.scaling and path == streams.STANDARD:
+    if model.features.scaling and path == streams.STANDARD_STREAM:
         yield "its scaling is a second file, so name a file with -o"
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, Mask, places_in
+from usvm_cli.arrays import Floats, Ints, Mask, indices_in
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.features.column_kinds import ColumnUse
@@ -54,7 +54,7 @@ class Filling(Step):
         table = _table_of(data)
         means = layout.column_means(data.points, (data.labelled & data.in_fit) + 0.0)
         # The mean of a feature's marker is the fraction of the rows that lack the feature.
-        missing = np.append(means, 0)[places_in(data.features, data.features + table.width)]
+        missing = np.append(means, 0)[indices_in(data.features, data.features + table.width)]
         has_mean = (missing < 1 - 0.5 / len(data)) & table.are_numeric(data.features)
         fills = np.where(has_mean, means / np.where(has_mean, 1 - missing, 1), 0.0)
         return cls(table, data.features, fills)
@@ -80,7 +80,7 @@ class Filling(Step):
         return use._replace(fills=self._fills_of(features))
 
     def _fills_of(self, features: Ints) -> Floats:
-        return np.append(self.fills, 0.0)[places_in(self.features, features)]
+        return np.append(self.fills, 0.0)[indices_in(self.features, features)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import yaml
 from usvm_cli import settings
 from usvm_cli.errors import InputError
 from usvm_cli.files import streams
-from usvm_cli.files.source import LISTS, SAID
+from usvm_cli.files.source import LIST_OPTIONS, ROW_OPTIONS
 
 LARGEST = 2**20
 DEEPEST = 10
@@ -20,12 +20,14 @@ def read(path: str) -> dict[str, Any]:
     """Parsed settings by name, and perhaps "data", "universum" and what a `Source` says."""
     text = streams.read_text(path, LARGEST, "a settings file").expandtabs(2)
     text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
-    name, line = streams.display(path), 1
+    name, line = streams.display_name(path), 1
     values: dict[str, Any] = {}
     try:
         for key, node in _entries(text):
             line = key.start_mark.line + 1
-            setting = settings.canonical_name(str(_plain(key, 0)), ("data", "universum", *SAID))
+            setting = settings.canonical_name(
+                str(_plain(key, 0)), ("data", "universum", *ROW_OPTIONS)
+            )
             if setting in values:
                 raise InputError(f'"{setting}" is given twice.')
             values[setting] = _value(setting, _plain(node, 1), os.path.dirname(path))
@@ -75,7 +77,7 @@ def _plain(node: yaml.Node, levels: int) -> Any:
 
 
 def _value(setting: str, value: Any, folder: str) -> Any:
-    if setting in LISTS:
+    if setting in LIST_OPTIONS:
         return tuple(
             value
             if isinstance(value, list)
@@ -83,17 +85,17 @@ def _value(setting: str, value: Any, folder: str) -> Any:
             if setting == "ranks"
             else [value]
         )
-    if setting in SAID:
+    if setting in ROW_OPTIONS:
         if not isinstance(value, str):
             raise InputError(f"{setting} must name one column or file.")
         beside = os.path.join(folder, value)
         return beside if os.path.isfile(beside) else value or None
     if setting not in ("data", "universum"):
-        return settings.parse_with_words(setting, value or "null", setting)
+        return settings.parse_allowing_words(setting, value or "null", setting)
     listed = value if isinstance(value, list) else [value]
     names = [name for name in listed if name not in ("", "null", "~")]
     paths = [
-        name if name == streams.STANDARD else os.path.join(folder, os.path.expanduser(name))
+        name if name == streams.STANDARD_STREAM else os.path.join(folder, os.path.expanduser(name))
         for name in names
     ]
     if re.search("[\0\ud800-\udfff]", "".join(names)):

@@ -22,7 +22,7 @@ from usvm_cli.runtime import Progress, memory, parallel_map
 from usvm_cli.targets import LARGEST_LABEL
 
 # The limit on a line's length, in characters. It keeps a file without newlines out of memory.
-LONGEST_LINE = 64 * 2**20
+MAX_LINE_LENGTH = 64 * 2**20
 
 # The characters that are parsed at a time. A chunk's temporary arrays fit the CPU's cache.
 _CHUNK_CHARACTERS = 2**19
@@ -88,7 +88,7 @@ def read(path: str, need_labels: bool = False, progress: Progress | None = None)
                 buffer += array.data
         row_count = len(labels) // np.dtype(np.float64).itemsize
         size = _DATA_COPIES * (len(values) + len(indices)) + _BYTES_PER_ROW * row_count
-        purpose = f"{streams.display(path)}, which has over {row_count:,} rows,"
+        purpose = f"{streams.display_name(path)}, which has over {row_count:,} rows,"
         memory.require(size, purpose, "train on fewer rows")
     return from_indices(
         np.frombuffer(values),
@@ -117,7 +117,7 @@ def read_dense_batches(
     for batch in _parsed_batches(path, need_labels, None, progress, keep_zeros=True):
         values, indices, counts, labels = _concatenated(batch)
         width = int(indices.max(initial=0)) + 1
-        purpose = f"{streams.display(path)}, as a matrix of {width - 1:,} columns,"
+        purpose = f"{streams.display_name(path)}, as a matrix of {width - 1:,} columns,"
         memory.require(8 * len(labels) * width, purpose, "check that it holds kernel values")
         yield Dataset(from_rows(values, indices, counts, width).toarray(), np.arange(width), labels)
 
@@ -147,11 +147,11 @@ def _parsed_batches(
         try:
             rows = _parse(text, need_labels)
             if classes is not None and _are_weighted(rows, classes):
-                return InputError(f"{streams.display(path)}: {WEIGHTED_ROWS}.")
+                return InputError(f"{streams.display_name(path)}: {WEIGHTED_ROWS}.")
             return _canonical(rows, keep_zeros)
         except _MalformedError:
             offset, fault = fault_in(text, need_labels)
-            return InputError(f"{streams.display(path)}, line {first_line + offset}: {fault}")
+            return InputError(f"{streams.display_name(path)}, line {first_line + offset}: {fault}")
 
     chunks = _chunks(path, progress)
     empty = True
@@ -166,7 +166,7 @@ def _parsed_batches(
             empty = False
             yield batch
     if empty:
-        raise InputError(f"{streams.display(path)} is empty: it has no rows.")
+        raise InputError(f"{streams.display_name(path)} is empty: it has no rows.")
 
 
 def _chunks(path: str, progress: Progress | None) -> Iterator[tuple[int, str]]:
@@ -174,11 +174,12 @@ def _chunks(path: str, progress: Progress | None) -> Iterator[tuple[int, str]]:
     line = 1
     with streams.reading(path) as stream:
         while text := stream.read(_CHUNK_CHARACTERS):
-            rest = stream.readline(LONGEST_LINE)
-            if len(rest) == LONGEST_LINE:
+            rest = stream.readline(MAX_LINE_LENGTH)
+            if len(rest) == MAX_LINE_LENGTH:
                 raise InputError(
-                    f"{streams.display(path)}, line {line + text.count(chr(10))}: the line is over "
-                    f"{LONGEST_LINE // 2**20} MB long, which is the limit; is this LIBSVM text?"
+                    f"{streams.display_name(path)}, line {line + text.count(chr(10))}: "
+                    f"the line is over {MAX_LINE_LENGTH // 2**20} MB long, which is the limit; "
+                    "is this LIBSVM text?"
                 )
             text += rest
             if progress:

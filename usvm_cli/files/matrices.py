@@ -27,7 +27,7 @@ def read_training(
         numbers = np.zeros(len(rows))
     else:
         rows, numbers = _joined(path, libsvm.read_dense_batches(path, need_labels, progress))
-    name, (count, width) = streams.display(path), rows.points.shape
+    name, (count, width) = streams.display_name(path), rows.points.shape
     if not numbers.any():
         if count != width:
             raise InputError(
@@ -55,11 +55,11 @@ def batches(
     for rows in found:
         if len(rows.features) != width:
             raise InputError(
-                f"{streams.display(path)} has {len(rows.features):,} kernel values a row, and the "
-                f"model needs one for each of its {width:,} training rows, zeros too."
+                f"{streams.display_name(path)} has {len(rows.features):,} kernel values a row, "
+                f"and the model needs one for each of its {width:,} training rows, zeros too."
             )
         if not np.isfinite(rows.points.sum(dtype=float)):
-            raise InputError(f"{streams.display(path)} holds NaN or infinity.")
+            raise InputError(f"{streams.display_name(path)} holds NaN or infinity.")
         yield rows
 
 
@@ -69,7 +69,7 @@ def _joined(path: str, batches: Iterator[Dataset]) -> tuple[Dataset, Floats]:
     for part in batches:
         parts.append(part)
         shape = sum(map(len, parts)), max(len(one.features) for one in parts) - 1
-        memory.require(8 * shape[0] * shape[1], streams.display(path), "train on fewer rows")
+        memory.require(8 * shape[0] * shape[1], streams.display_name(path), "train on fewer rows")
     labels, numbers = np.hstack([[part.labels, part.points[:, 0]] for part in parts])
     values, stop = np.zeros(shape), shape[0]
     while parts:

@@ -16,7 +16,7 @@ from usvm_cli.errors import InputError
 from usvm_cli.features import Features, Filling, KernelValues, TableColumns
 from usvm_cli.files import model_format as form
 from usvm_cli.files import streams
-from usvm_cli.formulations import Classes, Formulation, faults, formulation_of
+from usvm_cli.formulations import ClassIndices, Formulation, faults, formulation_of
 from usvm_cli.kernels import kernel_of
 from usvm_cli.model import (
     FORMS,
@@ -43,7 +43,7 @@ class _Opening(form.Header):
 
 
 def read(path: str) -> Model:
-    name = streams.display(path)
+    name = streams.display_name(path)
     text = streams.read_text(path, memory.limit() // _MEMORY_A_BYTE, "a model here")
     if not text.lstrip().startswith("{"):
         hint = "MODEL comes before DATA"
@@ -273,7 +273,7 @@ def _provenance(document: form.ModelFile) -> Provenance:
 
 
 def _machine(
-    stored: form.Machine, at: str, classes: Classes, formulation: Formulation, rows: int
+    stored: form.Machine, at: str, classes: ClassIndices, formulation: Formulation, rows: int
 ) -> Machine:
     settings, cost, proof = formulation.settings, stored.universum_cost, stored.certificate
     _agrees(settings.universum_cost in ("auto", cost), f"{at}.universum_cost", "settings")

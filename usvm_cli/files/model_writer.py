@@ -34,7 +34,9 @@ def text_of(model: Model) -> Iterator[bytes]:
         **model.features.file_fields(),
         "probability": model.calibration.probabilities
         and model.calibration.probabilities._asdict(),
-        **_present(cut=model.calibration.cut, boundary=model.calibration.boundary),
+        **_present(
+            cut=model.calibration.reject_threshold, boundary=model.calibration.decision_threshold
+        ),
         **_envelope(model),
         "machines": (_machine(model, *numbered) for numbered in enumerate(model.machines)),
         "support_vectors": None if model.coefficients is None else _vectors(model),

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from usvm_cli.errors import InputError
-from usvm_cli.files.streams import STANDARD, compressor_of
+from usvm_cli.files.streams import STANDARD_STREAM, compressor_of
 
 # The gzip compression level, from 1 (fastest) to 9 (smallest).
 _GZIP_LEVEL = 6
@@ -54,12 +54,12 @@ def check_writable(path: str, inputs: Iterable[str]) -> None:
 
     Commands call this before their work starts, so that a bad path does not waste it.
     """
-    if path == STANDARD:
+    if path == STANDARD_STREAM:
         return
     target = _target(path)
     for source in inputs:
         with suppress(OSError):
-            input_status = os.stat(0 if source == STANDARD else os.path.expanduser(source))
+            input_status = os.stat(0 if source == STANDARD_STREAM else os.path.expanduser(source))
             if target.is_file() and os.path.samestat(input_status, target.stat()):
                 raise InputError(f"the output {path} is also an input; choose another name.")
     with _explaining_errors(path):
@@ -100,7 +100,7 @@ def writing(path: str) -> Iterator[BinaryIO]:
     when that block ends. A failure to write is raised as an InputError.
     """
     with _explaining_errors(path), together():
-        if path == STANDARD:
+        if path == STANDARD_STREAM:
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
             return
@@ -213,5 +213,5 @@ def _explaining_errors(path: str) -> Iterator[None]:
     except FileNotFoundError:
         raise InputError(f"cannot write {path}: its folder does not exist.") from None
     except OSError as error:
-        name = "standard output" if path == STANDARD else path
+        name = "standard output" if path == STANDARD_STREAM else path
         raise InputError(f"cannot write {name}: {error.strerror}.") from None

@@ -39,6 +39,6 @@ def write(figure: "Figure", path: str) -> None:
 
 def _format(path: str) -> str:
     """Return the format that the path's suffix names. Standard output gets PNG."""
-    if path == streams.STANDARD:
+    if path == streams.STANDARD_STREAM:
         return "png"
     return Path(path).suffix.lower().removeprefix(".")

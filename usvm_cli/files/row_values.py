@@ -20,7 +20,7 @@ def read_words(path: str, rows: int, what: str) -> list[str]:
         words = [word for line in stream if (word := line.strip())]
     if len(words) != rows:
         raise InputError(
-            f"{streams.display(path)} has {len(words):,} {what} for {rows:,} rows; "
+            f"{streams.display_name(path)} has {len(words):,} {what} for {rows:,} rows; "
             "give one a line, without a header."
         )
     return words
@@ -30,7 +30,7 @@ def read_numbers(path: str, rows: int, what: str) -> Floats:
     words = read_words(path, rows, what)
     for row, word in enumerate(words, start=1):
         if fault := number_fault(word):
-            raise InputError(f"{streams.display(path)}, row {row}: {quote(word)} {fault}.")
+            raise InputError(f"{streams.display_name(path)}, row {row}: {quote(word)} {fault}.")
     return np.array(words, float) + 0.0
 
 
@@ -40,11 +40,11 @@ def numbered(groups: np.ndarray) -> Ints:
     return firsts.argsort().argsort()[group_of]
 
 
-def with_row_facts(data: Dataset, source: Source) -> Dataset:
+def with_weights_and_groups(data: Dataset, source: Source) -> Dataset:
     """With the weights and the groups that are no column of a table."""
     for role in ("weights", "groups"):
         name = getattr(source, role)
-        wanted = name not in (None, "qid", streams.STANDARD) and getattr(data, role) is None
+        wanted = name not in (None, "qid", streams.STANDARD_STREAM) and getattr(data, role) is None
         if wanted and not os.path.exists(os.path.expanduser(name)):
             raise InputError(
                 f"[[{role}]] names {quote(name)}, which is neither a column nor a file."

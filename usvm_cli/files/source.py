@@ -7,8 +7,14 @@ from typing import NamedTuple
 from usvm_cli.errors import InputError
 from usvm_cli.files import streams
 
-LISTS = ("ignore", "categorical", "numeric", "ranks")
-SAID = ("label", "id", "weights", "groups", *LISTS)  # each is a flag, and a key of a settings file
+LIST_OPTIONS = ("ignore", "categorical", "numeric", "ranks")
+ROW_OPTIONS = (
+    "label",
+    "id",
+    "weights",
+    "groups",
+    *LIST_OPTIONS,
+)  # each is a flag, and a key of a settings file
 _TABLE = re.compile(r"\.(csv|tsv|parquet)(\.(gz|bz2|xz))?$", re.IGNORECASE)
 _WORKBOOK = re.compile(r"\.(xls[xmb]?|ods|numbers)$", re.IGNORECASE)
 _LIBSVM_ROW = re.compile(r"\s*([+\-\d.]+\s+)?(qid|\d+):[+\-\d.eE]+\s")
@@ -61,6 +67,6 @@ class Source(NamedTuple):
 
     def refuse_columns(self) -> None:
         """For a file that has none."""
-        for name in ("id", *LISTS) if self.is_array else ("label", "id", *LISTS):
+        for name in ("id", *LIST_OPTIONS) if self.is_array else ("label", "id", *LIST_OPTIONS):
             if getattr(self, name):
                 raise InputError(f"[[{name}]] would have no effect: it is for tables, such as CSV.")

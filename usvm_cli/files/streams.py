@@ -13,7 +13,7 @@ from typing import IO
 from usvm_cli.errors import InputError
 
 # The path that stands for standard input or standard output.
-STANDARD = "-"
+STANDARD_STREAM = "-"
 
 # The standard library's module for each suffix of a compressed file.
 _COMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
@@ -22,18 +22,18 @@ _COMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _CHUNK_CHARACTERS = 2**20
 
 
-def display(path: str) -> str:
+def display_name(path: str) -> str:
     """Return the name by which messages refer to the input `path`."""
-    return "standard input" if path == STANDARD else path
+    return "standard input" if path == STANDARD_STREAM else path
 
 
 @contextmanager
-def blaming(path: str) -> Iterator[None]:
+def errors_about(path: str) -> Iterator[None]:
     """Put the input's name before the message of any InputError raised inside the block."""
     try:
         yield
     except InputError as error:
-        raise error.at(display(path)) from None
+        raise error.at(display_name(path)) from None
 
 
 def compressor_of(path: str) -> str | None:
@@ -51,8 +51,8 @@ def reading(path: str) -> Iterator[IO[str]]:
     compressor = compressor_of(path)
     try:
         with ExitStack() as stack:
-            source = 0 if path == STANDARD else os.path.expanduser(path)
-            raw = stack.enter_context(open(source, "rb", closefd=path != STANDARD))
+            source = 0 if path == STANDARD_STREAM else os.path.expanduser(path)
+            raw = stack.enter_context(open(source, "rb", closefd=path != STANDARD_STREAM))
             stream = import_module(compressor).open(raw) if compressor else raw
             yield stack.enter_context(io.TextIOWrapper(stream, "utf-8-sig", errors="replace"))
     except EOFError:
@@ -60,7 +60,7 @@ def reading(path: str) -> Iterator[IO[str]]:
     except (OSError, LZMAError, zlib.error) as error:
         cause = getattr(error, "strerror", None)
         damaged = f"it is damaged, or is not compressed as {Path(path).suffix} says"
-        raise InputError(f"cannot read {display(path)}: {cause or damaged}.") from None
+        raise InputError(f"cannot read {display_name(path)}: {cause or damaged}.") from None
 
 
 def fraction_read(stream: IO[str]) -> float:
@@ -84,5 +84,5 @@ def read_text(path: str, max_characters: int, kind: str) -> str:
             size += len(chunk)
     if size > max_characters:
         megabytes = max_characters // 2**20
-        raise InputError(f"{display(path)} is over {megabytes:,} MB, the limit for {kind}.")
+        raise InputError(f"{display_name(path)} is over {megabytes:,} MB, the limit for {kind}.")
     return "".join(chunks)

@@ -3,12 +3,12 @@
 from usvm_cli.formulations.checks import (
     MARK_THE_UNIVERSUM,
     faults,
-    idle_settings,
-    refuse_idle,
+    ineffective_settings,
     refuse_impossible,
+    refuse_ineffective,
 )
 from usvm_cli.formulations.formulation import (
-    Classes,
+    ClassIndices,
     Formulation,
     Scheme,
     formulation_for,

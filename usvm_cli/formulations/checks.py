@@ -52,7 +52,7 @@ def refuse_impossible(*formulations: Formulation) -> None:
         raise InputError(f"{found[0]}.")
 
 
-def idle_settings(formulation: Formulation) -> dict[str, str]:
+def ineffective_settings(formulation: Formulation) -> dict[str, str]:
     """Each setting that makes no difference, and why."""
     settings, idle = formulation.settings, {}
     for model in reversed(MODELS):
@@ -70,9 +70,9 @@ def idle_settings(formulation: Formulation) -> dict[str, str]:
     return idle
 
 
-def refuse_idle(typed: Collection[str], formulations: Sequence[Formulation]) -> None:
+def refuse_ineffective(typed: Collection[str], formulations: Sequence[Formulation]) -> None:
     """Refuse a typed flag that takes effect in none of the `formulations`."""
-    idle = list(map(idle_settings, formulations))
+    idle = list(map(ineffective_settings, formulations))
     for name in sorted(typed, key=lambda name: (name not in UNIVERSUM_SOURCES, name)):
         if all(name in reasons for reasons in idle):
             raise InputError(f"[[{name}]] would have no effect: {idle[0][name]}.")

@@ -15,9 +15,15 @@ from usvm_cli.runtime import load
 from usvm_cli.settings import Requested, Settings
 
 UNIVERSUM_SOURCES = ("universum", "universum_label", "make_universum")
-FOR_CLASSES: tuple[str, ...] = ("cost", "class_weight", "hard_margin", "probability", "reject")
-FOR_CLASSES += ("positive", "operating_point")
-Classes = tuple[int, ...]  # places among a model's classes; one past the last is the universum
+CLASSIFIER_SETTINGS: tuple[str, ...] = (
+    "cost",
+    "class_weight",
+    "hard_margin",
+    "probability",
+    "reject",
+)
+CLASSIFIER_SETTINGS += ("positive", "operating_point")
+ClassIndices = tuple[int, ...]  # places among a model's classes; one past the last is the universum
 # How the machines tell the classes apart; or that there is a value to give, or only one class.
 Scheme = Literal["sign", "pairs", "rest", "ranks", "value", "inside"]
 
@@ -39,11 +45,11 @@ class Formulation(ABC):
 
     @property
     @abstractmethod
-    def machines(self) -> list[Classes]:
+    def machines(self) -> list[ClassIndices]:
         """The classes that each one tells apart."""
 
     @abstractmethod
-    def terms(self, rows: Rows, classes: Classes, universum_cost: float) -> list[Terms]: ...
+    def terms(self, rows: Rows, classes: ClassIndices, universum_cost: float) -> list[Terms]: ...
 
     @abstractmethod
     def term_count(self, labelled: int, universum: int) -> float:
@@ -86,7 +92,7 @@ class Formulation(ABC):
         return self.settings.probability or ranks_many
 
     @property
-    def holds_out_unlabelled_rows(self) -> bool:
+    def holds_out_rows_of_no_class(self) -> bool:
         """Whether the model has a prediction for rows of no class, so that folds can score them."""
         return self.settings.abstains
 
@@ -140,7 +146,7 @@ class Formulation(ABC):
             return self.settings
         return self.settings.but(make_universum=None, universum_size=None)
 
-    def neutral_rows(self, rows: Rows, classes: Classes) -> Ints:
+    def neutral_rows(self, rows: Rows, classes: ClassIndices) -> Ints:
         """Those that are of neither side, for one machine."""
         return rows.universum if self.takes_universum else rows.universum[:0]
 

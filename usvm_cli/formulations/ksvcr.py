@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.formulations.formulation import FOR_CLASSES, UNIVERSUM_SOURCES, Classes
+from usvm_cli.formulations.formulation import CLASSIFIER_SETTINGS, UNIVERSUM_SOURCES, ClassIndices
 from usvm_cli.formulations.rows import Rows
 from usvm_cli.formulations.rules import Rule, Votes
 from usvm_cli.formulations.usvm import Universum
@@ -16,7 +16,7 @@ _SAMPLE = 1000  # rows of the other classes, or as many as a pair has
 
 class KSVCR(Universum):
     title = "K-SVCR"
-    takes = (*FOR_CLASSES, *UNIVERSUM_SOURCES, "universum_cost", "epsilon", "vote")
+    takes = (*CLASSIFIER_SETTINGS, *UNIVERSUM_SOURCES, "universum_cost", "epsilon", "vote")
     machines_share_rows = True
     has_tube = True
 
@@ -50,7 +50,7 @@ class KSVCR(Universum):
             size = max(pair, _SAMPLE)
         return settings.but(universum_size=size)
 
-    def neutral_rows(self, rows: Rows, classes: Classes) -> Ints:
+    def neutral_rows(self, rows: Rows, classes: ClassIndices) -> Ints:
         neutral = np.concatenate([super().neutral_rows(rows, classes), *rows.without(classes)])
         size = self.samples_universum and self.settings.universum_size
         return (

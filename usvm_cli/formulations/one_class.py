@@ -6,7 +6,7 @@ from usvm_cli import targets
 from usvm_cli.arrays import Floats
 from usvm_cli.data import Dataset, spreads_differ
 from usvm_cli.formulations.classless import Classless
-from usvm_cli.formulations.formulation import Classes, Scheme
+from usvm_cli.formulations.formulation import ClassIndices, Scheme
 from usvm_cli.formulations.rows import Rows
 from usvm_cli.formulations.rules import Intervals, Rule
 from usvm_cli.problem import Terms
@@ -21,7 +21,7 @@ class OneClass(Classless):
     shown = ("nu",)
     scheme: Scheme = "inside"
     target_type = targets.OneClass
-    holds_out_unlabelled_rows = True
+    holds_out_rows_of_no_class = True
 
     def with_defaults(self, requested: Requested, data: Dataset | None = None) -> Requested:
         # Only with the RBF kernel does the boundary close around the rows.
@@ -34,7 +34,7 @@ class OneClass(Classless):
             requested = requested.but(scale="standard" if is_dense else "maxabs")
         return super().with_defaults(requested, data)
 
-    def terms(self, rows: Rows, classes: Classes, universum_cost: float) -> list[Terms]:
+    def terms(self, rows: Rows, classes: ClassIndices, universum_cost: float) -> list[Terms]:
         (members,) = rows.of_class
         costs = rows.weights[members]
         return [Terms(members, +1, 0, costs, total=self.settings.nu * float(costs.sum()))]

@@ -31,7 +31,7 @@ class Intervals(NamedTuple):
         f = scores[:, 0] - self.centre
         return Decision(np.take(self.answers, np.searchsorted(self.cuts, f, side="right")), f)
 
-    def in_doubt(self, scores: Floats, error: Floats) -> Mask:
+    def are_uncertain(self, scores: Floats, error: Floats) -> Mask:
         """The rows whose class could change, were each score off by its error."""
         return self.decide(scores - error).classes != self.decide(scores + error).classes
 
@@ -59,7 +59,7 @@ class Votes(NamedTuple):
         values = self._votes(f) + sums / (3 * (np.abs(sums) + 1))
         return Decision(values.argmax(axis=1), values)
 
-    def in_doubt(self, scores: Floats, error: Floats) -> Mask:
+    def are_uncertain(self, scores: Floats, error: Floats) -> Mask:
         if self.tube is not None:
             return np.ones(len(scores), dtype=bool)
         f, rows = scores - self.centres, np.arange(len(scores))
@@ -100,7 +100,7 @@ class Greatest(NamedTuple):
         f = self.margins(scores)
         return Decision(f.argmax(axis=1), f)
 
-    def in_doubt(self, scores: Floats, error: Floats) -> Mask:
+    def are_uncertain(self, scores: Floats, error: Floats) -> Mask:
         f = self.margins(scores)
         return np.count_nonzero(f + error >= (f - error).max(axis=1, keepdims=True), axis=1) > 1
 
@@ -123,8 +123,10 @@ class Guarded(NamedTuple):
     def decide(self, scores: Floats) -> Decision:
         return self.rule.decide(scores[:, : -len(self.centres)])
 
-    def in_doubt(self, scores: Floats, error: Floats) -> Mask:
-        return self.rule.in_doubt(scores[:, : -len(self.centres)], error[:, : -len(self.centres)])
+    def are_uncertain(self, scores: Floats, error: Floats) -> Mask:
+        return self.rule.are_uncertain(
+            scores[:, : -len(self.centres)], error[:, : -len(self.centres)]
+        )
 
     def margins(self, scores: Floats) -> Floats:
         return self.rule.margins(scores[:, : -len(self.centres)])
@@ -146,7 +148,7 @@ class Value(NamedTuple):
     def decide(self, scores: Floats) -> Decision:
         return Decision(np.zeros(len(scores), np.int64), scores[:, 0] - self.centre)
 
-    def in_doubt(self, scores: Floats, error: Floats) -> Mask:
+    def are_uncertain(self, scores: Floats, error: Floats) -> Mask:
         return np.ones(len(scores), dtype=bool)
 
     def margins(self, scores: Floats) -> Floats:

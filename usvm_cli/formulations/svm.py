@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from usvm_cli.arrays import Floats
-from usvm_cli.formulations.formulation import FOR_CLASSES, Classes, Formulation, Scheme
+from usvm_cli.formulations.formulation import CLASSIFIER_SETTINGS, ClassIndices, Formulation, Scheme
 from usvm_cli.formulations.rows import Rows
 from usvm_cli.formulations.rules import Greatest, Intervals, Rule, Votes
 from usvm_cli.problem import Terms
@@ -15,7 +15,7 @@ from usvm_cli.problem import Terms
 
 class Plain(Formulation):
     title = "SVM"
-    takes: ClassVar[tuple[str, ...]] = (*FOR_CLASSES, "multiclass")
+    takes: ClassVar[tuple[str, ...]] = (*CLASSIFIER_SETTINGS, "multiclass")
 
     @property
     def scheme(self) -> Scheme:
@@ -26,14 +26,14 @@ class Plain(Formulation):
         )
 
     @property
-    def machines(self) -> list[Classes]:
+    def machines(self) -> list[ClassIndices]:
         return list(combinations(range(self.classes), 1 if self.scheme == "rest" else 2))
 
     @property
     def machines_share_rows(self) -> bool:
         return self.scheme != "pairs"
 
-    def terms(self, rows: Rows, classes: Classes, universum_cost: float) -> list[Terms]:
+    def terms(self, rows: Rows, classes: ClassIndices, universum_cost: float) -> list[Terms]:
         if len(classes) == 2:
             return [rows.side(classes[0], -1), rows.side(classes[1], +1)]
         others = np.concatenate(rows.without(classes))

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from usvm_cli import targets
 from usvm_cli.arrays import Floats
 from usvm_cli.formulations.formulation import (
-    FOR_CLASSES,
+    CLASSIFIER_SETTINGS,
     UNIVERSUM_SOURCES,
-    Classes,
+    ClassIndices,
     Formulation,
     Scheme,
 )
@@ -18,10 +18,10 @@ from usvm_cli.problem import Terms
 
 class Ordinal(Formulation):
     title = "SVORM"
-    takes = (*FOR_CLASSES, *UNIVERSUM_SOURCES, "universum_cost", "thresholds")
+    takes = (*CLASSIFIER_SETTINGS, *UNIVERSUM_SOURCES, "universum_cost", "thresholds")
 
     @property
-    def machines(self) -> list[Classes]:
+    def machines(self) -> list[ClassIndices]:
         return [tuple(range(self.classes))]
 
     @property
@@ -40,7 +40,7 @@ class Ordinal(Formulation):
     def uses_universum_cost(self) -> bool:
         return not self.settings.hard_margin if self.is_ordinal else super().uses_universum_cost
 
-    def terms(self, rows: Rows, classes: Classes, universum_cost: float) -> list[Terms]:
+    def terms(self, rows: Rows, classes: ClassIndices, universum_cost: float) -> list[Terms]:
         ranks = [rows.of_class[k] for k in classes]
         costs = [rows.labelled_costs(members) for members in ranks]
         if not self.settings.hard_margin:

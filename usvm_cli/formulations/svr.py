@@ -5,7 +5,7 @@ import numpy as np
 from usvm_cli.arrays import Floats, weighted_median
 from usvm_cli.data import Dataset
 from usvm_cli.formulations.classless import Classless
-from usvm_cli.formulations.formulation import Classes, Scheme
+from usvm_cli.formulations.formulation import ClassIndices, Scheme
 from usvm_cli.formulations.rows import Rows
 from usvm_cli.formulations.rules import Rule, Value
 from usvm_cli.problem import Terms
@@ -47,7 +47,7 @@ class Regression(Classless):
         steps = min(int(np.ceil(np.log(deviation / robust) / np.log(_COST_STEP))), _MOST_COSTS - 1)
         return np.geomspace(robust, deviation, steps + 1).tolist()
 
-    def terms(self, rows: Rows, classes: Classes, universum_cost: float) -> list[Terms]:
+    def terms(self, rows: Rows, classes: ClassIndices, universum_cost: float) -> list[Terms]:
         """In units of the targets' spread, so that the engines' tolerances suit any."""
         (members,) = rows.of_class
         targets, epsilon = rows.targets[members], self.settings.epsilon / rows.unit

@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.formulations.formulation import UNIVERSUM_SOURCES, Classes
+from usvm_cli.formulations.formulation import UNIVERSUM_SOURCES, ClassIndices
 from usvm_cli.formulations.rows import Rows
 from usvm_cli.formulations.rules import NEITHER, Guarded, Intervals, Rule, Votes
 from usvm_cli.formulations.svm import Plain
@@ -42,11 +42,11 @@ class Universum(Plain):
         return weighs and not self.has_tube and self.scheme != "rest"
 
     @property
-    def machines(self) -> list[Classes]:
+    def machines(self) -> list[ClassIndices]:
         guards = [(k, self.classes) for k in range(self.classes)] if self._is_a_class else []
         return super().machines + guards
 
-    def terms(self, rows: Rows, classes: Classes, universum_cost: float) -> list[Terms]:
+    def terms(self, rows: Rows, classes: ClassIndices, universum_cost: float) -> list[Terms]:
         if universum_cost == 0 and self.classes not in classes:
             return Plain.terms(self, rows, classes, 0.0)
         neutral = self.neutral_rows(rows, classes)
@@ -58,7 +58,7 @@ class Universum(Plain):
             return [Terms(neutral, -1, 1, costs), *terms]
         return terms + [Terms(neutral, sign, -self.settings.epsilon, costs) for sign in (-1, +1)]
 
-    def neutral_rows(self, rows: Rows, classes: Classes) -> Ints:
+    def neutral_rows(self, rows: Rows, classes: ClassIndices) -> Ints:
         apart = self._is_a_class and self.classes not in classes
         return rows.universum[:0] if apart else super().neutral_rows(rows, classes)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from usvm_cli.arrays import Floats, Ints, Precision, places_in, spans
+from usvm_cli.arrays import Floats, Ints, Precision, indices_in, spans
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.kernels.dot_product import DotProductKernel, DotProductMatrix
@@ -141,7 +141,7 @@ class NormalScorer(Scorer):
         if laid_out is None or not np.array_equal(laid_out[0], data.features):
             # A feature that the model lacks has the index -1, which picks the last row of zeros.
             by_feature = np.vstack([np.where(far[:, None], 0, w.T), np.zeros(len(w))])
-            laid_out = data.features, by_feature[places_in(features, data.features)]
+            laid_out = data.features, by_feature[indices_in(features, data.features)]
             self._last_layout = laid_out
         scores = data.points @ laid_out[1]
         if scaling:

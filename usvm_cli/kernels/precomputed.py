@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, Precision, places_in, spans
+from usvm_cli.arrays import Floats, Ints, Precision, indices_in, spans
 from usvm_cli.compiled import tile_loops
 from usvm_cli.data import Dataset, Points
 from usvm_cli.data import points as layout
@@ -130,7 +130,7 @@ class StoredScorer(Scorer):
 
     def scores(self, data: Dataset, exact: bool) -> Floats:
         support_features = self.model.features[layout.as_sparse(self.model.vectors).indices]
-        columns = places_in(data.features, support_features)
+        columns = indices_in(data.features, support_features)
         assert columns.min(initial=0) >= 0
         return (self.coefficients @ layout.as_dense(data.points[:, columns].T)).T
 

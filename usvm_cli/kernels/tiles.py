@@ -172,7 +172,7 @@ def _sparse_filler(
     others = _sparse_operand(right, precision)
     loops = tile_loops()
     scale = precision(left.kernel.scale)
-    panel_rows = min(right.width, _PANEL_COLUMNS * right.longest_row) + loops.RESERVED_LINES
+    panel_rows = min(right.width, _PANEL_COLUMNS * right.longest_row) + loops.RESERVED_ROWS
 
     def fill(rows: Ints, _: Floats, buffer: Floats) -> None:
         panel_row_of = scratch("lines", left.width, np.uint32)

@@ -33,7 +33,7 @@ def table_reader(schema: Schema, source: Source) -> Any:
             return None
         if columns.input_names is None or not columns.are_coordinates:
             raise InputError(
-                f"{streams.display(source.path)} is a table, and the model's features have no "
+                f"{streams.display_name(source.path)} is a table, and the model's features have no "
                 "names; give rows in the format that it was trained on."
             )
         # The model came from a data frame of plain numbers, whose names will serve.
@@ -63,7 +63,7 @@ def read_batches(
         batches = libsvm.read_batches(source.path, schema.target.predictable, progress)
     has_labels = None
     for batch in batches:
-        with streams.blaming(source.path):
+        with streams.errors_about(source.path):
             batch = schema.target.read_numbers(batch)
             if has_labels is None:
                 _check_first_rows(schema, batch, checks_indices=index_shift is None)
@@ -86,7 +86,7 @@ def read_whole(
     """
     with_column = source._replace(weights=source.weights or weights_column)
     rows = Dataset.stacked([batch for batch, _ in read_batches(schema, with_column, warn)])
-    return row_values.with_row_facts(rows, source)
+    return row_values.with_weights_and_groups(rows, source)
 
 
 def _check_first_rows(schema: Schema, rows: Dataset, checks_indices: bool) -> None:

@@ -40,7 +40,7 @@ def read_data(
     if not source.is_table:
         data = _read_text_or_matrix(source, settings, target.needs_labels, progress)
         if source.marks_outliers and not target.needs_labels:
-            with streams.blaming(source.path):
+            with streams.errors_about(source.path):
                 data = _with_outliers(data, source.outlier)
         else:
             data = replace(data, target=target)
@@ -50,10 +50,10 @@ def read_data(
         )
     else:
         data, fates = load_tables().read_training(source, target, requested, progress)
-    data = row_values.with_row_facts(data, source)
+    data = row_values.with_weights_and_groups(data, source)
 
     universum_label = data.target.encode_settings(requested)["universum_label"]
-    with streams.blaming(source.path):
+    with streams.errors_about(source.path):
         if universum_label is not None:
             data = _with_marked_universum(data, universum_label, needs_marked_rows)
         data.target.check_training_rows(data)
@@ -108,11 +108,11 @@ def add_universum(data: Dataset, paths: Iterable[str], warn: Warn) -> Dataset:
             raise InputError(f"{path} is a table and DATA is not; give both in one format.")
         else:
             universum = libsvm.read(path)
-            with streams.blaming(path):
+            with streams.errors_about(path):
                 lookalikes.refuse_count_of_rows(universum)
             signs = _signs_of_a_mistake(data, universum)
         for sign in signs:
-            warn(f"the rows of {streams.display(path)} {sign}")
+            warn(f"the rows of {streams.display_name(path)} {sign}")
         joined = joined.with_universum(universum)
     return joined
 
@@ -125,7 +125,7 @@ def _signs_of_a_mistake(data: Dataset, universum: Dataset) -> list[str]:
     if signs or not data.labelled.any():
         return signs
     profile = profiles.Profile.of(data.sample(data.labelled))
-    if shift := profiles.miscount(universum, data.features, profile):
+    if shift := profiles.likely_index_shift(universum, data.features, profile):
         return [f"fit the labelled rows far better {moved_by(shift)}; check that both count alike."]
     if mismatch := scale_mismatch(data, universum):
         return [f"{mismatch}; check that both are scaled alike."]
@@ -140,7 +140,7 @@ def read_as_trained(model: Model, source: Source, universum: Iterable[str], warn
             data = replace(data, columns=model.features.columns)
     else:
         data = model.target.read_numbers(_read_text_or_matrix(source, model.settings, False, None))
-    data = row_values.with_row_facts(data, source)
+    data = row_values.with_weights_and_groups(data, source)
     if model.target.learns_classes:  # Python's universum may have been saved without labels
         data = data.marking_universum(~data.has_label)
     data = add_universum(data, universum, warn)

@@ -15,7 +15,7 @@ from usvm_cli.model.prediction import Predictor
 from usvm_cli.model.probability import (
     FORMS,
     LARGEST_ODDS,
-    LEAST_CHANCE,
+    LEAST_PROBABILITY,
     Coupling,
     Cumulative,
     Probabilities,

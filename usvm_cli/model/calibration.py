@@ -32,15 +32,15 @@ class Reading(NamedTuple):
 
 class Calibration(NamedTuple):
     probabilities: Probabilities | None = None
-    cut: float | None = None  # the confidence below which a row is rejected
-    boundary: float | None = None  # the decision threshold: the f from which the greater class wins
+    reject_threshold: float | None = None  # the confidence below which a row is rejected
+    decision_threshold: float | None = None  # the f from which the greater class wins
     envelope: Envelope | KernelRange | None = None  # beyond it, a row is rejected
 
     @property
     def moved(self) -> float:
         """The f at which two classes part."""
-        if self.boundary is not None:
-            return self.boundary
+        if self.decision_threshold is not None:
+            return self.decision_threshold
         return self.probabilities.boundary if isinstance(self.probabilities, Sigmoid) else 0.0
 
     def decide(self, reading: Reading) -> Decision:
@@ -51,11 +51,11 @@ class Calibration(NamedTuple):
             classes = logs.shape[1] - 1 - logs[:, ::-1].argmax(axis=1)  # a tie goes to the greater
             if isinstance(self.probabilities, Coupling):  # the votes no longer decide
                 scores = logs
-        if self.boundary is not None:
-            scores = scores - self.boundary
+        if self.decision_threshold is not None:
+            scores = scores - self.decision_threshold
             classes = (scores >= 0).astype(np.int64)
-        if self.cut is not None and reading.confidences is not None:
-            kept = self.confidence(reading, classes) >= self.cut
+        if self.reject_threshold is not None and reading.confidences is not None:
+            kept = self.confidence(reading, classes) >= self.reject_threshold
             classes = np.where(kept, classes, reading.confidences.shape[1])
         return Decision(classes, scores, logs)
 
@@ -64,8 +64,10 @@ class Calibration(NamedTuple):
         assert reading.confidences is not None
         rows = np.arange(len(classes))
         confidence = reading.confidences[rows, classes]
-        if self.boundary is not None:
-            confidence = confidence - np.where(classes == 1, self.boundary, -self.boundary)
+        if self.decision_threshold is not None:
+            confidence = confidence - np.where(
+                classes == 1, self.decision_threshold, -self.decision_threshold
+            )
         if reading.guards is None:
             return confidence
         return np.minimum(confidence, reading.guards[rows, classes])

@@ -32,10 +32,15 @@ def checksum(model: Model) -> str:
         stated.append(labels["outlier_label"])
     digest = hashlib.sha256(json.dumps(stated, sort_keys=True).encode())
     weights = sorted(weights.items()) if isinstance(weights, dict) else bool(weights)
-    numbers: list[Any] = [weights, model.calibration.cut, origin.data_rows, origin.left_out]
+    numbers: list[Any] = [
+        weights,
+        model.calibration.reject_threshold,
+        origin.data_rows,
+        origin.left_out,
+    ]
     numbers += [origin.row_weights, origin.support_classes, origin.row_groups]
     numbers += list(model.features.measured.values()) or [None]
-    numbers.append(model.calibration.boundary)
+    numbers.append(model.calibration.decision_threshold)
     numbers += astuple(columns.profile) if columns.profile else ()
     numbers += model.calibration.probabilities or ()
     numbers += model.calibration.envelope or ()

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, taken
+from usvm_cli.arrays import Floats, Ints, take_rows
 from usvm_cli.data import Dataset
 from usvm_cli.formulations import Decision
 from usvm_cli.model import metrics
@@ -40,7 +40,7 @@ class Tally:
         shared = data.features[np.isin(data.features, model.features.indices)]
         self._features = np.union1d(self._features, np.append(data.features[:1], shared[:1]))
         scored = model.target.are_scored(data.roles)
-        classes, scores, _ = taken(decision, scored)
+        classes, scores, _ = take_rows(decision, scored)
         scores = scores if len(model.classes) <= 2 else np.empty(0)
         self._kept.append(
             (data.labels[scored], data.roles[scored], classes.astype(np.int16), scores)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from usvm_cli.arrays import Floats, Ints, fields_of, joined, taken
+from usvm_cli.arrays import Floats, Ints, concatenate, fields_of, take_rows
 from usvm_cli.data import points as layout
 from usvm_cli.model.machine import Machine, Multipliers
 from usvm_cli.problem import Certificate, HingeProblem
@@ -32,7 +32,7 @@ class Machines:
         fields = (
             np.array(classes, int),
             np.array(costs, float),
-            joined(multipliers),
+            concatenate(multipliers),
             starts,
             stacked,
         )
@@ -64,7 +64,7 @@ class Machines:
             return [getattr(part, name) for part in parts]
 
         def picked(name: str) -> Any:
-            return taken(joined(column(name)), order)
+            return take_rows(concatenate(column(name)), order)
 
         def listed(name: str) -> list[Any]:
             return list(map(list(chain.from_iterable(column(name))).__getitem__, order.tolist()))
@@ -72,8 +72,8 @@ class Machines:
         counts = np.concatenate(list(map(np.diff, column("starts"))))
         starts = np.append(0, counts[order].cumsum())
         moves = (counts.cumsum() - counts)[order] - starts[:-1]
-        multipliers = taken(
-            joined(column("multipliers")), np.arange(starts[-1]) + moves.repeat(counts[order])
+        multipliers = take_rows(
+            concatenate(column("multipliers")), np.arange(starts[-1]) + moves.repeat(counts[order])
         )
         fields = picked("classes"), picked("universum_costs"), multipliers, starts
         return cls(*fields, picked("certificates"), listed("solvers"), listed("margin_rows"))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from usvm_cli.arrays import Floats, Ints, Mask, places_in
+from usvm_cli.arrays import Floats, Ints, Mask, indices_in
 from usvm_cli.data import Dataset, Points, as_dense
 from usvm_cli.data import points as layout
 from usvm_cli.features import Features
@@ -65,7 +65,7 @@ class Model:
 
     def support_values(self, data: Dataset) -> Floats:
         """With a precomputed kernel, each row's kernel values with the support vectors."""
-        columns = places_in(data.features, self.features.indices[self.support_columns])
+        columns = indices_in(data.features, self.features.indices[self.support_columns])
         assert columns.min(initial=0) >= 0
         return layout.as_dense(data.points[:, columns].T).T  # each column in one piece
 
@@ -84,14 +84,14 @@ class Model:
 
     @property
     def needs_exact_scores(self) -> bool:
-        """Whether `in_doubt` cannot tell which rows a small error could change."""
+        """Whether `are_uncertain` cannot tell which rows a small error could change."""
         if self.formulation.scheme == "value":
             return True
         return self.settings.calibrates and (bool(self.settings.reject) or len(self.machines) > 1)
 
-    def in_doubt(self, scores: Floats, error: Floats) -> Mask:
+    def are_uncertain(self, scores: Floats, error: Floats) -> Mask:
         if not self.settings.calibrates:
-            return self.rule.in_doubt(scores, error)
+            return self.rule.are_uncertain(scores, error)
         return self.decide(scores - error).classes != self.decide(scores + error).classes
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, joined, spans
+from usvm_cli.arrays import Floats, concatenate, spans
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError
 from usvm_cli.formulations import LARGEST_SCORE, Decision
@@ -50,7 +50,7 @@ class Predictor:
 
         batches = spans(len(data), self._batch_rows(data)) or [slice(0, 0)]
         decisions = parallel_map(decide_batch, batches)
-        return joined(decisions) if len(decisions) > 1 else decisions[0]
+        return concatenate(decisions) if len(decisions) > 1 else decisions[0]
 
     def scores(self, data: Dataset, exact: bool = True) -> Floats:
         """Return one column of scores for each machine, before any threshold is subtracted."""
@@ -92,5 +92,5 @@ def _weights_of(model: Model) -> ModelWeights:
         features=model.features.indices,
         scaling=model.features.scaling,
         normals=lambda: model.normals,
-        uncertain_rows=None if model.needs_exact_scores else model.in_doubt,
+        uncertain_rows=None if model.needs_exact_scores else model.are_uncertain,
     )

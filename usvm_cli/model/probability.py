@@ -8,7 +8,7 @@ import numpy as np
 from usvm_cli.arrays import Floats, spans
 from usvm_cli.runtime import parallel_map
 
-LARGEST_ODDS, LEAST_CHANCE = 20, 1e-12  # what the coupling can resolve in float64
+LARGEST_ODDS, LEAST_PROBABILITY = 20, 1e-12  # what the coupling can resolve in float64
 _ENTRIES_AT_ONCE = 2**17  # they stay in the CPU's cache
 
 
@@ -54,7 +54,7 @@ class Coupling(NamedTuple):
         form[:, np.arange(count), np.arange(count)] = (wins**2).sum(axis=1)
         # Adding 1 to every entry leaves the direction of the answer, and makes the matrix regular.
         found = np.linalg.solve(form + 1, np.ones((len(margins), count, 1)))[..., 0]
-        return np.maximum(found, LEAST_CHANCE)
+        return np.maximum(found, LEAST_PROBABILITY)
 
 
 class Softmax(NamedTuple):

@@ -99,8 +99,8 @@ def _draw_each_class(grid: list[Axes], model: Model, data: Dataset) -> None:
         _histograms(axes, confidences[:, place], groups, style.rows_of_no_class(model, data))
         axes.axvline(0, label="boundary", **style.BOUNDARY)
         axes.axvline(1, label="margin", **style.MARGIN)
-        if model.calibration.cut is not None:
-            axes.axvline(model.calibration.cut, label="cut", **style.CUT)
+        if model.calibration.reject_threshold is not None:
+            axes.axvline(model.calibration.reject_threshold, label="cut", **style.CUT)
         axes.set_xlabel(f"least margin for {style.class_name(model, place)}", fontsize="small")
 
 

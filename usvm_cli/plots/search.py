@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from usvm_cli.plots.style import as_text
-from usvm_cli.settings import spell
+from usvm_cli.settings import format_value
 from usvm_cli.studies.candidates import Candidate
 from usvm_cli.studies.tuning import Search
 
@@ -17,7 +17,7 @@ def draw_search(search: Search) -> Figure:
     """Over the two settings with the most values; each cell is the best over the others."""
     shown, scale = _comparable(search)
     cells = {
-        candidate: {key: spell(value) for key, value in candidate.description.items()}
+        candidate: {key: format_value(value) for key, value in candidate.description.items()}
         for candidate in shown
     }
     keys = list({key: None for cell in cells.values() for key in cell})

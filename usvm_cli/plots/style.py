@@ -65,7 +65,7 @@ def levels(model: Model) -> list[tuple[str, list[float], dict[str, Any]]]:
         lines.append(("thresholds", sorted(set(theta)), TUBE))
     elif machine.universum_cost and model.formulation.has_tube:
         lines.append(("tube", sorted({-settings.epsilon, settings.epsilon}), TUBE))
-    origin = model.calibration.boundary or 0.0
-    if (cut := model.calibration.cut) is not None:
+    origin = model.calibration.decision_threshold or 0.0
+    if (cut := model.calibration.reject_threshold) is not None:
         lines.append(("cut", sorted({origin - cut, origin + cut}), CUT))
     return [(name, [level - origin for level in at], look) for name, at, look in lines]

@@ -8,13 +8,13 @@ from functools import cache
 
 from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
-from usvm_cli.runtime.forking import guarded
+from usvm_cli.runtime.forking import fork_safe
 
 # BLAS libraries, each with a number of threads.
 _Limits = list[tuple[LibController, int]]
 
 # This lock protects the two variables below.
-_lock = guarded(threading.RLock())
+_lock = fork_safe(threading.RLock())
 
 # The number of `one_thread` blocks that are open, in all threads together.
 _active_jobs = 0

@@ -21,13 +21,13 @@ _locks: list[Any] = []
 _taken = threading.local()
 
 
-def guarded(lock: Lock) -> Lock:
+def fork_safe(lock: Lock) -> Lock:
     """Make every fork wait until this re-entrant lock is free, and return the lock."""
     _locks.append(lock)
     return lock
 
 
-_import_lock = guarded(threading.RLock())
+_import_lock = fork_safe(threading.RLock())
 
 
 @functools.cache

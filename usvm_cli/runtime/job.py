@@ -23,16 +23,16 @@ class Job:
     resources: Resources
     monitor: Monitor
     # Whether the process is expected to fit again, which would repay the time to load Numba.
-    lasting: bool = False
+    expects_more_fits: bool = False
 
     @classmethod
     @contextmanager
     def running(
-        cls, resources: Resources, listener: Listener | None = None, lasting: bool = False
+        cls, resources: Resources, listener: Listener | None = None, expects_more_fits: bool = False
     ) -> Iterator[Self]:
         """Start the clock, and yield a job that may use its threads until the block ends."""
         with parallel.threads(resources.threads):
-            yield cls(resources, Monitor.start(resources.time_limit, listener), lasting)
+            yield cls(resources, Monitor.start(resources.time_limit, listener), expects_more_fits)
 
     @property
     def cache_bytes(self) -> float:

@@ -15,11 +15,11 @@ MEGABYTE = 2**20
 # At least this fraction of the limit is assumed to be in use before any work starts.
 _RESERVED_FRACTION = 0.2
 
-# The limit set by `grant`, in bytes, or None if there is none.
+# The limit set by `set_external_limit`, in bytes, or None if there is none.
 _granted: int | None = None
 
 
-def grant(size: int | None) -> None:
+def set_external_limit(size: int | None) -> None:
     """Set a limit in bytes that the system does not know of, such as a Dask worker's."""
     global _granted
     _granted = size
@@ -78,12 +78,12 @@ def require(size: float, purpose: str, way_out: str) -> None:
         in_use = max(in_use, psutil.Process().memory_info().vms)
     if size + in_use > limit():
         raise InputError(
-            f"{purpose} would need about {spell(size)} of memory, and this process may use "
-            f"{spell(limit())}, of which {spell(in_use)} is taken; {way_out}."
+            f"{purpose} would need about {format_bytes(size)} of memory, and this process may use "
+            f"{format_bytes(limit())}, of which {format_bytes(in_use)} is taken; {way_out}."
         )
 
 
-def spell(size: float) -> str:
+def format_bytes(size: float) -> str:
     """Format a size in bytes for a message, as in "300 MB" or "1.5 GB"."""
     megabytes = size / MEGABYTE
     return f"{megabytes / 1024:,.1f} GB" if megabytes >= 1024 else f"{megabytes:.0f} MB"

@@ -80,11 +80,11 @@ def serial() -> Iterator[None]:
 
 
 def parallel_map(
-    work: Callable[[Item], Result], items: Sequence[Item], most_threads: int = _UNLIMITED
+    work: Callable[[Item], Result], items: Sequence[Item], max_threads: int = _UNLIMITED
 ) -> list[Result]:
     """Return [work(item) for item in items], computed on this thread and the job's workers.
 
-    At most `most_threads` threads take part. A call from inside `work` runs serially, and so does
+    At most `max_threads` threads take part. A call from inside `work` runs serially, and so does
     a call outside a `threads` block.
     """
     pool = _current_pool.get()
@@ -106,7 +106,7 @@ def parallel_map(
     with serial():
         # If the system refuses to start another thread, go on with those that there are.
         with suppress(RuntimeError):
-            for _ in range(min(pool.size, len(items), most_threads) - 1):
+            for _ in range(min(pool.size, len(items), max_threads) - 1):
                 # The context carries NumPy's errstate, so a worker warns as its caller would.
                 futures.append(pool.executor.submit(copy_context().run, work_until_done))
         work_until_done()

@@ -27,10 +27,10 @@ _SYNONYMS: dict[str, dict[Any, Any]] = {  # what users of LIBSVM and scikit-lear
 _WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
-def spell(value: Any) -> str:
+def format_value(value: Any) -> str:
     """A setting's value as it would be typed."""
     if isinstance(value, dict):
-        return ",".join(f"{spell(label)}={weight:g}" for label, weight in value.items())
+        return ",".join(f"{format_value(label)}={weight:g}" for label, weight in value.items())
     if isinstance(value, float):
         return f"{value:g}"
     return value if isinstance(value, str) else str(value).lower()
@@ -67,7 +67,7 @@ def parse(name: str, value: Any, spelt: str | None = None) -> Any:
         raise InputError(f'{spelt} must be {declared.expects}, not "{shown}".') from None
 
 
-def parse_with_words(name: str, value: Any, spelt: str | None = None) -> Any:
+def parse_allowing_words(name: str, value: Any, spelt: str | None = None) -> Any:
     """The same, but a label may be a word, until the data show which number stands for it."""
 
     def label(text: str) -> float | str:

@@ -53,7 +53,7 @@ class BatchSolver:
         self, batch: HingeProblem, goal: Goal, monitor: Monitor
     ) -> tuple[Floats, Certificate]:
         """Return each problem's multipliers and certificate, whether or not it met the goal."""
-        run_smo = load("usvm_cli.compiled.smo").run_stack
+        run_smo = load("usvm_cli.compiled.smo").run_batch
         gram, width = self._gram, len(batch)
         indices = self._index_of[batch.row]
         assert indices.min() >= 0

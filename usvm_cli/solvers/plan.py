@@ -70,12 +70,12 @@ class Plan:
     problems: int = 1  # about how many problems the job solves
 
     @classmethod
-    def for_fits(cls, solver: str, terms: float, problems: int, lasting: bool) -> Self:
-        """Plan that many problems of about `terms` terms. A `lasting` job always loads Numba."""
+    def for_fits(cls, solver: str, terms: float, problems: int, expects_more_fits: bool) -> Self:
+        """Plan problems of about `terms` terms. A job that expects more fits always loads Numba."""
         if solver != "auto":
             return cls(named(solver).name == "working-set", problems)
         qp_time = problems * (_QP_OVERHEAD + (terms / _QP_TERMS) ** _QP_EXPONENT)
-        return cls(lasting or qp_time > 1 + _QP_OVERHEAD, problems)
+        return cls(expects_more_fits or qp_time > 1 + _QP_OVERHEAD, problems)
 
     @classmethod
     def for_scores(cls, values: float, features: int) -> Self:

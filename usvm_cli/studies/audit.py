@@ -10,12 +10,12 @@ from usvm_cli.arrays import Floats
 from usvm_cli.data import Dataset, Scaling
 from usvm_cli.data import points as layout
 from usvm_cli.features import Features
-from usvm_cli.formulations import Rows, idle_settings
+from usvm_cli.formulations import Rows, ineffective_settings
 from usvm_cli.kernels import KernelMatrix
 from usvm_cli.model import Machine, Model, checksum, predicting_weights, score_offsets
 from usvm_cli.problem import ZERO, HingeProblem, w_error_limit
 from usvm_cli.runtime import Job
-from usvm_cli.settings import Requested, Settings, spell
+from usvm_cli.settings import Requested, Settings, format_value
 from usvm_cli.solvers import Plan
 from usvm_cli.studies.calibration_audit import calibration_errors
 from usvm_cli.studies.machine_audit import MachineAudit, audit_machine
@@ -104,7 +104,7 @@ def audit(
         ("feasibility", infeasibility, ZERO),
         ("weights (equation 13)", _weight_error(model, data, matrix), _WEIGHT_LIMIT),
         ("relative duality gap", max(c.gap for c in certificates), tolerance),
-        ("error of w", max(one.w_doubt for one in machines), w_error_limit(tolerance)),
+        ("error of w", max(one.w_error_bound for one in machines), w_error_limit(tolerance)),
         ("thresholds and norm", max(one.figure_error for one in machines), _FIGURE_LIMIT),
     ]
     if settings.hard_margin:
@@ -137,7 +137,7 @@ def _asked_rows(model: Model, data: Dataset) -> Iterator[tuple[str, Any, Any]]:
 def unmet_settings(model: Model, data: Dataset, asked: Mapping[str, Any]) -> dict[str, Check]:
     """A failed check for each setting that was asked for, makes a difference, and is another."""
     stored, data = model.settings, model.training_rows(data)
-    idle, unmet = idle_settings(model.formulation), {}
+    idle, unmet = ineffective_settings(model.formulation), {}
     for name in Settings.__struct_fields__:
         if name not in asked or name == "tolerance" or name in idle:
             continue
@@ -149,7 +149,7 @@ def unmet_settings(model: Model, data: Dataset, asked: Mapping[str, Any]) -> dic
         if name == "multiclass" and data.labelled.any():
             wanted = resolve(data, Requested.exactly(stored).but(multiclass=wanted)).multiclass
         if wanted != found:
-            unmet[name] = Check(f"setting {name}", spell(found), spell(wanted), False)
+            unmet[name] = Check(f"setting {name}", format_value(found), format_value(wanted), False)
     return unmet
 
 

@@ -22,8 +22,11 @@ _LEAST_SPREAD = 0.2
 def calibration_errors(model: Model, data: Dataset, job: Job) -> dict[str, float]:
     """Fit the folds again, and return how far off each thing that they decided is."""
     # The folds go to the engine that they went to in training, and so stop where they did.
-    lasting = model.machines[0].solver != "osqp"
-    job, fits = replace(job, lasting=lasting), 1 + lasting * calibration.FOLDS
+    expects_more_fits = model.machines[0].solver != "osqp"
+    job, fits = (
+        replace(job, expects_more_fits=expects_more_fits),
+        1 + expects_more_fits * calibration.FOLDS,
+    )
     try:
         workspace = Workspace(data, model.settings, job, fits)
         machines = model.machines.shifted(-score_offsets(workspace.matrix, model.coefficient_table))
@@ -54,13 +57,15 @@ def _classifier_errors(
     if settings.operating_point:
         point = calibration.point_of(data, settings, held_out)
         errors["operating point"] = point.shortfall(stored.moved, _SCORE_ERROR)
-    elif stored.boundary is not None:
+    elif stored.decision_threshold is not None:
         errors["threshold"] = abs(stored.moved - found.moved) / max(abs(found.moved), 1.0)
     if stored.probabilities:
         errors["calibration"] = _probability_error(stored, found, reading)
-    if stored.cut is not None and found.cut is not None:
+    if stored.reject_threshold is not None and found.reject_threshold is not None:
         spread = float(found.confidence(reading, reading.decision.classes).std())
-        errors["cut"] = abs(stored.cut - found.cut) / max(spread, _LEAST_SPREAD)
+        errors["cut"] = abs(stored.reject_threshold - found.reject_threshold) / max(
+            spread, _LEAST_SPREAD
+        )
     if stored.envelope and found.envelope:
         pairs = zip(stored.envelope, found.envelope, strict=True)
         errors["envelope"] = max(_relative_error(*pair) for pair in pairs)

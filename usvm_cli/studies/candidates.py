@@ -8,7 +8,7 @@ from typing import Any
 from usvm_cli import training
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, UsvmError
-from usvm_cli.formulations import formulation_for, idle_settings
+from usvm_cli.formulations import formulation_for, ineffective_settings
 from usvm_cli.model import Predictions
 from usvm_cli.settings import PLAIN, Requested, base_settings
 from usvm_cli.studies import grids
@@ -36,7 +36,7 @@ class Candidate:
 
     @property
     def description(self) -> dict[str, Any]:
-        share = self.trial.share
+        share = self.trial.cost_multiplier
         if share is None:
             return self.point
         return self.point | {"universum_cost": f"{share:g} A/u" if share else 0.0}
@@ -44,7 +44,9 @@ class Candidate:
     @property
     def is_plain(self) -> bool:
         settings = self.trial.settings
-        return self.trial.share == 0 or (self.trial.share is None and settings.universum_cost == 0)
+        return self.trial.cost_multiplier == 0 or (
+            self.trial.cost_multiplier is None and settings.universum_cost == 0
+        )
 
 
 def candidates_at(
@@ -63,7 +65,7 @@ def candidates_at(
         settings = training.resolve(data, requested.but(gamma=gammas.get(key, requested["gamma"])))
         gammas[key] = settings.gamma
         # What makes no difference is cleared, so that points that differ only there become one.
-        idle = idle_settings(formulation_for(data, settings)).keys()
+        idle = ineffective_settings(formulation_for(data, settings)).keys()
         cleared = {key: base_settings()[key] for key in idle - {"universum", "universum_label"}}
         settings = training.resolve(data, Requested.exactly(settings).but(**cleared))
         point = {key: value for key, value in point.items() if key not in idle}

@@ -128,7 +128,7 @@ def _run_fold(fold: Fold, data: Dataset, job: Job, version: str) -> list[Outcome
     _require_version(
         f"the worker at {worker.address}", __version__, version
     )  # it may have joined late
-    memory.grant(worker.memory_manager.memory_limit)
+    memory.set_external_limit(worker.memory_manager.memory_limit)
     # Dask pauses a worker at four fifths of its limit, and the libraries take their part.
     room = max(0.6 * memory.limit() - _RESIDENT, 0) / worker.state.nthreads
     cache = min(job.cache_bytes / (1 if job.resources.cache else worker.state.nthreads), room)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, joined
+from usvm_cli.arrays import Floats, Ints, concatenate
 from usvm_cli.data import Dataset
 from usvm_cli.formulations import Decision
 from usvm_cli.model import Difference, Metric, Predictions
@@ -34,7 +34,7 @@ class CrossValidation:
     def pooled(self, decisions: Sequence[Decision]) -> Predictions:
         """Join the predictions for the held-out rows of the first folds, or of them all."""
         rows = np.concatenate(self.folds[: len(decisions)])
-        return predictions_for(self.data, rows, joined(decisions))
+        return predictions_for(self.data, rows, concatenate(decisions))
 
     @property
     def fold_of(self) -> Ints:

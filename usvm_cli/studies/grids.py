@@ -9,7 +9,7 @@ import numpy as np
 
 from usvm_cli.data import Dataset, sample_of, scales_differ
 from usvm_cli.errors import InputError
-from usvm_cli.formulations import formulation_for, idle_settings
+from usvm_cli.formulations import formulation_for, ineffective_settings
 from usvm_cli.kernels import kernel_of
 from usvm_cli.settings import Requested, Settings, rounded
 from usvm_cli.targets import RealValues
@@ -51,7 +51,7 @@ def default_points(
     if may_scale and scales_differ(data.points[data.labelled]):
         # Standardising makes much of the rare features of sparse rows.
         scales += ["standard"] if isinstance(data.points, np.ndarray) else ["standard", "maxabs"]
-    found, spared = [], {*fixed, *idle_settings(formulation_for(data, settings))}
+    found, spared = [], {*fixed, *ineffective_settings(formulation_for(data, settings))}
     for scale in scales:
         grid = {"scale": [scale]} if len(scales) > 1 else {}
         if has_coordinates:

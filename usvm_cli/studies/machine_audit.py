@@ -25,7 +25,7 @@ class Recovery(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class MachineAudit:
     certificate: Certificate  # at the model's own thresholds
-    w_doubt: float
+    w_error_bound: float
     figure_error: float  # of the stored thresholds and |w|^2
     recoveries: list[Recovery]
     primal: PrimalCheck | None  # None when the problem is too large

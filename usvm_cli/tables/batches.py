@@ -57,7 +57,7 @@ def each_batch(path: str, wanted: Sequence[str], progress: Progress | None) -> I
             yield Batch(arrow, first_row, skipped)
         first_row += len(arrow)
     if first_row == 1:
-        raise InputError(f"{streams.display(path)} has a header and no rows.")
+        raise InputError(f"{streams.display_name(path)} has a header and no rows.")
 
 
 def whole(path: str, wanted: Sequence[str], progress: Progress | None) -> Batch:
@@ -65,7 +65,7 @@ def whole(path: str, wanted: Sequence[str], progress: Progress | None) -> Batch:
     for batch in each_batch(path, wanted, progress):
         parts.append(batch.arrow)
         size += 2 * batch.arrow.nbytes + 40 * len(batch) * batch.arrow.num_columns
-        memory.require(size, streams.display(path), "train on fewer rows")
+        memory.require(size, streams.display_name(path), "train on fewer rows")
     return Batch(pa.concat_tables(parts), 1)
 
 

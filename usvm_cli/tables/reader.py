@@ -46,7 +46,7 @@ class TableReader:
     def batches(self, progress: Progress | None) -> Iterator[tuple[Dataset, Ids | None]]:
         """Yield a few megabytes of rows at a time, with their ids if they have any."""
         for batch in batches.each_batch(self._source.path, self._columns.input_names, progress):
-            with streams.blaming(self._source.path):
+            with streams.errors_about(self._source.path):
                 batch.refuse_totals()
                 rows, ids = self.rows(batch), self._ids(batch)
             self._skipped_rows += batch.skipped
@@ -55,7 +55,7 @@ class TableReader:
     def whole(self) -> Dataset:
         """Return all the rows at once, over only the features that they use."""
         batch = batches.whole(self._source.path, self._columns.input_names, None)
-        with streams.blaming(self._source.path):
+        with streams.errors_about(self._source.path):
             return self.rows(batch).compacted()
 
     def rows(self, batch: Batch) -> Dataset:

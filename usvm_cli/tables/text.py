@@ -14,7 +14,7 @@ from pyarrow import csv as arrow_csv
 from usvm_cli.errors import InputError, printable, quote
 from usvm_cli.features import MOST_COLUMNS
 from usvm_cli.files import streams
-from usvm_cli.files.libsvm import LONGEST_LINE
+from usvm_cli.files.libsvm import MAX_LINE_LENGTH
 from usvm_cli.runtime import Progress
 from usvm_cli.tables.names import key
 
@@ -35,11 +35,11 @@ def batches(path: str, wanted: Sequence[str], progress: Progress | None) -> Iter
     with streams.reading(path) as stream:
         opening = _checked(_whole_rows(stream, _OPENING), path)
         if not opening.strip():
-            raise InputError(f"{streams.display(path)} is empty: it has no rows.")
+            raise InputError(f"{streams.display_name(path)} is empty: it has no rows.")
         layout = _layout(opening, set(map(key, wanted)))
         if len(layout.names) > MOST_COLUMNS:
             raise InputError(
-                f"{streams.display(path)} has {len(layout.names):,} columns, and the limit is "
+                f"{streams.display_name(path)} has {len(layout.names):,} columns, and the limit is "
                 f"{MOST_COLUMNS:,}; use LIBSVM text, or a Parquet column of lists."
             )
         text = "".join(opening.split("\n", layout.lines)[layout.lines :])
@@ -52,9 +52,9 @@ def batches(path: str, wanted: Sequence[str], progress: Progress | None) -> Iter
 
 def _whole_rows(stream: IO[str], size: int) -> str:
     """A line break inside quotes ends no row."""
-    parts = [stream.read(size) + stream.readline(LONGEST_LINE)]
+    parts = [stream.read(size) + stream.readline(MAX_LINE_LENGTH)]
     inside, extra = parts[0].count('"') % 2, 0
-    while inside and extra < _CHUNK and (line := stream.readline(LONGEST_LINE)):
+    while inside and extra < _CHUNK and (line := stream.readline(MAX_LINE_LENGTH)):
         parts.append(line)
         inside, extra = (inside + line.count('"')) % 2, extra + len(line)
     return "".join(parts)
@@ -62,9 +62,11 @@ def _whole_rows(stream: IO[str], size: int) -> str:
 
 def _checked(text: str, path: str) -> str:
     if text.startswith(("PK\x03\x04", "\ufffd\ufffd\x11")):
-        raise InputError(f"{streams.display(path)} is a workbook; save its sheet as CSV UTF-8.")
+        raise InputError(
+            f"{streams.display_name(path)} is a workbook; save its sheet as CSV UTF-8."
+        )
     if "\ufffd" in text or "\0" in text[:4]:
-        raise InputError(f"{streams.display(path)} is not UTF-8 text; save it as CSV UTF-8.")
+        raise InputError(f"{streams.display_name(path)} is not UTF-8 text; save it as CSV UTF-8.")
     return text
 
 
@@ -126,8 +128,8 @@ def _parsed(text: str, layout: Layout, path: str) -> pa.Table:
             row, count = quote(faults[0].text), faults[0].actual_columns
             fault = f"the row {row} has {count} cells, and the header {len(places)}"
         raise InputError(
-            f"{streams.display(path)}: {fault}. Close every quote, and put in quotes any cell that "
-            f"holds {quote(separator)}."
+            f"{streams.display_name(path)}: {fault}. Close every quote, and put in quotes any "
+            f"cell that holds {quote(separator)}."
         ) from None
     if '"' in text and len(cells) < text.count("\n"):
         _refuse_open_quotes(cells, separator, path)
@@ -142,6 +144,6 @@ def _refuse_open_quotes(cells: pa.Table, separator: str, path: str) -> None:
             lines = sum(bool(line.strip()) for line in cell.split("\n")[1:])
             if cell.count(separator) >= gaps * lines and lines >= (1 if gaps > 1 else 3):
                 raise InputError(
-                    f"{streams.display(path)}: a quote opens the cell {quote(cell)}, which runs on "
-                    f"over {lines:,} more rows; close it or remove it."
+                    f"{streams.display_name(path)}: a quote opens the cell {quote(cell)}, which "
+                    f"runs on over {lines:,} more rows; close it or remove it."
                 )

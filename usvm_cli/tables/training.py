@@ -34,7 +34,7 @@ def read_training(
     named = [source.label, source.id, *source.ignore, *source.categorical, *source.numeric]
     batch = batches.whole(source.path, [name for name in named if name], progress)
     header = batch.header
-    with streams.blaming(source.path):
+    with streams.errors_about(source.path):
         fates = _parts_of_columns(header, source, target)
         batch.refuse_totals()
         label_index, id_index = header.find(source.label), header.find(source.id)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, Mask, places_in
+from usvm_cli.arrays import Floats, Ints, Mask, indices_in
 from usvm_cli.errors import InputError, quote
 from usvm_cli.settings import Requested, Settings
 from usvm_cli.targets.roles import Role, Roles, roles_of_labels
@@ -186,7 +186,7 @@ class Target(ABC):
         """Return each label's index in `predictable`. Each other label gets its own, past them."""
         predictable = self.predictable
         order = np.argsort(predictable)
-        indices = np.append(order, -1)[places_in(predictable[order], labels)]
+        indices = np.append(order, -1)[indices_in(predictable[order], labels)]
         is_other = (indices < 0) | (roles == Role.UNKNOWN)
         indices[is_other] = self._indices_of_others(labels[is_other])
         return indices

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from usvm_cli.arrays import Ints, Mask, joined, taken
+from usvm_cli.arrays import Ints, Mask, concatenate, take_rows
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.formulations import Decision, Rows, formulation_for
@@ -52,9 +52,11 @@ def calibrate(
         for fold in folds_of(candidates(data, settings), parts, STORED_GAP)
     ]
     readings = cross_validate(data, folds, workspace, "calibrating")
-    every = joined([Scored(fold.scored, one) for fold, (one,) in zip(folds, readings, strict=True)])
+    every = concatenate(
+        [Scored(fold.scored, one) for fold, (one,) in zip(folds, readings, strict=True)]
+    )
     is_unseen = np.concatenate([np.isin(fold.scored, fold.held_out) for fold in folds])
-    held_out = taken(every, is_unseen)
+    held_out = take_rows(every, is_unseen)
 
     envelope, is_far = None, np.zeros(len(data), bool)
     if settings.reject and with_envelope:
@@ -64,14 +66,16 @@ def calibrate(
     classes = np.where(is_far[held_out.rows], len(data.classes), decision.classes)
     predictions = held_out.predictions(data, decision._replace(classes=classes))
 
-    if found.cut is not None:
+    if found.reject_threshold is not None:
         # With more rows a model may be surer of all, or less. Rows that both saw show by how much.
         by_model = Scored(anchors, workspace.read(settings, machines, anchors))
         own, of_folds = (
             _cut(data, settings, found, scored, is_far)
-            for scored in (by_model, taken(every, ~is_unseen))
+            for scored in (by_model, take_rows(every, ~is_unseen))
         )
-        found = found._replace(cut=found.cut + own - of_folds, envelope=envelope)
+        found = found._replace(
+            reject_threshold=found.reject_threshold + own - of_folds, envelope=envelope
+        )
     return Calibrated(found, held_out, predictions)
 
 
@@ -105,14 +109,14 @@ def _fitted(data: Dataset, settings: Settings, held_out: Scored, is_far: Mask) -
     if settings.probability or settings.class_weight == "ranking":
         found = Calibration(probabilities_of(data, settings, held_out))
     if settings.operating_point:
-        found = found._replace(boundary=point_of(data, settings, held_out).boundary())
+        found = found._replace(decision_threshold=point_of(data, settings, held_out).boundary())
     elif settings.class_weight == "ranking" and isinstance(found.probabilities, Sigmoid):
         # Balanced costs favour the rare class, so the boundary goes back to even odds.
-        found = found._replace(boundary=found.probabilities.boundary)
+        found = found._replace(decision_threshold=found.probabilities.boundary)
     if not formulation_for(data, settings).keeps_probabilities:
         found = found._replace(probabilities=None)
     if settings.reject:
-        found = found._replace(cut=_cut(data, settings, found, held_out, is_far))
+        found = found._replace(reject_threshold=_cut(data, settings, found, held_out, is_far))
     return found
 
 
@@ -120,7 +124,7 @@ def probabilities_of(data: Dataset, settings: Settings, held_out: Scored) -> Pro
     """Class weights count as row weights do, unless they are there only to rank the rows."""
     if settings.class_weight == "ranking":
         settings = settings.but(class_weight=None)
-    rows, reading = taken(held_out, data.labelled[held_out.rows])
+    rows, reading = take_rows(held_out, data.labelled[held_out.rows])
     weights = Rows(data, settings).weights[rows]
     scheme = formulation_for(data, settings).scheme
     return fit_probabilities(
@@ -142,8 +146,8 @@ def _cut(
     assert settings.reject is not None
     known = scored.rows[data.labelled[scored.rows]]
     lost = float(np.average(is_far[known], weights=data.row_weights[known]))
-    rows, reading = taken(scored, (data.labelled & ~is_far)[scored.rows])
-    classes = calibration._replace(cut=None).decide(reading).classes
+    rows, reading = take_rows(scored, (data.labelled & ~is_far)[scored.rows])
+    classes = calibration._replace(reject_threshold=None).decide(reading).classes
     rate = (settings.reject - lost) / (1 - lost)
     return quantile_for_new_rows(
         calibration.confidence(reading, classes), data.row_weights[rows], rate
@@ -156,7 +160,7 @@ def decide_across_folds(data: Dataset, settings: Settings, folds: list[Scored]) 
         return [fold.reading.decision for fold in folds]
     decisions, none_far = [], np.zeros(len(data), bool)
     for index, fold in enumerate(folds):
-        others = joined(folds[:index] + folds[index + 1 :])
+        others = concatenate(folds[:index] + folds[index + 1 :])
         if settings.false_alarms:
             decisions.append(false_alarms.decide(data, settings, others, fold))
         else:

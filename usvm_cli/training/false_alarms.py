@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, joined, taken
+from usvm_cli.arrays import Floats, concatenate, take_rows
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.formulations import Decision
@@ -70,7 +70,7 @@ def held_out_scores(data: Dataset, settings: Settings, workspace: Workspace) -> 
     trials = candidates(data, settings.but(false_alarms=settings.nu))
     folds = folds_of(trials, parts[:count], STORED_GAP)
     readings = cross_validate(data, folds, workspace, "calibrating")
-    return joined(
+    return concatenate(
         [Scored(fold.held_out, one) for fold, (one,) in zip(folds, readings, strict=True)]
     )
 
@@ -100,7 +100,7 @@ def _margins(scored: Scored) -> Floats:
 def margin_at_rate(data: Dataset, settings: Settings, held_out: Scored) -> float:
     """Return the margin below which the asked fraction of the normal held-out rows lies."""
     assert settings.false_alarms is not None
-    normal = taken(held_out, data.labelled[held_out.rows])
+    normal = take_rows(held_out, data.labelled[held_out.rows])
     weights = data.row_weights[normal.rows]
     margin = quantile_for_new_rows(_margins(normal), weights, settings.false_alarms)
     return max((1 + margin) * (1 - _LEEWAY), _LEAST_THRESHOLD) - 1

@@ -8,7 +8,7 @@ import numpy as np
 from usvm_cli.arrays import Ints
 from usvm_cli.data import Dataset
 from usvm_cli.errors import UsvmError
-from usvm_cli.formulations import Classes, Rows
+from usvm_cli.formulations import ClassIndices, Rows
 from usvm_cli.model import Machines
 from usvm_cli.runtime import Progress, memory
 from usvm_cli.solvers import BatchSolver, Solver
@@ -68,7 +68,9 @@ def _fit_trials(
         for index, trial in enumerate(trials):
             try:
                 if index not in failures:
-                    fitted[index] = path.step(formulations[index], rows[index], trial.share)
+                    fitted[index] = path.step(
+                        formulations[index], rows[index], trial.cost_multiplier
+                    )
             except UsvmError as error:
                 culprit = path.current_machine
                 failures[index] = _with_machine(error, culprit, machines, workspace.data)
@@ -93,7 +95,7 @@ def _fit_trials(
     return [failures.get(index) or machines_of(index) for index in range(len(trials))]
 
 
-def _path_for(group: Group, machines: list[Classes], solver: Solver) -> Path:
+def _path_for(group: Group, machines: list[ClassIndices], solver: Solver) -> Path:
     """Return a path for the group's machines, with a cache that suits its points."""
     if group.is_batch:
         batch_solver = BatchSolver(solver.cache, group.points, approximate=bool(solver.fold_gap))
@@ -106,7 +108,7 @@ def _path_for(group: Group, machines: list[Classes], solver: Solver) -> Path:
 
 
 def _with_machine(
-    error: UsvmError, classes: Classes, machines: list[Classes], data: Dataset
+    error: UsvmError, classes: ClassIndices, machines: list[ClassIndices], data: Dataset
 ) -> UsvmError:
     """Return the error with the name of the machine that raised it, if the model has several."""
     if len(machines) == 1:

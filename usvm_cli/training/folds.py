@@ -44,7 +44,7 @@ def stratified_folds(data: Dataset, count: int, settings: Settings) -> list[Ints
     rows = random.permutation(np.flatnonzero(data.labelled & used))
     rows = rows[np.argsort(data.class_of[rows], kind="stable")]
     universum = np.flatnonzero(~data.labelled & used)
-    if formulation_of(settings).holds_out_unlabelled_rows and len(universum) > 1:
+    if formulation_of(settings).holds_out_rows_of_no_class and len(universum) > 1:
         rows = np.append(rows, random.permutation(universum))
     if data.groups is None:
         return [np.sort(rows[fold::count]) for fold in range(count)]

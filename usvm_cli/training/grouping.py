@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from usvm_cli.arrays import Ints, distinct, spans
-from usvm_cli.formulations import Classes, Formulation, Rows
+from usvm_cli.formulations import ClassIndices, Formulation, Rows
 
 # The most points in a batch of pairs, so that its kernel matrix stays in the CPU's cache.
 _BATCH_POINTS = 1400
@@ -24,7 +24,7 @@ class Group(NamedTuple):
 
 
 def groups_of(
-    machines: list[Classes], formulations: list[Formulation], rows: Rows, limit: int
+    machines: list[ClassIndices], formulations: list[Formulation], rows: Rows, limit: int
 ) -> list[Group]:
     """Divide the machines into groups, batches first. A machine of up to `limit` terms is small."""
     if any(formulation.uses_universum_cost for formulation in formulations):
@@ -52,7 +52,7 @@ def _groups_over_all_rows(
 
 
 def _groups_of_pairs(
-    machines: list[Classes], rows: Rows, universum: Ints, limit: int
+    machines: list[ClassIndices], rows: Rows, universum: Ints, limit: int
 ) -> list[Group]:
     """Group machines of two classes each, so that a batch spans the rows of only a few classes."""
     # Past the last class comes the universum, whose points every group has anyway.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Mask
-from usvm_cli.formulations import Classes, Formulation, Rows
+from usvm_cli.formulations import ClassIndices, Formulation, Rows
 from usvm_cli.model import Machine, Machines, Multipliers
 from usvm_cli.problem import HingeProblem
 from usvm_cli.settings import Settings, rounded
@@ -24,13 +24,13 @@ _ON_MARGIN = 1e-5
 class Trial(NamedTuple):
     """Settings to fit.
 
-    `share` is a cost multiplier k. With it, each machine's universum cost is k * A / u, for A the
+    With a `cost_multiplier` k, each machine's universum cost is k * A / u, for A the
     sum of its plain SVM's multipliers and u its number of universum rows. Without it, the settings
     hold the cost.
     """
 
     settings: Settings
-    share: float | None = None
+    cost_multiplier: float | None = None
 
 
 class Path:
@@ -40,7 +40,7 @@ class Path:
     """
 
     def __init__(
-        self, machines: list[Classes], solver: Solver, batch_solver: BatchSolver | None
+        self, machines: list[ClassIndices], solver: Solver, batch_solver: BatchSolver | None
     ) -> None:
         self._machines = machines
         self._solver = solver
@@ -52,7 +52,7 @@ class Path:
         self.current_machine = machines[0]  # the one to name in an error
 
     def step(self, formulation: Formulation, rows: Rows, cost_multiplier: float | None) -> Machines:
-        """Fit the machines for one trial, whose `share` is the `cost_multiplier`."""
+        """Fit the machines for one trial."""
         settings, count = formulation.settings, len(self._machines)
         if cost_multiplier is None:
             assert settings.universum_cost != "auto"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from usvm_cli.arrays import taken
+from usvm_cli.arrays import take_rows
 from usvm_cli.data import Dataset, default_gamma
 from usvm_cli.features import Features
 from usvm_cli.formulations import formulation_for, formulation_of
@@ -63,7 +63,7 @@ def gamma_for(data: Dataset, settings: Settings, asked: float | str | None) -> f
         unscaled.points_in_fit(),
         data.columns.positions(data.features),
         settings.scale,
-        taken(counts, data.labelled & data.in_fit),
+        take_rows(counts, data.labelled & data.in_fit),
         only=data.columns.are_scaled(data.features),
         about_column_means=asked != "scale" and kernel_of(settings).ignores_shifts,
     )

@@ -97,7 +97,7 @@ def train(
         boundary, held_out = false_alarms.calibrate(
             data, settings, workspace, machines, scores_folds
         )
-        calibrated = Calibration(boundary=boundary)
+        calibrated = Calibration(decision_threshold=boundary)
     elif settings.calibrates:
         calibrated, _, held_out = calibration.calibrate(data, settings, workspace, machines)
     in_tube = None
@@ -149,7 +149,7 @@ def _fit(
     """Choose the universum's cost if that is left to do, and fit on all the rows."""
     trials = selection.candidates(data, settings) if share is None else [Trial(settings, share)]
     folds = selection.folds_for(data, settings) if len(trials) > 1 else []
-    fits = len(folds) * len(trials) + 1 + (trials[0].share is not None)
+    fits = len(folds) * len(trials) + 1 + (trials[0].cost_multiplier is not None)
     if settings.calibrates:
         fits += false_alarms.fold_count(data) if settings.false_alarms else calibration.FOLDS
     workspace = workspace or Workspace(data, settings, job, fits)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usvm_cli.arrays import Ints, joined, taken
+from usvm_cli.arrays import Ints, concatenate, take_rows
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, UsvmError
 from usvm_cli.formulations import Decision
@@ -38,7 +38,7 @@ class Scored(NamedTuple):
 def predictions_for(data: Dataset, rows: Ints, decision: Decision) -> Predictions:
     """Set a decision on some of the training rows beside their truth."""
     truth = data.target.training_truth(data)
-    return Predictions(truth[rows], decision, data.row_weights[rows], taken(data.groups, rows))
+    return Predictions(truth[rows], decision, data.row_weights[rows], take_rows(data.groups, rows))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -107,7 +107,7 @@ def pooled_readings(
     """For each trial, what it says of the rows that the folds hold out, all together."""
     by_fold = cross_validate(data, folds_of(trials, parts), workspace, task)
     rows = np.concatenate(parts)
-    return [Scored(rows, joined(readings)) for readings in zip(*by_fold, strict=True)]
+    return [Scored(rows, concatenate(readings)) for readings in zip(*by_fold, strict=True)]
 
 
 def readings_of(outcomes: Iterable[Outcome]) -> list[Reading]:

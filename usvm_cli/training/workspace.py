@@ -35,7 +35,7 @@ class Workspace:
         purpose = f"a problem of {terms:,.0f} terms"
         memory.require(_BYTES_PER_TERM * terms, purpose, "use fewer rows or thresholds")
         problems = fits * len(formulation.machines)
-        self.plan = Plan.for_fits(settings.solver, terms, problems, job.lasting)
+        self.plan = Plan.for_fits(settings.solver, terms, problems, job.expects_more_fits)
 
         self.matrix = kernel_of(settings).matrix(self.data, self.plan.compiled)
         self.matrix.check_range()

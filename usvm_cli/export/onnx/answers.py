@@ -10,7 +10,7 @@ from usvm_cli.export.onnx.graph import Tensor, stacked
 from usvm_cli.formulations import Greatest, Guarded, Intervals, Rule, Value, Votes
 from usvm_cli.model import (
     LARGEST_ODDS,
-    LEAST_CHANCE,
+    LEAST_PROBABILITY,
     Coupling,
     Model,
     Probabilities,
@@ -39,18 +39,18 @@ def answers(model: Model, scores: Tensor, leeway: float) -> tuple[Tensor, Tensor
     if form := calibration.probabilities:
         logs = _log_probabilities(form, reading.margins, count)
         classes, values = logs.argmax(last=True), logs if isinstance(form, Coupling) else values
-    boundary = calibration.boundary or 0.0
-    if calibration.boundary is not None or leeway:
+    boundary = calibration.decision_threshold or 0.0
+    if calibration.decision_threshold is not None or leeway:
         values = values - boundary
         classes = (values >= -leeway).cast(np.int64)
-    if calibration.cut is not None:
+    if calibration.reject_threshold is not None:
         confidences = reading.confidences()
         if boundary:
             confidences = confidences + np.array([[boundary], [-boundary]])
         if reading.guards is not None:
             confidences = confidences.at_most(reading.guards)
         own = confidences.apply("GatherElements", classes.widened()).take(0)
-        classes = (own >= calibration.cut).choose(classes, count)
+        classes = (own >= calibration.reject_threshold).choose(classes, count)
     return classes, values, logs
 
 
@@ -134,4 +134,4 @@ def _coupled(form: Coupling, margins: Tensor, count: int) -> Tensor:
     for k in range(count):
         row = system.take(k)
         system = system - (system.take([k], 1) - unit[:, [k]]) * (row / row.take(k))
-    return system.take(count, 1).at_least(LEAST_CHANCE)
+    return system.take(count, 1).at_least(LEAST_PROBABILITY)

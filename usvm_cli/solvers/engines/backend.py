@@ -19,7 +19,7 @@ from typing import Any
 from scipy import sparse
 
 from usvm_cli.arrays import Floats
-from usvm_cli.runtime import Monitor, guarded, load
+from usvm_cli.runtime import Monitor, fork_safe, load
 
 # The variables and the inequalities' multipliers, or else the reason why there are none.
 QpResult = tuple[Floats, Floats | None] | str
@@ -37,7 +37,7 @@ _MATRIX_KEYS = ("P", "G", "A")
 _children: set[subprocess.Popen[bytes]] = set()
 
 # OSQP swaps the process's Ctrl-C handler, and two calls at once would never swap it back.
-_one_at_a_time = guarded(threading.RLock())
+_one_at_a_time = fork_safe(threading.RLock())
 
 # Each back end has its own options for accuracy. Those not listed here keep their defaults.
 _OPTIONS: dict[str, dict[str, Any]] = {

@@ -66,7 +66,7 @@ def _check_size(name: str, count: int, entries: float, use_primal: bool) -> None
     memory.require(size, purpose, remedy)
     if not use_primal and count > _MAX_DENSE_TERMS:
         raise InputError(
-            f"{purpose} would need a dense matrix and about {memory.spell(size)} of memory; "
+            f"{purpose} would need a dense matrix and about {memory.format_bytes(size)} of memory; "
             f"the limit is {_MAX_DENSE_TERMS:,} terms, so {remedy}."
         )
 

@@ -11,7 +11,7 @@ from usvm_cli.solvers.engines.block import Block
 from usvm_cli.solvers.engines.working_set.active import ActiveSet, Shrunk
 from usvm_cli.solvers.engines.working_set.choice import Chooser
 from usvm_cli.solvers.engines.working_set.gradient import Gradient
-from usvm_cli.solvers.engines.working_set.smo import MOST_ATTEMPTS, solve_block
+from usvm_cli.solvers.engines.working_set.smo import MAX_ATTEMPTS, solve_block
 
 # The first guess at the KKT violation that gives a relative gap, as a multiple of that gap.
 _VIOLATION_PER_GAP = 100
@@ -166,7 +166,7 @@ class _Descent:
         block_goal = self._block_goal(violation_goal, is_only_block)
         self.work_budget -= self._round_nanoseconds(len(terms))
         attempts, self.work_budget = solve_block(block, block_goal, self.monitor, self.work_budget)
-        if attempts == MOST_ATTEMPTS:
+        if attempts == MAX_ATTEMPTS:
             self.unsolved_blocks += 1
         self.chooser.learn(terms[block.free], was_stiff=attempts > 0)
         self.beta[terms] = block.beta

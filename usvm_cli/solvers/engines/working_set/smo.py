@@ -8,7 +8,7 @@ from usvm_cli.runtime import Monitor
 from usvm_cli.solvers.engines.block import Block
 
 # A block is given up after this many attempts, each of them a run of SMO and then Newton steps.
-MOST_ATTEMPTS = 12
+MAX_ATTEMPTS = 12
 
 # SMO gets this many steps beyond the two for each term that a well-conditioned block needs.
 _SPARE_STEPS = 500
@@ -26,13 +26,13 @@ def solve_block(
     """Solve `block` in place until its KKT violation is within `goal`.
 
     Return how many times Newton steps were taken, and what is left of `work_budget`, which is
-    in gradient updates. The count is MOST_ATTEMPTS if every attempt fell short of the goal.
+    in gradient updates. The count is MAX_ATTEMPTS if every attempt fell short of the goal.
     The work also stops early at the deadline, or when the budget left is negative.
     """
     size = len(block.beta)
     if _run_smo(block, goal, 2 * size + _SPARE_STEPS) <= goal:
         return 0, work_budget
-    for attempt in range(MOST_ATTEMPTS):
+    for attempt in range(MAX_ATTEMPTS):
         # Give SMO about as much time as a factorisation of the free terms would take.
         factorisation_steps = len(block.free) ** 3 // (_NEWTON_SPEED * size)
         steps = 2 * (size + _SPARE_STEPS) + factorisation_steps
@@ -44,7 +44,7 @@ def solve_block(
             return attempt, work_budget
         block.take_newton_steps()
         work_budget -= 2 * steps * size
-    return MOST_ATTEMPTS, work_budget
+    return MAX_ATTEMPTS, work_budget
 
 
 def _run_smo(block: Block, goal: float, steps: int) -> float:
