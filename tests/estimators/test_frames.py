@@ -167,3 +167,10 @@ def test_help_documents_every_parameter(name):
     for parameter, default in estimator().get_params().items():
         assert f"  {parameter} : " in text
         assert f"default={default!r}" in text
+
+
+def test_a_polars_enum_orders_the_ranks():
+    frame = pl.from_pandas(customers())
+    ranks = ["low", "mid", "high"]
+    bands = pl.Series(np.array(ranks)[np.digitize(frame["spend"], [48, 62])], dtype=pl.Enum(ranks))
+    assert SVORM().fit(frame[FEATURES], bands).ranks_.tolist() == ranks

@@ -1,4 +1,4 @@
-"""What users of SVC look for on a fitted estimator."""
+"""The attributes of a fitted estimator, named and ordered as users of scikit-learn's SVC expect."""
 
 from typing import Any
 
@@ -10,59 +10,69 @@ from usvm_cli.features import TableColumns
 from usvm_cli.model import Model
 from usvm_cli.problem import totals
 
-_DENSE_ENTRIES = 2**24
+# A loaded model gives its support vectors as a dense array if they have up to so many entries.
+_MOST_DENSE_ENTRIES = 2**24
 
 
 class FittedAttributes:
-    """Views of `model_`, in the order of `classes_`. Machines are in the order of SVC's pairs."""
+    """Views of `model_`. Classes are in the order of `classes_`, and machines in SVC's order."""
 
     model_: Model
+
+    # What `load` was told of the training file's indices.
     _zero_based: bool | None
-    _support_vectors: Any  # the rows of X, where the model cannot give them
-    _is_sparse: bool | None  # X, in fitting
+
+    # The rows of X that are support vectors, kept where the model itself does not hold them.
+    _support_vectors: Any
+
+    # Whether X was sparse, or None for a model that was loaded.
+    _is_sparse: bool | None
 
     @property
     def _order(self) -> Ints:
-        """The model's place for each of `classes_`, which scikit-learn expects to be sorted."""
+        """The model's own index for each of `classes_`, which scikit-learn expects to be sorted."""
         return np.arange(1)
 
-    def _by_machine(self, table: Floats) -> Floats:
-        """From one row a machine: each class or pair in its turn, positive for its later class."""
+    def _in_svc_order(self, by_machine: Floats) -> Floats:
+        """Reorder one row for each machine, with each pair positive for its later class."""
         scheme, count = self.model_.formulation.scheme, len(self._order)
         if scheme == "ranks" or (self._order == np.arange(count)).all():
-            return table
+            return by_machine
         if scheme == "rest":
-            return table[self._order]
+            return by_machine[self._order]
+        # The universum comes after the classes, and its machines after theirs.
         position = np.append(np.argsort(self._order), count)
         first, second = position[self.model_.machines.classes.T]
-        turn = np.lexsort((np.maximum(first, second), np.minimum(first, second), second == count))
-        return (table.T * np.sign(second - first)).T[turn]
+        order = np.lexsort((np.maximum(first, second), np.minimum(first, second), second == count))
+        return (by_machine.T * np.sign(second - first)).T[order]
 
     @property
     def _first_index(self) -> int:
-        """Unless the user has said: from 1, or from 0 if the training file used that index."""
-        return int(not (self._zero_based or 0 in self.model_.features.indices[:1]))
+        """The feature index of X's first column: 1, unless the training file counted from 0."""
+        return 0 if self._zero_based or 0 in self.model_.features.indices[:1] else 1
 
     @property
     def _width(self) -> int:
+        """The number of columns in X, or for a table the number of its features."""
         features = self.model_.features
-        return (
-            features.columns.width or int(features.indices.max(initial=1)) + 1 - self._first_index
-        )
+        if features.columns.width:
+            return features.columns.width
+        return int(features.indices.max(initial=1)) + 1 - self._first_index
 
-    def _over_columns(self, points: layout.Points) -> layout.Points:
-        columns = self.model_.features.indices - self._first_index
-        return layout.moved(points, columns, self._width)
+    @property
+    def _used_columns(self) -> Ints:
+        """The column of X for each of the model's features."""
+        return self.model_.features.indices - self._first_index
 
     @property
     def coef_(self) -> Floats:
-        """w of each machine, in the units of X."""
+        """With the linear kernel, the weights w of each machine, in the units of X."""
         if not self.model_.kernel.is_linear:
             raise AttributeError("coef_ is only available with the linear kernel")
-        normals = self._by_machine(self.model_.normals)
-        table = np.zeros((len(normals), self._width))
-        table[:, self.model_.features.indices - self._first_index] = normals
-        return table
+        normals = self._in_svc_order(self.model_.normals)
+        coefficients = np.zeros((len(normals), self._width))
+        coefficients[:, self._used_columns] = normals
+        return coefficients
 
     @property
     def coef_names_(self) -> list[str]:
@@ -73,17 +83,16 @@ class FittedAttributes:
 
     @property
     def intercept_(self) -> Floats:
-        """b of each machine, or minus each threshold of a model of ranks."""
+        """The bias b of each machine, or minus each threshold of a model of ranks."""
         model, offset = self.model_, np.zeros(1)
         if model.kernel.is_linear and model.features.scaling:
             offset = -model.normals @ model.features.scaling.shift
         if model.formulation.is_ordinal:
             return offset - model.machines[0].thresholds
         offset = offset - model.machines.thresholds.mean(axis=1)
-        offset[0] -= (
-            model.calibration.decision_threshold or 0.0
-        )  # the scores are measured from there
-        return self._by_machine(offset)
+        # `decision_function` is measured from the decision threshold.
+        offset[0] -= model.calibration.decision_threshold or 0.0
+        return self._in_svc_order(offset)
 
     @property
     def cost_(self) -> float:
@@ -92,6 +101,7 @@ class FittedAttributes:
 
     @property
     def _source_rows(self) -> Ints:
+        """The support vectors, as indices among the rows of X followed by the universum's."""
         return self.model_.provenance.source_rows(self.model_.support_rows)
 
     @property
@@ -116,7 +126,7 @@ class FittedAttributes:
 
     @property
     def support_vectors_(self) -> Any:
-        """The rows at `support_`, in the units of X."""
+        """The rows at `support_`, in the units of X. Those of a table come encoded as numbers."""
         model = self.model_
         if model.kernel.is_stored:
             return np.empty((0, 0))  # as SVC's is
@@ -126,20 +136,22 @@ class FittedAttributes:
             raise AttributeError(
                 "this model does not hold those rows; take the rows of X at model.support_"
             )
-        place = np.argsort(np.argsort(self._support_classes, kind="stable"))  # kept by class
-        vectors = layout.arranged(model.vectors)[place[: len(self.support_)]]
-        vectors = self._over_columns(model.features.unscale(vectors))
-        if self._is_sparse is None:  # a file does not say
-            return layout.as_dense(vectors) if np.prod(vectors.shape) <= _DENSE_ENTRIES else vectors
+        # The model keeps its vectors in order of class, and `support_` is in order of row.
+        vector_of = np.argsort(np.argsort(self._support_classes, kind="stable"))
+        vectors = layout.arranged(model.vectors)[vector_of[: len(self.support_)]]
+        vectors = layout.moved(model.features.unscale(vectors), self._used_columns, self._width)
+        if self._is_sparse is None:
+            is_small = np.prod(vectors.shape) <= _MOST_DENSE_ENTRIES
+            return layout.as_dense(vectors) if is_small else vectors
         return layout.as_sparse(vectors) if self._is_sparse else layout.as_dense(vectors)
 
     @property
     def dual_coef_(self) -> Floats:
-        """Each machine's coefficients for `support_`, then for `universum_support_`."""
+        """Each machine's coefficients for `support_`, and then for `universum_support_`."""
         model = self.model_
-        return self._by_machine(model.coefficient_table[:, model.support_rows].toarray())
+        return self._in_svc_order(model.coefficient_table[:, model.support_rows].toarray())
 
     @property
     def certificate_(self) -> dict[str, Any]:
-        """primal, dual, gap and kkt_violation."""
+        """The proof that the fit is near its optimum: primal, dual, gap and kkt_violation."""
         return totals(self.model_.machines.certificates)

@@ -1,4 +1,4 @@
-"""What the classifiers share: labels of any type, a universum, and their answers."""
+"""What the classifiers share: labels of any type, a universum, and their predictions."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -18,6 +18,9 @@ from usvm_cli.features import TableColumns
 from usvm_cli.model import Predictor
 from usvm_cli.targets import NO_CLASS, Classes, Coding, kind_of
 from usvm_cli.words import folded
+
+# Up to so many different floats, such as 1.5 and 2.5, are classes if each occurs twice on average.
+_MOST_FRACTIONAL_CLASSES = 20
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -59,41 +62,49 @@ class Classifier(ClassifierMixin, Estimator):
         """
         order, name = self._declared_order(y), inputs.name_of(y)
         X, y = self._begin(X, y)
-        few_fractions = y.dtype.kind == "f" and len(np.unique(y)) <= min(20, len(y) // 2)
-        if not few_fractions and y.dtype.kind not in "iub":  # 1.5 may be a class
-            check_classification_targets(y)
+        _check_classes(y)
         coding, labels = Coding.of(y, order, self.universum_label, self._is_ranked)
-        coding = self._with_neutral(coding, bool(np.isnan(labels).any()), universum is not None)
-        coded = {
+        self._check_universum_label(coding, bool(np.isnan(labels).any()), universum is not None)
+        coding = self._with_label_for_no_class(coding)
+        encoded = {
             "universum_label": coding.universum_number,
             "positive": coding.number_of(self.positive, "positive"),
             "class_weight": coding.weights_by_number(self.class_weight),
         }
-        parts = inputs.universum_parts(universum)
         labelling = inputs.Labelling(coding.target, labels, sample_weight, groups, name)
-        self._train(X, labelling, parts, coded)
+        self._train(X, labelling, inputs.universum_parts(universum), encoded)
         if order is None and self.model_.formulation.is_ordinal:
             warn_of_guessed_ranks(coding)
         self._name_classes(coding.only(self.model_.classes))
         return self
 
     def _declared_order(self, y: Any) -> list[Any] | None:
+        """Return the order that the user gave the classes, if any."""
         return declared_order(y)
 
-    def _with_neutral(self, coding: Coding, marked: bool, given: bool) -> Coding:
-        only_a_name = self.reject or (self.three_way and (given or self.make_universum))
-        if coding.universum is not None and not marked and not only_a_name:
+    def _check_universum_label(self, coding: Coding, marks_rows: bool, has_universum: bool) -> None:
+        """Refuse a `universum_label` that no row has, unless it only names a prediction."""
+        has_other_rows = has_universum or self.make_universum
+        names_a_prediction = self.reject or (self.three_way and has_other_rows)
+        if coding.universum is not None and not marks_rows and not names_a_prediction:
             raise InputError(
                 f"no row has the universum_label {coding.universum!r}, so that universum is empty."
             )
-        if self.three_way and coding.needs_names and coding.universum is None:
-            raise InputError("three_way needs a universum_label to answer inside the tube.")
-        if not (self.reject and coding.needs_names and coding.universum is None):
+
+    def _with_label_for_no_class(self, coding: Coding) -> Coding:
+        """Add the label to predict for a row of no class, where the number 0 would not do."""
+        if coding.universum is not None or not coding.needs_names:
             return coding
-        answer = 0 if coding.classes.dtype.kind in "iuf" else NO_CLASS
-        if answer in coding.classes.tolist():
-            raise InputError(f"{answer!r} is a class, so reject needs a universum_label to answer.")
-        return coding._replace(universum=answer, universum_number=coding.numbers.max(initial=0) + 1)
+        if self.three_way:
+            raise InputError("three_way needs a universum_label to predict inside the tube.")
+        if not self.reject:
+            return coding
+        label = 0 if coding.classes.dtype.kind in "iuf" else NO_CLASS
+        if label in coding.classes.tolist():
+            raise InputError(
+                f"{label!r} is a class, so reject needs a universum_label for the rejected rows."
+            )
+        return coding._replace(universum=label, universum_number=coding.numbers.max(initial=0) + 1)
 
     def _name_classes(self, coding: Coding) -> None:
         self._coding = coding
@@ -105,20 +116,22 @@ class Classifier(ClassifierMixin, Estimator):
 
     @property
     def universum_support_(self) -> Ints:
-        """The rows of the universum that are support vectors; generated rows follow those given."""
+        """The rows of the universum that are support vectors. Generated rows follow those given."""
         rows = self._source_rows - self.model_.provenance.data_rows
         return rows[rows >= 0]
 
     @property
     def universum_cost_(self) -> float:
+        """The universum cost that was used, or the mean where each machine has its own."""
         return self.model_.universum_cost
 
     def predict(self, X: Any) -> np.ndarray:
+        """Return each row's class, or the label for no class if the model abstains on it."""
         decision = self._apply(X, lambda predictor, rows: predictor.decide(rows, exact=False))
-        return self._coding.predictable(self.model_.target.abstains)[decision.classes]
+        return self._coding.predictable(self._target.abstains)[decision.classes]
 
     def decision_function(self, X: Any) -> Floats:
-        """f(x) for two classes, positive for `classes_[1]`; otherwise one value a class."""
+        """Return f(x), positive for `classes_[1]`; or with more classes, one value for each."""
         scores = self._apply(X, Predictor.decide).scores
         if len(self.classes_) == 2:
             return scores if self._order[0] == 0 else -scores
@@ -126,40 +139,40 @@ class Classifier(ClassifierMixin, Estimator):
 
     @available_if(lambda self: self.probability)
     def predict_log_proba(self, X: Any) -> Floats:
-        logs = self._apply(X, Predictor.decide).log_probabilities
-        if logs is None or not self.model_.settings.probability:
+        """Return the logarithms of `predict_proba`."""
+        log_probabilities = self._apply(X, Predictor.decide).log_probabilities
+        if log_probabilities is None or not self.model_.settings.probability:
             raise InputError("this model was fitted without probability=True; fit it again.")
-        return logs[:, self._order]
+        return log_probabilities[:, self._order]
 
     @available_if(lambda self: self.probability)
     def predict_proba(self, X: Any) -> Floats:
+        """Return each row's probability of each of `classes_`. This needs probability=True."""
         return np.exp(self.predict_log_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy. Rows of the universum's label count only if that is an answer."""
-        answers, y = self.predict(X), column_or_1d(y)
-        check_consistent_length(answers, y, sample_weight)
-        if isinstance(self.model_.features.columns, TableColumns) and self._has_words:
+        """Return the accuracy. Rows with the universum's label count only if the model abstains."""
+        predicted, y = self.predict(X), column_or_1d(y)
+        check_consistent_length(predicted, y, sample_weight)
+        is_of_a_table = isinstance(self.model_.features.columns, TableColumns)
+        if is_of_a_table and kind_of(self.classes_) == "strings":
             y = self._as_in_training(y)
-        weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
-        neutral = self._coding.universum
-        labelled = np.ones(len(y), bool) if neutral is None else np.asarray(y != neutral)
+        universum = self._coding.universum
+        labelled = np.ones(len(y), bool) if universum is None else np.asarray(y != universum)
         if labelled.any() and kind_of(y[labelled]) != kind_of(self.classes_):
             raise InputError(
                 f"y holds {kind_of(y[labelled])} and the classes are {kind_of(self.classes_)}, so "
                 f"none could match; give labels such as {self.classes_.tolist()[0]!r}."
             )
-        if y.dtype.kind == answers.dtype.kind == "f":  # 0.1 is 0.1 in either precision
-            coarser = min(y.dtype, answers.dtype, key=lambda dtype: dtype.itemsize)
-            answers, y = answers.astype(coarser), y.astype(coarser)
-        weights = weights * (labelled | self.model_.target.abstains)
+        if y.dtype.kind == predicted.dtype.kind == "f":  # 0.1 is 0.1 in either precision
+            coarser = min(y.dtype, predicted.dtype, key=lambda dtype: dtype.itemsize)
+            predicted, y = predicted.astype(coarser), y.astype(coarser)
+        weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
+        if not self._target.abstains:
+            weights = weights * labelled
         if not weights.any():
             raise InputError("every row is universum or has weight 0, so none can be scored.")
-        return float(np.average(answers == y, weights=weights))
-
-    @property
-    def _has_words(self) -> bool:
-        return kind_of(self.classes_) == "strings"
+        return float(np.average(predicted == y, weights=weights))
 
     def _as_in_training(self, y: np.ndarray) -> np.ndarray:
         """Write each label as the training table did, whatever its letter case or spacing."""
@@ -182,7 +195,8 @@ class Classifier(ClassifierMixin, Estimator):
         check_storable(self._coding, self._target)
 
     def _restore_labels(self) -> None:
-        self._name_classes(coding := Coding.restored(self._target))
+        coding = Coding.restored(self._target)
+        self._name_classes(coding)
         self.universum_label = coding.universum
         self.positive = coding.label_of(self.model_.settings.positive)
         self.class_weight = coding.weights_by_label(self.model_.settings.class_weight)
@@ -191,3 +205,12 @@ class Classifier(ClassifierMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = not self.three_way
         return tags
+
+
+def _check_classes(y: np.ndarray) -> None:
+    """Refuse labels that look like regression targets, as scikit-learn's classifiers do."""
+    if y.dtype.kind in "iub":
+        return
+    if y.dtype.kind == "f" and len(np.unique(y)) <= min(_MOST_FRACTIONAL_CLASSES, len(y) // 2):
+        return
+    check_classification_targets(y)

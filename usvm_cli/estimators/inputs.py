@@ -52,7 +52,7 @@ def name_of(y: Any) -> str | None:
 
 
 def as_rows(X: Any, first_index: int, labels: Floats | None = None) -> Dataset:
-    """Column j is the feature that a file would give the index first_index + j."""
+    """Return the rows of an array, whose column j is the feature first_index + j."""
     labels = np.full(X.shape[0], np.nan) if labels is None else labels
     if not sparse.issparse(X):
         return Dataset(X, np.arange(X.shape[1]) + first_index, labels)
@@ -61,10 +61,12 @@ def as_rows(X: Any, first_index: int, labels: Floats | None = None) -> Dataset:
         points = points.copy()
         points.sum_duplicates()
         points.eliminate_zeros()
-    columns: Ints = np.arange(min(X.shape[1], 4 * points.nnz + 1000))
-    if len(columns) < X.shape[1]:  # hashed features: nothing may be as long as the width
-        columns, places = np.unique(points.indices, return_inverse=True)
-        points = layout.from_rows(points.data, places, np.diff(points.indptr), len(columns))
+    columns: Ints
+    if X.shape[1] <= 4 * points.nnz + 1000:
+        columns = np.arange(X.shape[1])
+    else:  # hashed features are so wide that even a list of the columns could be too large
+        columns, indices = np.unique(points.indices, return_inverse=True)
+        points = layout.from_rows(points.data, indices, np.diff(points.indptr), len(columns))
     return Dataset(points, columns.astype(np.int64) + first_index, labels)
 
 
@@ -103,21 +105,27 @@ def matrix_rows(values: Floats, labelling: Labelling) -> Dataset:
 
 
 def universum_parts(universum: Any) -> list[Any]:
+    """Return the argument `universum` as a list of matrices. It may be one, or a tuple of them."""
     if universum is None:
         return []
     wrapped = isinstance(universum, tuple) and all(len(np.shape(part)) == 2 for part in universum)
     return list(universum) if wrapped else [universum]
 
 
-def check_columns(X: Any, features: Features, first_index: int, width: int, is_said: bool) -> None:
-    """A file has no width, so X must show which index each of its columns stands for."""
-    # Sparse rows from a file end at their last nonzero.
-    lacking = not is_said and features.columns.would_exceed(
-        X.shape[1] - 1 + first_index, X.shape[0]
-    )
-    if X.shape[1] < width and (lacking or not sparse.issparse(X)):
-        raise InputError(f"X has {X.shape[1]} columns, and the model needs {width}.")
-    if is_said:
+def check_columns(
+    X: Any, features: Features, first_index: int, width: int, knows_base: bool
+) -> None:
+    """Refuse an X whose columns may not be the features of the file that a model was trained on.
+
+    With `knows_base`, the user has said which index the first column stands for.
+    """
+    if X.shape[1] < width:
+        # Sparse rows that were read from a file end at their last nonzero, so they may be narrower.
+        top_index = X.shape[1] - 1 + first_index
+        is_unlikely = not knows_base and features.columns.would_exceed(top_index, X.shape[0])
+        if is_unlikely or not sparse.issparse(X):
+            raise InputError(f"X has {X.shape[1]} columns, and the model needs {width}.")
+    if knows_base:
         return
     if X.shape[1] > width:
         raise InputError(

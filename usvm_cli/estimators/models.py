@@ -1,4 +1,4 @@
-"""The estimators. docs/python.md describes their arguments and attributes."""
+"""The five estimators, each with the arguments that only it takes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,8 +22,10 @@ from usvm_cli.targets import OneClass, RealValues
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class _TubeEstimator(Classifier):
+    """A classifier whose universum should lie in a tube of a given width around the boundary."""
+
     epsilon: float = DEFAULTS["epsilon"]
-    delta: float | None = None  # another spelling of epsilon
+    delta: float | None = None  # another name for epsilon
 
     def _parameters(self) -> dict[str, Any]:
         parameters = super()._parameters()
@@ -37,7 +39,9 @@ class _TubeEstimator(Classifier):
 @documented
 @dataclass(repr=False, eq=False, kw_only=True)
 class USVM(_TubeEstimator):
-    """The Universum SVM. Without a universum it is the plain SVM.
+    """The Universum SVM, a classifier. Without a universum it is the plain SVM.
+
+    A universum is a set of examples of neither class, which the boundary should pass through.
 
     >>> model = USVM(kernel="rbf", cost=10).fit(X, y, universum=U)
     """
@@ -49,7 +53,7 @@ class USVM(_TubeEstimator):
 @documented
 @dataclass(repr=False, eq=False, kw_only=True)
 class KSVCR(_TubeEstimator):
-    """K-SVCR: one machine a pair of classes, with every other class as its universum."""
+    """K-SVCR, a classifier that fits each pair of classes with the others as its universum."""
 
     _models: ClassVar = ("ksvcr",)
     vote: str = DEFAULTS["vote"]
@@ -58,7 +62,7 @@ class KSVCR(_TubeEstimator):
 @documented
 @dataclass(repr=False, eq=False, kw_only=True)
 class SVORM(Classifier):
-    """The ordinal SVM: the classes are ranks along one direction."""
+    """The ordinal SVM, for classes that have an order. It puts them along one direction."""
 
     _models: ClassVar = ("svorm",)
     _is_ranked: ClassVar = True
@@ -72,16 +76,17 @@ class SVORM(Classifier):
         return super()._declared_order(y) if self.ranks is None else list(self.ranks)
 
     def project(self, X: Any) -> Floats:
-        """Each row's score, to be held against `thresholds_`."""
+        """Return each row's score. Its rank is the number of `thresholds_` that it reaches."""
         return self._apply(X, lambda predictor, rows: predictor.scores(rows)[:, 0])
 
     def decision_function(self, X: Any) -> Floats:
-        """For ranks, how far inside each one's interval the score is, or its log probability."""
+        """Return how far inside each rank's interval the score is, or the log probabilities."""
         if not self.__sklearn_is_fitted__() or len(self.classes_) == 2:
             return super().decision_function(X)
-        _, scores, logs = self._apply(X, Predictor.decide)
-        values = self.model_.rule.confidences(scores[:, None]) if logs is None else logs
-        return values[:, self._order]
+        _, scores, log_probabilities = self._apply(X, Predictor.decide)
+        if log_probabilities is not None:
+            return log_probabilities[:, self._order]
+        return self.model_.rule.confidences(scores[:, None])[:, self._order]
 
     @property
     def ranks_(self) -> np.ndarray:
@@ -90,6 +95,7 @@ class SVORM(Classifier):
 
     @property
     def thresholds_(self) -> Floats:
+        """The scores that part each rank from the next."""
         return self.model_.machines[0].thresholds
 
     def __sklearn_tags__(self) -> Any:
@@ -101,7 +107,7 @@ class SVORM(Classifier):
 @documented
 @dataclass(repr=False, eq=False, kw_only=True)
 class SVR(RegressorMixin, Estimator):
-    """Regression. Unless they are given, `cost` and `epsilon` follow the spread of the targets."""
+    """Support vector regression. By default, `cost` and `epsilon` follow the spread of y."""
 
     _models: ClassVar = ("svr",)
     _open: ClassVar = ("cost", "epsilon")
@@ -118,17 +124,19 @@ class SVR(RegressorMixin, Estimator):
         return self
 
     def predict(self, X: Any) -> Floats:
+        """Return the predicted value of each row."""
         return self._apply(X, Predictor.decide).scores
 
     @property
     def epsilon_(self) -> float:
+        """The epsilon that was used."""
         return self.model_.settings.epsilon
 
 
 @documented
 @dataclass(repr=False, eq=False, kw_only=True)
 class OneClassSVM(OutlierMixin, Estimator):
-    """Answers 1 for rows like the training rows, and -1 for the rest."""
+    """The one-class SVM, which finds the rows that are unlike its training rows."""
 
     _models: ClassVar = ("one-class",)
     _open: ClassVar = ("nu", "false_alarms", "gamma")
@@ -144,15 +152,18 @@ class OneClassSVM(OutlierMixin, Estimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """Return 1 for each normal row, and -1 for each outlier."""
         return 2 * self._apply(X, partial(Predictor.decide, exact=False)).classes - 1
 
     def decision_function(self, X: Any) -> Floats:
-        """f(x) on LIBSVM's scale: at least 0 inside."""
+        """Return f(x) on LIBSVM's scale. It is negative for an outlier."""
         return self._apply(X, Predictor.decide).scores
 
     def score_samples(self, X: Any) -> Floats:
+        """Return each row's score, which is lower for a stranger row."""
         return self.decision_function(X) + self.offset_
 
     @property
     def offset_(self) -> Floats:
+        """The score below which a row is an outlier."""
         return -self.intercept_

@@ -17,8 +17,10 @@ from usvm_cli.data import points as layout
 from usvm_cli.errors import InputError
 from usvm_cli.estimators.inputs import as_rows
 
-# A universum was already scaled if it spreads about as X does, and would not if scaled again.
+# A universum seems to be scaled already if its spread is within this factor of that of X,
 _ALIKE = 3
+
+# and if scaling it again would leave its spread this many times smaller than that of X.
 _SHRUNK = 10
 
 
@@ -45,6 +47,7 @@ def refuse_untransformed(universum: list[Any], X: Any) -> None:
 
 
 def _is_spoilt(X: Any, part: Any, transformed: Any) -> bool:
+    """Return whether transforming a part of the universum made it unlike X."""
     rows = _as_dataset(X)
     if scale_mismatch(rows, _as_dataset(transformed)):
         return True
@@ -65,7 +68,10 @@ def _spread(rows: Dataset) -> float:
 
 
 def _careless_pipeline() -> Any:
-    """An estimator is told nothing of what wraps it, so this looks at the calls that led here."""
+    """Return the pipeline that is being fitted, if it transforms X and not the universum.
+
+    An estimator is told nothing of what wraps it, so this looks at the calls that led here.
+    """
     for frame, _ in traceback.walk_stack(inspect.currentframe()):
         caller = frame.f_locals.get("self") if frame.f_code.co_name == "fit" else None
         if not isinstance(caller, Pipeline) or "universum" in (caller.transform_input or ()):
