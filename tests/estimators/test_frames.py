@@ -174,3 +174,34 @@ def test_a_polars_enum_orders_the_ranks():
     ranks = ["low", "mid", "high"]
     bands = pl.Series(np.array(ranks)[np.digitize(frame["spend"], [48, 62])], dtype=pl.Enum(ranks))
     assert SVORM().fit(frame[FEATURES], bands).ranks_.tolist() == ranks
+
+
+@pytest.mark.parametrize("library", [lambda frame: frame, pl.from_pandas], ids=["pandas", "polars"])
+def test_categorical_codes_are_categories_even_among_plain_numbers(library):
+    codes = np.tile([10, 20, 30, 40], 20)
+    X = library(pd.DataFrame({"code": pd.Categorical(codes.astype(str))}))
+    assert USVM().fit(X, codes % 20).score(X, codes % 20) == 1
+
+
+def test_a_frames_labels_are_read_as_a_tables_are():
+    frame = customers().assign(age=lambda rows: pd.cut(rows.age, 4))
+    y = frame.loyal.astype(object)
+    y[::5] = y[::5].str.upper()
+    with pytest.warns(UserWarning, match="several spellings"):
+        fitted = USVM().fit(frame[FEATURES], y)
+    assert np.array_equal(fitted.coef_, USVM().fit(frame[FEATURES], frame.loyal).coef_)
+
+    y = frame.loyal.astype(object).where(frame.index % 10 > 0, None)
+    with pytest.raises(InputError, match="y has no label in row 1;"):
+        USVM().fit(frame[FEATURES], y)
+    fitted = USVM(universum_label="NA").fit(frame[FEATURES], y)
+    assert (fitted.classes_.tolist(), fitted.model_.universum_rows) == (["no", "yes"], 24)
+
+    y = (frame.loyal == "yes").astype("boolean")
+    assert USVM().fit(frame[FEATURES], y).classes_.dtype == bool
+
+
+def test_durations_are_refused_since_their_unit_may_change():
+    frame = customers()
+    with pytest.raises(InputError, match='column "joined" holds duration'):
+        USVM().fit(frame[["joined"]] - frame.joined.min(), frame.loyal)

@@ -91,10 +91,16 @@ class Estimator(FittedAttributes, Persistent):
         validate_data(self, X, y, skip_check_array=True)
         if y is _NO_Y:
             return X
+        if y is not None and not callable(self.kernel):
+            y = self._labels_of_a_table(y)
         check_consistent_length(X, y)
         return X, column_or_1d(
             check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True
         )
+
+    def _labels_of_a_table(self, y: Any) -> Any:
+        """Return y as the command line would read it from a table's column."""
+        return y
 
     def _train(
         self, X: Any, labelling: Labelling, universum: list[Any], encoded: dict[str, Any]

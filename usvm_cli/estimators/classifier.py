@@ -15,6 +15,7 @@ from usvm_cli.estimators import inputs
 from usvm_cli.estimators.base import DEFAULTS, Estimator
 from usvm_cli.estimators.labels import check_storable, declared_order, warn_of_guessed_ranks
 from usvm_cli.features import TableColumns
+from usvm_cli.loading.prediction_rows import load_tables
 from usvm_cli.model import Predictor
 from usvm_cli.targets import NO_CLASS, Classes, Coding, kind_of
 from usvm_cli.words import folded
@@ -81,6 +82,9 @@ class Classifier(ClassifierMixin, Estimator):
     def _declared_order(self, y: Any) -> list[Any] | None:
         """Return the order that the user gave the classes, if any."""
         return declared_order(y)
+
+    def _labels_of_a_table(self, y: Any) -> Any:
+        return load_tables().read_frame_labels(y, self.universum_label)
 
     def _check_universum_label(self, coding: Coding, marks_rows: bool, has_universum: bool) -> None:
         """Refuse a `universum_label` that no row has, unless it only names a prediction."""

@@ -27,7 +27,7 @@ _NOTES = {
     "kernel": "It may also be a function that takes two collections of rows and returns the "
     "matrix of their kernel values.",
     "gamma": "auto is 1/features, as in scikit-learn.",
-    "scale": "A data frame counts as a table if it has words, dates or missing values.",
+    "scale": "A data frame counts as a table if it has words, categories, dates or missing values.",
     "class_weight": "Give the weights as a dict.",
 }
 

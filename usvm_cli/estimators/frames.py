@@ -10,8 +10,9 @@ from usvm_cli.estimators.inputs import NUMBERS, Labelling
 from usvm_cli.loading.prediction_rows import load_tables
 from usvm_cli.settings import Requested
 
-# The names of pandas' and Polars' types for dates and times, some of which pass for numbers.
-_TEMPORAL = re.compile("date|timestamp", re.IGNORECASE)
+# The names of pandas', Arrow's and Polars' types for categories and for times. Their values can be
+# turned into numbers, but not into numbers that mean the same.
+_NOT_AMOUNTS = re.compile("categor|dictionary|enum|date|time|duration|period", re.IGNORECASE)
 
 
 def is_frame(X: Any) -> bool:
@@ -19,13 +20,13 @@ def is_frame(X: Any) -> bool:
 
 
 def is_table(X: Any) -> bool:
-    """Return whether X is a frame with words, dates or missing values.
+    """Return whether X is a frame with words, categories, dates or missing values.
 
     A frame of plain numbers is taken as an array is, so that it gives the same model.
     """
     if not is_frame(X):
         return False
-    if any(_TEMPORAL.search(str(dtype)) for dtype in X.dtypes):
+    if any(_NOT_AMOUNTS.search(str(dtype)) for dtype in X.dtypes):
         return True
     try:
         check_array(X, **NUMBERS, ensure_min_samples=0, ensure_min_features=0)

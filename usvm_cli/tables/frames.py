@@ -12,11 +12,13 @@ from usvm_cli.errors import InputError, quote
 from usvm_cli.features import TableColumns
 from usvm_cli.files.source import Source
 from usvm_cli.settings import Requested
+from usvm_cli.tables import cells
 from usvm_cli.tables.batches import Batch
 from usvm_cli.tables.choosing import choose_columns
 from usvm_cli.tables.names import Header
 from usvm_cli.tables.reader import TableReader
 from usvm_cli.targets import Target
+from usvm_cli.words import folded, is_missing
 
 _WAY_OUT = "make the column categorical, or drop it"
 
@@ -44,6 +46,33 @@ def read_training_frame(
     _refuse_doubts(chosen.doubts)
     is_a_column = batch.header.find(label) is not None
     return chosen.rows(np.full(len(batch), np.nan), None if is_a_column else label, None)
+
+
+def read_frame_labels(y: Any, universum_label: Any) -> np.ndarray:
+    """Return the labels, with words that differ only in case or spacing made one, as in a table.
+
+    A missing label is an error, unless the `universum_label` is a word for it, such as "NA".
+    """
+    labels = np.asarray(y)
+    if labels.ndim != 1 or labels.dtype.kind not in "OU":
+        return labels
+    if not any(isinstance(label, str) for label in labels):
+        return labels
+    words = cells.words(cells.plain(pa.chunked_array([_as_array(labels)])), "y")
+    spellings = np.array(words.spellings, labels.dtype)
+    if isinstance(universum_label, str):
+        key = "" if is_missing(universum_label) else folded(universum_label)
+        spellings = np.where(np.array(words.keys) == key, universum_label, spellings)
+    if spellings[0] == "":
+        raise InputError(
+            f"y has no label in row {words.of_row.argmin() + 1:,}; drop such rows, or if they are "
+            'universum pass universum_label="NA".'
+        )
+    if words.remark:
+        warnings.warn(
+            f"y has one label in several spellings: {words.remark}.", stacklevel=_STACK_LEVEL
+        )
+    return spellings[words.of_row]
 
 
 def read_frame(columns: TableColumns, frame: Any) -> Dataset:
@@ -82,9 +111,16 @@ def _as_array(column: Any) -> pa.Array:
     if hasattr(column, "to_arrow"):  # Polars
         return column.to_arrow()
     try:
-        return pa.array(column)
-    except (pa.ArrowException, TypeError):  # words and numbers together
-        return pa.array(["" if cell is None else str(cell) for cell in column])
+        array = pa.array(column)
+    except (pa.ArrowException, TypeError, OverflowError):  # such as words and numbers together
+        return _as_text(column)
+    if pa.types.is_dictionary(array.type) and isinstance(array.type.value_type, pa.ExtensionType):
+        return _as_text(column).dictionary_encode()  # such as the intervals of `pandas.cut`
+    return array
+
+
+def _as_text(column: Any) -> pa.Array:
+    return pa.array(["" if cell is None else str(cell) for cell in column])
 
 
 def _refuse_doubts(doubts: Mapping[str, str]) -> None:
