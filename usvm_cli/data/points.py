@@ -1,4 +1,4 @@
-"""Rows of numbers, held dense or sparse as suits them, and what works on either."""
+"""Operations on rows of numbers that work whether the rows are held dense or sparse."""
 
 from typing import TypeAlias
 
@@ -10,48 +10,64 @@ from usvm_cli.runtime import parallel_map
 
 Points: TypeAlias = Floats | sparse.csr_array
 
-DENSE_FROM = 0.45  # the share of nonzeros at which BLAS overtakes the sparse loops
-_LAYOUT_SAMPLE = 2**16  # entries; the layout changes only the speed
-ENTRIES_AT_ONCE = 2**18  # their temporaries stay in the CPU's cache
+# Points are held dense from this fraction of nonzeros, at which BLAS overtakes the sparse loops.
+DENSE_FROM = 0.45
+
+# About this many entries are read to choose a layout. A wrong choice changes only the speed.
+_LAYOUT_SAMPLE = 2**16
+
+# About this many entries are processed at once, so that their temporaries stay in the CPU's cache.
+ENTRIES_AT_ONCE = 2**18
+
+# However long the rows are, a sample is not shortened below this many of them.
+_MIN_SAMPLE_ROWS = 50
+
+# Steps of this fraction of the rows fall in with no cycle of classes, as equal steps might.
+_INVERSE_GOLDEN_RATIO = 0.6180339887498949
+
+# A column is offset if its squared mean is over this many times its variance.
+_OFFSET_RATIO = 10
 
 
 def row_spans(points: Points) -> list[slice]:
-    """Slices of rows, each small enough for its temporaries to stay in the CPU's cache."""
+    """Return slices of rows, each small enough for its temporaries to stay in the CPU's cache."""
     count = points.shape[0]
     return spans(count, max(1, ENTRIES_AT_ONCE * count // max(points.size, 1)))
 
 
 def sample_of(points: Points, rows: Ints, most: int = 1000) -> Ints:
-    """Up to `most` of `rows` from all over, and fewer if they are long."""
-    size = min(max(ENTRIES_AT_ONCE * points.shape[0] // max(points.size, 1), 50), most)
+    """Return up to `most` of `rows`, spread over all of them, and fewer if the rows are long."""
+    rows_at_once = ENTRIES_AT_ONCE * points.shape[0] // max(points.size, 1)
+    size = min(max(rows_at_once, _MIN_SAMPLE_ROWS), most)
     return spread_sample(rows, size)
 
 
 def spread_sample(rows: Ints, size: int) -> Ints:
-    """Up to `size` of `rows`, from all over."""
+    """Return up to `size` of `rows`, spread over all of them and in their order."""
     if len(rows) <= size:
         return rows
-    # Steps of the golden ratio fall in with no cycle of classes, as equal steps might.
-    places = np.arange(size) * 0.6180339887498949 % 1 * len(rows)
-    return rows[np.sort(places.astype(np.int64))]
+    positions = np.arange(size) * _INVERSE_GOLDEN_RATIO % 1 * len(rows)
+    return rows[np.sort(positions.astype(np.int64))]
 
 
 def arranged(points: Points) -> Points:
-    """The same points in float64, in the layout that suits their share of nonzeros."""
+    """Return the points in float64, in the layout that suits their fraction of nonzeros."""
     if isinstance(points, np.ndarray):
         sample = points[:: 1 + points.size // _LAYOUT_SAMPLE]
-        full = np.count_nonzero(sample != 0) >= DENSE_FROM * sample.size
+        is_dense = np.count_nonzero(sample != 0) >= DENSE_FROM * sample.size
     else:
-        full = points.nnz >= DENSE_FROM * points.shape[0] * points.shape[1]
-    return as_dense(points) if full else as_sparse(points)
+        is_dense = points.nnz >= DENSE_FROM * points.shape[0] * points.shape[1]
+    return as_dense(points) if is_dense else as_sparse(points)
 
 
 def as_dense(points: Points) -> Floats:
+    """Return the points as a C-contiguous float64 array, copying only if that is needed."""
     dense = points if isinstance(points, np.ndarray) else points.toarray()
     return np.ascontiguousarray(dense, dtype=np.float64)
 
 
 def as_sparse(points: Points) -> sparse.csr_array:
+    """Return the points as a CSR array, copying only if they are dense."""
     if not isinstance(points, np.ndarray):
         return points
     if not points.size:
@@ -59,19 +75,20 @@ def as_sparse(points: Points) -> sparse.csr_array:
 
     # SciPy's own conversion goes through coordinates and takes six times as long.
     def nonzeros(rows: slice) -> tuple[Floats, Ints, Ints]:
-        block, width = points[rows], points.shape[1]
-        places = np.flatnonzero(block != 0)
-        counts = np.diff(np.searchsorted(places, np.arange(len(block) + 1) * width))
-        columns = places - np.repeat(np.arange(len(block)) * width, counts)
-        return block.ravel()[places], columns.astype(np.int32), counts
+        block = points[rows]
+        width = points.shape[1]
+        flat_indices = np.flatnonzero(block != 0)
+        counts = np.diff(np.searchsorted(flat_indices, np.arange(len(block) + 1) * width))
+        columns = flat_indices - np.repeat(np.arange(len(block)) * width, counts)
+        return block.ravel()[flat_indices], columns.astype(np.int32), counts
 
-    parts = zip(*parallel_map(nonzeros, row_spans(points)), strict=True)
-    values, columns, counts = map(np.concatenate, parts)
+    blocks = parallel_map(nonzeros, row_spans(points))
+    values, columns, counts = (np.concatenate(arrays) for arrays in zip(*blocks, strict=True))
     return from_rows(np.asarray(values, np.float64), columns, counts, points.shape[1])
 
 
 def from_rows(values: Floats, columns: Ints, counts: Ints, width: int) -> sparse.csr_array:
-    """Sparse points from their nonzeros, row after row, and the number in each row."""
+    """Build sparse points from their nonzeros, row after row, and the number in each row."""
     starts = np.zeros(len(counts) + 1, sparse.get_index_dtype(maxval=max(len(values), width)))
     np.cumsum(counts, out=starts[1:])
     columns = columns.astype(starts.dtype, copy=False)
@@ -79,29 +96,34 @@ def from_rows(values: Floats, columns: Ints, counts: Ints, width: int) -> sparse
 
 
 def sparse_arrays(rows: sparse.csr_array) -> tuple[Ints, Ints, Floats]:
-    """Row starts, columns and values, in the only types that the loops are compiled for."""
+    """Return row starts, columns and values, in the only types that the loops are compiled for."""
     columns = np.require(rows.indices, np.int32, ["C", "W"]).view(np.uint32)
     return rows.indptr.astype(np.uint64), columns, np.require(rows.data, np.float64, ["C", "W"])
 
 
-def stacked(parts: list[Points]) -> Points:
-    if all(isinstance(part, np.ndarray) for part in parts):
-        return np.vstack(parts)
-    return sparse.vstack([as_sparse(part) for part in parts], format="csr")
+def stacked(blocks: list[Points]) -> Points:
+    """Join blocks of rows, one below another. The result is sparse if any block is."""
+    if all(isinstance(block, np.ndarray) for block in blocks):
+        return np.vstack(blocks)
+    return sparse.vstack([as_sparse(block) for block in blocks], format="csr")
 
 
-def moved(points: Points, places: Ints, width: int) -> Points:
-    """Put column j at places[j] among `width` columns, or drop it at -1. The order is kept."""
-    kept = places >= 0
+def moved(points: Points, new_indices: Ints, width: int) -> Points:
+    """Return points of `width` columns, with column j moved to new_indices[j], or dropped at -1.
+
+    The columns that are kept must stay in their order.
+    """
+    kept = new_indices >= 0
     if isinstance(points, np.ndarray):
         if kept.sum() == width:
             return points.compress(kept, axis=1)
         if kept.sum() >= DENSE_FROM * width:
             result = np.zeros((len(points), width))
-            result[:, places[kept]] = points[:, kept]
+            result[:, new_indices[kept]] = points[:, kept]
             return result
         points = as_sparse(points)
-    columns, counts = places.astype(points.indices.dtype)[points.indices], np.diff(points.indptr)
+    columns = new_indices.astype(points.indices.dtype)[points.indices]
+    counts = np.diff(points.indptr)
     if columns.min(initial=0) >= 0:
         return from_rows(points.data, columns, counts, width)
     counts = sum_rows(points, slice(0, len(counts)), (columns >= 0).astype(np.int64))
@@ -109,7 +131,7 @@ def moved(points: Points, places: Ints, width: int) -> Points:
 
 
 def nonzero_counts(points: Points) -> Ints:
-    """How many rows use each column."""
+    """Return the number of rows in which each column is nonzero."""
     if isinstance(points, np.ndarray):
         counts = parallel_map(
             lambda rows: (points[rows] != 0).sum(0, dtype=np.int32), row_spans(points)
@@ -123,7 +145,7 @@ def nonzero_counts(points: Points) -> Ints:
 
 
 def sum_rows(points: sparse.csr_array, rows: slice, values: np.ndarray) -> np.ndarray:
-    """The sum in each of `rows` of `values`, which hold one number for each of their nonzeros."""
+    """Add up `values` within each of `rows`. There is one value for each nonzero of those rows."""
     starts = points.indptr[rows.start : rows.stop + 1] - points.indptr[rows.start]
     sums = np.zeros(len(starts) - 1, dtype=values.dtype)
     filled = starts[1:] > starts[:-1]
@@ -132,12 +154,15 @@ def sum_rows(points: sparse.csr_array, rows: slice, values: np.ndarray) -> np.nd
 
 
 def entries_of(points: sparse.csr_array, rows: slice) -> slice:
+    """Return the slice of `points.data` and `points.indices` that belongs to `rows`."""
     return slice(points.indptr[rows.start], points.indptr[rows.stop])
 
 
 def squared_norms(points: Points) -> Floats:
+    """Return each row's sum of squares, which is infinite if it overflows."""
+
     def norms(rows: slice) -> Floats:
-        with np.errstate(over="ignore"):  # callers test for infinity
+        with np.errstate(over="ignore"):
             if isinstance(points, np.ndarray):
                 return np.einsum("ij,ij->i", points[rows], points[rows])
             return sum_rows(points, rows, points.data[entries_of(points, rows)] ** 2)
@@ -151,20 +176,23 @@ def column_means(points: Points, weights: Floats | None = None) -> Floats:
 
 
 def column_variances(points: Points, means: Floats, weights: Floats | None = None) -> Floats:
-    each = np.ones(points.shape[0]) if weights is None else weights
+    """Return each column's weighted mean squared deviation from `means`, zeros included."""
+    if weights is None:
+        weights = np.ones(points.shape[0])
     if isinstance(points, np.ndarray):
-        total = sum(each[rows] @ (points[rows] - means) ** 2 for rows in row_spans(points))
+        total = sum(weights[rows] @ (points[rows] - means) ** 2 for rows in row_spans(points))
     else:
-        own = np.repeat(each, np.diff(points.indptr))
-        deviations = own * (points.data - means[points.indices]) ** 2
-        zeros = each.sum() - np.bincount(points.indices, own, len(means))
-        total = np.bincount(points.indices, deviations, len(means)) + zeros * means**2
-    return total / each.sum()
+        entry_weights = np.repeat(weights, np.diff(points.indptr))
+        squares = entry_weights * (points.data - means[points.indices]) ** 2
+        weight_of_zeros = weights.sum() - np.bincount(points.indices, entry_weights, len(means))
+        total = np.bincount(points.indices, squares, len(means)) + weight_of_zeros * means**2
+    return total / weights.sum()
 
 
 def group_means(points: Points, group_of: Ints) -> Floats:
-    """One line for each group of rows. The groups are numbered from 0, and none is empty."""
-    count, sizes = len(group_of), np.bincount(group_of)
+    """Return the mean row of each group. The groups are numbered from 0, and none is empty."""
+    count = len(group_of)
+    sizes = np.bincount(group_of)
     members = sparse.csr_array((np.ones(count), (group_of, np.arange(count))))
     return as_dense(members @ points) / sizes[:, None]
 
@@ -179,6 +207,7 @@ def deviation_sums(points: Points, centres: Floats, group_of: Ints) -> tuple[Flo
             absolute += deviations.sum(axis=0)
             squared += np.einsum("ij,ij->j", deviations, deviations)
         return absolute, squared
+    # Each nonzero's cell is the index of its group and column in the flattened centres.
     cells = np.repeat(group_of, np.diff(points.indptr)) * width + points.indices
     deviations = np.abs(points.data - centres.ravel()[cells])
     nonzeros = np.bincount(cells, minlength=centres.size).reshape(centres.shape)
@@ -190,6 +219,7 @@ def deviation_sums(points: Points, centres: Floats, group_of: Ints) -> tuple[Flo
 
 
 def column_ranges(points: Points) -> tuple[Floats, Floats]:
+    """Return each column's least and greatest values, zeros included."""
     least, most = points.min(axis=0), points.max(axis=0)
     if isinstance(points, np.ndarray):
         return least, most
@@ -197,26 +227,28 @@ def column_ranges(points: Points) -> tuple[Floats, Floats]:
 
 
 def is_offset(means: Floats, variances: Floats) -> Mask:
-    """The columns whose mean dwarfs their spread.
+    """Return a mask of the columns whose mean dwarfs their spread.
 
     Nine tenths of such a column are nonzero, so shifting it costs sparse points little memory.
     """
-    return means**2 > 10 * variances
+    return means**2 > _OFFSET_RATIO * variances
 
 
 def shifted(points: Points, origin: Floats) -> Points:
-    """points - origin. Sparse points fill only the columns in which `origin` is not 0."""
+    """Return points - origin. Sparse points fill only the columns in which `origin` is not 0."""
     if not origin.any():
         return points
     if isinstance(points, np.ndarray):
         return points - origin
-    columns, count = np.flatnonzero(origin), points.shape[0]
-    values, counts = np.tile(origin[columns], count), np.full(count, len(columns))
-    return points - from_rows(values, np.tile(columns, count), counts, len(origin))
+    columns = np.flatnonzero(origin)
+    row_count = points.shape[0]
+    values = np.tile(origin[columns], row_count)
+    counts = np.full(row_count, len(columns))
+    return points - from_rows(values, np.tile(columns, row_count), counts, len(origin))
 
 
 def stretched(points: Points, factors: Floats) -> Points:
-    """Each column times its factor."""
+    """Return the points with each column multiplied by its factor."""
     if isinstance(points, np.ndarray):
         return points * factors
     values = points.data * factors[points.indices]
@@ -224,13 +256,18 @@ def stretched(points: Points, factors: Floats) -> Points:
 
 
 def row_digests(points: Points, features: Ints) -> Ints:
-    """A 64-bit hash of each row that ignores the layout. Model files depend on its exact value."""
+    """Return a 64-bit hash of each row. Model files depend on its exact value.
+
+    The hash is the sum of each value's bits times its feature's key. A zero adds nothing, so dense
+    and sparse rows hash alike.
+    """
+    # Each feature's index is scrambled into an odd key, with multipliers from SplitMix64.
     keys = (features.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     keys = (keys ^ keys >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)
     keys = keys ^ keys >> np.uint64(32) | np.uint64(1)
 
     def mixed(values: Floats) -> Ints:
-        bits = np.add(values, 0.0, dtype=float).view(np.uint64)  # -0.0 becomes 0.0, and hashes to 0
+        bits = np.add(values, 0.0, dtype=float).view(np.uint64)  # Adding 0.0 turns -0.0 into 0.0.
         bits ^= bits >> np.uint64(32)
         return bits
 

@@ -1,4 +1,4 @@
-"""What the columns of some rows are like, and whether other rows belong with them."""
+"""Summaries of the columns of some rows, which tell whether other rows belong with them."""
 
 from __future__ import annotations
 
@@ -13,53 +13,76 @@ from usvm_cli.data import points as layout
 if TYPE_CHECKING:
     from usvm_cli.data.dataset import Dataset
 
-_LEAST_SHARE = 0.02  # of the rows; a rarer column says too little to be worth keeping
-# Over 18 public data sets, rows that were counted rightly never gained more than 1.1 times plus 3.
-_FAR_BETTER, _CHANCE = 1.4, 3
+# A column that is nonzero in less than this fraction of the rows says too little to be kept.
+_MIN_NONZERO_FRACTION = 0.02
+
+# A shift of the indices is likely if the misfit without it is over this factor times the misfit
+# with it, plus `_MISFIT_BY_CHANCE`. Over 18 public data sets, rows that were numbered rightly never
+# gained more than 1.1 times plus 3.
+_MISFIT_FACTOR = 1.4
+
+# The misfit, in columns, that a shift may remove by chance.
+_MISFIT_BY_CHANCE = 3
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Profile:
-    """The columns that many rows use, measured on a sample."""
+    """Statistics of the columns that many rows use, measured on a sample.
+
+    The field names are keys in the model file, so they stay.
+    """
 
     features: Ints
-    share: Floats  # of the rows in which the column is not 0
+    share: Floats  # The fraction of the rows in which the column is not 0.
     mean: Floats
-    deviation: Floats
+    deviation: Floats  # The standard deviation.
 
     @classmethod
     def of(cls, sample: Dataset) -> Self:
+        """Measure the sample's columns, leaving out those that are rare or that overflow."""
         points = sample.points
-        share = layout.nonzero_counts(points) / points.shape[0]
+        nonzero_fraction = layout.nonzero_counts(points) / points.shape[0]
         with np.errstate(over="ignore", invalid="ignore"):
             mean = layout.column_means(points)
             deviation = np.sqrt(layout.column_variances(points, mean))
-        kept = (share >= _LEAST_SHARE) & np.isfinite(deviation)
-        return cls(sample.features[kept], share[kept], mean[kept], deviation[kept])
+        kept = (nonzero_fraction >= _MIN_NONZERO_FRACTION) & np.isfinite(deviation)
+        return cls(sample.features[kept], nonzero_fraction[kept], mean[kept], deviation[kept])
 
     def over(self, features: Ints) -> Floats:
-        """The shares, means and deviations of `features`, which include all of its own."""
+        """Return three rows: the nonzero fractions, means and deviations of `features`.
+
+        `features` must include all of the profile's. Any others get zeros.
+        """
         table = np.zeros((3, len(features)))
         table[:, np.searchsorted(features, self.features)] = self.share, self.mean, self.deviation
         return table
 
-    def misfits(self, other: Profile, shift: int) -> Floats:
-        """About how many columns differ in use, and in use or value, once `other` is shifted."""
+    def misfits(self, other: Profile, shift: int) -> tuple[float, float]:
+        """Estimate how many columns differ from `other`'s, once `shift` is added to its indices.
+
+        The first count is of those that differ in use, which is how often they are nonzero. The
+        second is of those that differ in use or in mean.
+        """
         other = replace(other, features=other.features + shift)
         features = np.union1d(self.features, other.features)
-        (p, a, s), (q, b, t) = self.over(features), other.over(features)
-        use = _separation(p - q, np.sqrt(p * (1 - p) + q * (1 - q)))
-        value = _separation(a - b, np.hypot(s, t))
-        return np.array([use.sum(), np.maximum(use, value).sum()])
+        use, mean, deviation = self.over(features)
+        other_use, other_mean, other_deviation = other.over(features)
+        use_spread = np.sqrt(use * (1 - use) + other_use * (1 - other_use))
+        in_use = _separation(use - other_use, use_spread)
+        in_mean = _separation(mean - other_mean, np.hypot(deviation, other_deviation))
+        return in_use.sum(), np.maximum(in_use, in_mean).sum()
 
 
 def _separation(difference: Floats, spread: Floats) -> Floats:
-    """From 0 to 1, so that no one column outvotes the rest."""
+    """Rate each difference against its spread from 0 to 1, so that no column outvotes the rest."""
     return (difference / (np.hypot(difference, spread) + 1e-300)) ** 2
 
 
 def foreign_signs(features: Ints, trained: Ints) -> list[str]:
-    """What suggests that rows with `features` do not belong with the training rows."""
+    """Return any sign that rows with `features` do not belong with rows of the `trained` ones.
+
+    Each sign is the end of a sentence whose subject is the rows.
+    """
     if not len(features):
         return ["have labels only and no index:value, so they are all zero."]
     if not np.isin(features, trained).any():
@@ -70,28 +93,33 @@ def foreign_signs(features: Ints, trained: Ints) -> list[str]:
 
 
 def likely_index_shift(rows: Dataset, trained: Ints, profile: Profile | None) -> int:
-    """1 or -1 if `rows` fit the training rows far better with that added to each index; else 0."""
+    """Return 1 or -1 if adding it to each index makes `rows` far more like the training rows.
+
+    Otherwise return 0. Without the training rows' `profile`, only the indices in use are compared.
+    """
     rows = rows.sample()
     used = rows.features[(layout.nonzero_counts(rows.points) > 0) | (rows.features == 0)]
     if not len(used) or not len(trained):
         return 0
-    own = None if profile is None else Profile.of(rows)
+    rows_profile = None if profile is None else Profile.of(rows)
 
-    def misfits(shift: int) -> Floats:
-        if profile is None or own is None:
-            return np.full(2, len(np.setxor1d(trained, used + shift)))
-        return profile.misfits(own, shift)
+    def misfits(shift: int) -> tuple[float, float]:
+        if profile is None or rows_profile is None:
+            unmatched = len(np.setxor1d(trained, used + shift))
+            return unmatched, unmatched
+        return profile.misfits(rows_profile, shift)
 
     def in_range(shift: int) -> bool:
         return trained[0] <= int(used[0]) + shift <= int(used[-1]) + shift <= trained[-1]
 
-    use, either = misfits(0)
+    use_misfit, misfit = misfits(0)
     for shift in (1, -1):
-        moved_use, moved_either = misfits(shift)
-        if either > _FAR_BETTER * moved_either + _CHANCE:
+        shifted_use_misfit, shifted_misfit = misfits(shift)
+        if misfit > _MISFIT_FACTOR * shifted_misfit + _MISFIT_BY_CHANCE:
             return shift
         # An index just out of range is strong evidence itself, so any clear gain will do.
-        gains = use > 2 * moved_use + 1 or (profile is not None and either > moved_either + 0.5)
-        if gains and in_range(shift) and not in_range(0):
+        gains_in_use = use_misfit > 2 * shifted_use_misfit + 1
+        gains_overall = profile is not None and misfit > shifted_misfit + 0.5
+        if (gains_in_use or gains_overall) and in_range(shift) and not in_range(0):
             return shift
     return 0
