@@ -1,7 +1,7 @@
-"""Probabilities, thresholds and the envelope of a classifier, from its held-out rows."""
+"""Fitting a classifier's probabilities, thresholds and envelope on held-out rows."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,15 @@ from usvm_cli.arrays import Ints, Mask, concatenate, take_rows
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.formulations import Decision, Rows, formulation_for
-from usvm_cli.model import Calibration, Machines, Predictions, Probabilities, Sigmoid
+from usvm_cli.model import (
+    Calibration,
+    Envelope,
+    KernelRange,
+    Machines,
+    Predictions,
+    Probabilities,
+    Sigmoid,
+)
 from usvm_cli.settings import Settings
 from usvm_cli.training import false_alarms
 from usvm_cli.training.envelope import fit_envelope, fit_kernel_range
@@ -21,20 +29,29 @@ from usvm_cli.training.selection import candidates
 from usvm_cli.training.validation import STORED_GAP, Scored, cross_validate, folds_of
 from usvm_cli.training.workspace import Workspace
 
+# The usual number of folds in a calibration.
 FOLDS = 5
 
-# With so few rows a class, a model on 80% of them is far less sure, which would lower the reject
-# threshold. There are then twice as many folds.
+# With fewer rows than this in the mean class, a model on 80% of them is far less confident, which
+# would lower the reject threshold. There are then twice as many folds.
 _FEW_ROWS = 200
 
-# Over all held-out rows and machines. Beyond it, fewer rows are held out.
-_MOST_SCORES = 2**26
+# The limit on the number of scores, over all held-out rows and machines. Beyond it, fewer rows are
+# held out.
+_MAX_SCORES = 2**26
 
 
 class Calibrated(NamedTuple):
-    calibration: Calibration  # for the machines that saw every row
-    held_out: Scored  # what the folds' machines say of the rows that they never saw
-    predictions: Predictions  # for those rows, once calibrated
+    """A calibration, with the held-out rows that it was fitted on."""
+
+    # The calibration for the machines that saw every row.
+    calibration: Calibration
+
+    # What the folds' machines say of the rows that they never saw.
+    held_out: Scored
+
+    # The calibrated predictions for those rows.
+    predictions: Predictions
 
 
 def calibrate(
@@ -44,84 +61,120 @@ def calibrate(
     machines: Machines,
     with_envelope: bool = True,
 ) -> Calibrated:
-    """Models of format 2 reject without an envelope, and are audited so."""
-    parts, labelled = held_out_rows(data, settings), np.flatnonzero(data.labelled)
-    anchors = labelled[:0] if settings.reject is None else layout.sample_of(data.points, labelled)
-    folds = [
-        replace(fold, scored=np.append(fold.held_out, np.setdiff1d(anchors, fold.held_out)))
-        for fold in folds_of(candidates(data, settings), parts, STORED_GAP)
-    ]
-    readings = cross_validate(data, folds, workspace, "calibrating")
-    every = concatenate(
-        [Scored(fold.scored, one) for fold, (one,) in zip(folds, readings, strict=True)]
-    )
-    is_unseen = np.concatenate([np.isin(fold.scored, fold.held_out) for fold in folds])
-    held_out = take_rows(every, is_unseen)
+    """Cross-validate the settings, and calibrate the final `machines` on the held-out scores.
 
-    envelope, is_far = None, np.zeros(len(data), bool)
+    Model files of format 2 reject without an envelope, so their audit turns `with_envelope` off.
+    """
+    fold_rows = held_out_rows(data, settings)
+    anchors = _anchor_rows(data, settings)
+    held_out, anchors_by_folds = _score_folds(data, settings, workspace, fold_rows, anchors)
+
+    envelope = None
+    is_far = np.zeros(len(data), bool)
     if settings.reject and with_envelope:
-        envelope, is_far = _envelope(data, parts, settings.reject, machines)
-    found = _fitted(data, settings, held_out, is_far)
-    decision = found.decide(held_out.reading)
+        envelope, is_far = _fit_envelope_or_range(data, fold_rows, settings.reject, machines)
+    calibration = _fit_calibration(data, settings, held_out, is_far)
+    decision = calibration.decide(held_out.reading)
     classes = np.where(is_far[held_out.rows], len(data.classes), decision.classes)
     predictions = held_out.predictions(data, decision._replace(classes=classes))
 
-    if found.reject_threshold is not None:
-        # With more rows a model may be surer of all, or less. Rows that both saw show by how much.
-        by_model = Scored(anchors, workspace.read(settings, machines, anchors))
-        own, of_folds = (
-            _cut(data, settings, found, scored, is_far)
-            for scored in (by_model, take_rows(every, ~is_unseen))
+    if calibration.reject_threshold is not None:
+        # The final model has more rows than a fold, and may be more or less confident throughout.
+        # The anchors, on which both were trained, show how far to move the threshold.
+        anchors_by_model = Scored(anchors, workspace.read(settings, machines, anchors))
+        model_level = _reject_threshold(data, settings, calibration, anchors_by_model, is_far)
+        fold_level = _reject_threshold(data, settings, calibration, anchors_by_folds, is_far)
+        calibration = calibration._replace(
+            reject_threshold=calibration.reject_threshold + model_level - fold_level,
+            envelope=envelope,
         )
-        found = found._replace(
-            reject_threshold=found.reject_threshold + own - of_folds, envelope=envelope
-        )
-    return Calibrated(found, held_out, predictions)
+    return Calibrated(calibration, held_out, predictions)
 
 
 def held_out_rows(data: Dataset, settings: Settings) -> list[Ints]:
-    """The rows that each fold of a calibration holds out."""
-    formulation, sizes = formulation_for(data, settings), class_sizes(data)
+    """Return the rows that each fold of a calibration holds out."""
+    formulation = formulation_for(data, settings)
+    sizes = class_sizes(data)
     independent = independent_sizes(data)
     if formulation.classes == 2 and not settings.reject:
         return stratified_folds(data, int(np.clip(independent.min(), 2, FOLDS)), settings)
-    # Among many classes, one of a single row is no reason to refuse. It is never held out.
+
+    # Among many classes, a class with a single row is no reason to refuse. That row is hidden
+    # from `stratified_folds`, so that no fold holds it out.
     if np.count_nonzero(independent > 1) >= 2:
-        single = np.flatnonzero(np.append(independent, 0)[data.class_of] == 1)
-        data = data.holding_out(single)
-    few = settings.reject and sizes.mean() < _FEW_ROWS
-    count = np.clip(most_folds(data), 2, 2 * FOLDS if few else FOLDS)
-    parts = stratified_folds(data, int(count), settings)
-    return [part[:: 1 + len(data) * len(formulation.machines) // _MOST_SCORES] for part in parts]
+        lone_rows = np.flatnonzero(np.append(independent, 0)[data.class_of] == 1)
+        data = data.holding_out(lone_rows)
+    wanted_folds = 2 * FOLDS if settings.reject and sizes.mean() < _FEW_ROWS else FOLDS
+    fold_count = int(np.clip(most_folds(data), 2, wanted_folds))
+    stride = 1 + len(data) * len(formulation.machines) // _MAX_SCORES
+    return [rows[::stride] for rows in stratified_folds(data, fold_count, settings)]
 
 
-def _envelope(
-    data: Dataset, parts: list[Ints], rate: float, machines: Machines
-) -> tuple[Any, Mask]:
+def _anchor_rows(data: Dataset, settings: Settings) -> Ints:
+    """Return a sample of rows on which to compare the folds' confidence with the final model's.
+
+    Only a model that rejects needs any.
+    """
+    if settings.reject is None:
+        return np.empty(0, np.intp)
+    return layout.sample_of(data.points, np.flatnonzero(data.labelled))
+
+
+def _score_folds(
+    data: Dataset, settings: Settings, workspace: Workspace, fold_rows: list[Ints], anchors: Ints
+) -> tuple[Scored, Scored]:
+    """Fit the folds, and score both their held-out rows and the anchors that they trained on."""
+    folds = [
+        replace(fold, scored=np.append(fold.held_out, np.setdiff1d(anchors, fold.held_out)))
+        for fold in folds_of(candidates(data, settings), fold_rows, STORED_GAP)
+    ]
+    readings = cross_validate(data, folds, workspace, "calibrating")
+    scored = concatenate(
+        [Scored(fold.scored, reading) for fold, (reading,) in zip(folds, readings, strict=True)]
+    )
+    is_held_out = np.concatenate([np.isin(fold.scored, fold.held_out) for fold in folds])
+    return take_rows(scored, is_held_out), take_rows(scored, ~is_held_out)
+
+
+def _fit_envelope_or_range(
+    data: Dataset, fold_rows: list[Ints], reject_rate: float, machines: Machines
+) -> tuple[Envelope | KernelRange, Mask]:
+    """Return the kind of envelope that suits the data, and a mask of the rows outside it."""
     if data.serials is None:
-        return fit_envelope(data, parts, rate)
+        return fit_envelope(data, fold_rows, reject_rate)
     support = np.unique(machines.coefficient_table(len(data)).indices)
-    return fit_kernel_range(data, parts, rate, support)
+    return fit_kernel_range(data, fold_rows, reject_rate, support)
 
 
-def _fitted(data: Dataset, settings: Settings, held_out: Scored, is_far: Mask) -> Calibration:
-    found = Calibration()
+def _fit_calibration(
+    data: Dataset, settings: Settings, held_out: Scored, is_far: Mask
+) -> Calibration:
+    """Fit whichever of the probabilities and the two thresholds the settings ask for."""
+    probabilities = None
     if settings.probability or settings.class_weight == "ranking":
-        found = Calibration(probabilities_of(data, settings, held_out))
+        probabilities = probabilities_of(data, settings, held_out)
+
+    decision_threshold = None
     if settings.operating_point:
-        found = found._replace(decision_threshold=point_of(data, settings, held_out).boundary())
-    elif settings.class_weight == "ranking" and isinstance(found.probabilities, Sigmoid):
-        # Balanced costs favour the rare class, so the boundary goes back to even odds.
-        found = found._replace(decision_threshold=found.probabilities.boundary)
+        decision_threshold = point_of(data, settings, held_out).decision_threshold()
+    elif settings.class_weight == "ranking" and isinstance(probabilities, Sigmoid):
+        # Balanced costs favour the rare class, so the threshold goes back to even odds.
+        decision_threshold = probabilities.boundary
+
     if not formulation_for(data, settings).keeps_probabilities:
-        found = found._replace(probabilities=None)
-    if settings.reject:
-        found = found._replace(reject_threshold=_cut(data, settings, found, held_out, is_far))
-    return found
+        probabilities = None
+    calibration = Calibration(probabilities, decision_threshold=decision_threshold)
+    if not settings.reject:
+        return calibration
+    reject_threshold = _reject_threshold(data, settings, calibration, held_out, is_far)
+    return calibration._replace(reject_threshold=reject_threshold)
 
 
 def probabilities_of(data: Dataset, settings: Settings, held_out: Scored) -> Probabilities:
-    """Class weights count as row weights do, unless they are there only to rank the rows."""
+    """Fit probabilities to the margins of the labelled held-out rows.
+
+    Class weights count as row weights do, unless they are there only to rank the rows.
+    """
     if settings.class_weight == "ranking":
         settings = settings.but(class_weight=None)
     rows, reading = take_rows(held_out, data.labelled[held_out.rows])
@@ -133,36 +186,46 @@ def probabilities_of(data: Dataset, settings: Settings, held_out: Scored) -> Pro
 
 
 def point_of(data: Dataset, settings: Settings, held_out: Scored) -> OperatingPoint:
+    """Return the settings' operating point, with the held-out scores that are to locate it."""
     rows, reading = held_out
-    positive = int(settings.positive == data.classes[1])
-    own = data.class_of[rows], reading.decision.scores, data.row_weights[rows]
-    return OperatingPoint(settings.operating_point or "", positive, *own)
+    return OperatingPoint(
+        goal=settings.operating_point or "",
+        positive=int(settings.positive == data.classes[1]),
+        truth=data.class_of[rows],
+        scores=reading.decision.scores,
+        weights=data.row_weights[rows],
+    )
 
 
-def _cut(
+def _reject_threshold(
     data: Dataset, settings: Settings, calibration: Calibration, scored: Scored, is_far: Mask
 ) -> float:
-    """The confidence that turns away as many known rows as the envelope has left of the rate."""
+    """Return the confidence below which rows are rejected.
+
+    The envelope has already rejected the rows that are far. Together, the two reject the fraction
+    `settings.reject` of the labelled rows.
+    """
     assert settings.reject is not None
-    known = scored.rows[data.labelled[scored.rows]]
-    lost = float(np.average(is_far[known], weights=data.row_weights[known]))
+    labelled = scored.rows[data.labelled[scored.rows]]
+    far_fraction = float(np.average(is_far[labelled], weights=data.row_weights[labelled]))
     rows, reading = take_rows(scored, (data.labelled & ~is_far)[scored.rows])
     classes = calibration._replace(reject_threshold=None).decide(reading).classes
-    rate = (settings.reject - lost) / (1 - lost)
+    remaining_rate = (settings.reject - far_fraction) / (1 - far_fraction)
     return quantile_for_new_rows(
-        calibration.confidence(reading, classes), data.row_weights[rows], rate
+        calibration.confidence(reading, classes), data.row_weights[rows], remaining_rate
     )
 
 
 def decide_across_folds(data: Dataset, settings: Settings, folds: list[Scored]) -> list[Decision]:
-    """Each fold's predictions, under the calibration that the other folds give."""
+    """Return each fold's decisions, under a calibration that is fitted on the other folds."""
     if not settings.calibrates:
         return [fold.reading.decision for fold in folds]
-    decisions, none_far = [], np.zeros(len(data), bool)
+    is_far = np.zeros(len(data), bool)  # No envelope is fitted here.
+    decisions = []
     for index, fold in enumerate(folds):
         others = concatenate(folds[:index] + folds[index + 1 :])
         if settings.false_alarms:
             decisions.append(false_alarms.decide(data, settings, others, fold))
         else:
-            decisions.append(_fitted(data, settings, others, none_far).decide(fold.reading))
+            decisions.append(_fit_calibration(data, settings, others, is_far).decide(fold.reading))
     return decisions

@@ -1,4 +1,4 @@
-"""Fitting the envelope of the training rows, beyond which `--reject` turns a row away."""
+"""Fitting the envelope of the training rows, beyond which `--reject` rejects a row."""
 
 import numpy as np
 
@@ -13,49 +13,59 @@ from usvm_cli.training.quantiles import quantile_for_new_rows
 # goes to the confidence, which is far better at catching the outsiders that lie nearby.
 _FRACTION_OF_RATE = 0.2
 
-# It then grows by this factor, so that as a rule it takes far fewer.
-_ROOM = 1.25
+# The envelope's upper limit then grows by this factor, so that as a rule it takes far fewer.
+_UPPER_SLACK = 1.25
 
-# Kernel values fall off exponentially with distance, so their lower limit needs far more room.
-_ROOM_BELOW = 100
+# Kernel values fall off exponentially with distance, so their lower limit is divided by far more.
+_LOWER_SLACK = 100
 
 
-def fit_envelope(data: Dataset, folds: list[Ints], rate: float) -> tuple[Envelope, Mask]:
-    """Also return which rows were outside the envelope of the other folds."""
-    points = Features.fit_steps(data)[1].points
+def fit_envelope(data: Dataset, fold_rows: list[Ints], reject_rate: float) -> tuple[Envelope, Mask]:
+    """Return the envelope of the labelled rows, and a mask of the rows that count as outside it.
 
-    def around(rows: Mask) -> Envelope:
+    Each row is measured against an envelope that was fitted without its fold, as a new row is.
+    """
+    _, unscaled = Features.fit_steps(data)
+    points = unscaled.points
+
+    def envelope_around(rows: Mask) -> Envelope:
         return Envelope.around(points[rows], data.class_of[rows])
 
     distances = np.zeros(len(data))
-    for held_out in folds:
+    for held_out in fold_rows:
         others = data.labelled & data.holding_out(held_out).in_fit
-        distances[held_out] = around(others).distances(points[held_out])
-    limit = _quantile(data, folds, distances, 1 - _FRACTION_OF_RATE * rate)
+        distances[held_out] = envelope_around(others).distances(points[held_out])
+    limit = _held_out_quantile(data, fold_rows, distances, 1 - _FRACTION_OF_RATE * reject_rate)
     # Where every row is at its class's centre, rounding must not put one outside.
-    envelope = around(data.labelled)._replace(radius=_ROOM * max(limit, 1.0))
+    envelope = envelope_around(data.labelled)._replace(radius=_UPPER_SLACK * max(limit, 1.0))
     return envelope, envelope.excludes(distances)
 
 
 def fit_kernel_range(
-    data: Dataset, folds: list[Ints], rate: float, support: Ints
+    data: Dataset, fold_rows: list[Ints], reject_rate: float, support: Ints
 ) -> tuple[KernelRange, Mask]:
-    """The same for a precomputed kernel, given the rows that are support vectors."""
+    """Return the usual range of a precomputed kernel's values, and a mask of the rows outside it.
+
+    The values are those with the `support` rows, which are the model's support vectors.
+    """
     assert data.serials is not None
-    columns, sizes = data.serials[support], np.zeros(len(data))
+    columns = data.serials[support]
+    sizes = np.zeros(len(data))
     for rows in layout.row_spans(data.points):
         # A new row is not among the support vectors, so a row's value with itself is left out.
         is_another = data.serials[rows, None] != columns
         sizes[rows] = KernelRange.sizes(data.points[rows][:, columns] * is_another)
-    tail = _FRACTION_OF_RATE * rate / 2
-    low, high = (_quantile(data, folds, sizes, level) for level in (tail, 1 - tail))
+    tail = _FRACTION_OF_RATE * reject_rate / 2
+    low = _held_out_quantile(data, fold_rows, sizes, tail)
+    high = _held_out_quantile(data, fold_rows, sizes, 1 - tail)
     # A training row that is predicted again does have its value with itself.
-    own = np.abs(data.points[support, columns]).max() / np.sqrt(len(support))
-    limits = KernelRange(low / _ROOM_BELOW, _ROOM * float(np.hypot(high, own)))
+    diagonal_size = np.abs(data.points[support, columns]).max() / np.sqrt(len(support))
+    limits = KernelRange(low / _LOWER_SLACK, _UPPER_SLACK * float(np.hypot(high, diagonal_size)))
     return limits, limits.excludes(sizes)
 
 
-def _quantile(data: Dataset, folds: list[Ints], values: Floats, level: float) -> float:
-    rows = np.concatenate(folds)
+def _held_out_quantile(data: Dataset, fold_rows: list[Ints], values: Floats, level: float) -> float:
+    """Return a weighted quantile of `values` over the labelled rows that the folds hold out."""
+    rows = np.concatenate(fold_rows)
     rows = rows[data.labelled[rows]]
     return quantile_for_new_rows(values[rows], data.row_weights[rows], level)

@@ -1,4 +1,4 @@
-"""Where to put two classes' boundary, by the scores of held-out rows."""
+"""Choosing the decision threshold between two classes from the scores of held-out rows."""
 
 from typing import NamedTuple
 
@@ -9,63 +9,86 @@ from usvm_cli.errors import InputError
 from usvm_cli.formulations import Decision
 from usvm_cli.model import Metric, metrics
 
-# How many boundaries an audit tries within its leeway. The middle one is the model's own.
-_POSITIONS = 21
+# How many thresholds an audit tries within its leeway. The middle one is the model's own.
+_AUDITED_THRESHOLDS = 21
+
+# A recall or a precision that is this near its bound reaches it, but for rounding.
+_ROUNDING = 1e-12
+
+# Among thresholds of equal recall, this much of the precision is added to break the tie.
+_TIE_BREAK = 1e-9
 
 
 class OperatingPoint(NamedTuple):
-    wish: str  # as the setting spells it
+    """A goal for the decision threshold, and the held-out rows on which to reach it."""
+
+    # The setting's text: "f1", "balanced_accuracy", "recall=BOUND" or "precision=BOUND".
+    goal: str
+
+    # The index of the positive class, which is 0 or 1.
     positive: int
+
+    # Each row's class index, score and weight. A greater score favours class 1.
     truth: Ints
     scores: Floats
     weights: Floats
 
-    def boundary(self) -> float:
-        """Midway between two rows' scores. Given a bound, the best in the other respect."""
-        name, _, bound = self.wish.partition("=")
+    def decision_threshold(self) -> float:
+        """Return the threshold that best meets the goal. It lies midway between two scores."""
         sign = 2 * self.positive - 1
-        scores, hits, misses = metrics.Curve.of(
-            self.truth == self.positive, sign * self.scores, self.weights
-        )
-        recall, precision = hits / hits[-1], hits / (hits + misses)
+        curve = metrics.Curve.of(self.truth == self.positive, sign * self.scores, self.weights)
+        best = int(self._merits(curve).argmax())
+        scores = curve.thresholds
+        next_lower = np.append(scores, scores[-1] - 1)[best + 1]
+        return float(sign * (scores[best] + next_lower) / 2)
+
+    def _merits(self, curve: metrics.Curve) -> Floats:
+        """Rate each of the curve's thresholds, so that the best for the goal has the most."""
+        name, _, bound = self.goal.partition("=")
+        _, true_positives, false_positives = curve
+        positives, negatives = true_positives[-1], false_positives[-1]
+        recall = true_positives / positives
+        precision = true_positives / (true_positives + false_positives)
         if name == "f1":
-            merit = hits / (hits + misses + hits[-1])
-        elif name == "balanced_accuracy":
-            merit = recall - misses / misses[-1]
-        elif name == "recall":
-            # Flag no more of the other class than that recall needs. The best precision at any
-            # higher recall is partly luck, and on weak scores it can lie at flagging every row.
+            return true_positives / (true_positives + false_positives + positives)
+        if name == "balanced_accuracy":
+            return recall - false_positives / negatives
+        if name == "recall":
             # A new row beats the k-th best of n with a chance of k / (n + 1), which is under k / n.
             count = np.count_nonzero(self.truth == self.positive)
             needed = min(float(bound) * (count + 1) / count, 1.0)
-            merit = np.where(recall >= needed - 1e-12, -misses, -np.inf)
-            merit = np.where(merit == merit.max(), recall, -1)
-        else:
-            merit = np.where(precision >= float(bound) - 1e-12, recall + 1e-9 * precision, -1)
-            if merit.max() < 0:
-                raise InputError(
-                    f"no boundary gives the held-out rows a precision of {bound}; the most is "
-                    f"{precision.max():.3g}. Lower [[operating_point]], or tune the model."
-                )
-        best = int(merit.argmax())
-        return float(sign * (scores[best] + np.append(scores, scores[-1] - 1)[best + 1]) / 2)
+            # Flag no more of the other class than that recall needs. The best precision at any
+            # higher recall is partly luck, and on weak scores it can lie at flagging every row.
+            merits = np.where(recall >= needed - _ROUNDING, -false_positives, -np.inf)
+            return np.where(merits == merits.max(), recall, -1)
 
-    def shortfall(self, boundary: float, leeway: float) -> float:
-        """By how much a boundary falls short of the best one, in what was wished for.
+        # Of the thresholds that reach the precision, the one of most recall is best.
+        reaches_bound = precision >= float(bound) - _ROUNDING
+        merits = np.where(reaches_bound, recall + _TIE_BREAK * precision, -1)
+        if merits.max() < 0:
+            raise InputError(
+                f"no decision threshold gives the held-out rows a precision of {bound}; the most "
+                f"is {precision.max():.3g}. Lower [[operating_point]], or tune the model."
+            )
+        return merits
 
-        Scores are known only to within `leeway`, so the boundary may first move that far.
+    def shortfall(self, threshold: float, leeway: float) -> float:
+        """Return by how much `threshold` falls short of the best one, in the goal's metrics.
+
+        Scores are known only to within `leeway`, so the threshold may first move that far.
         """
-        best = self.boundary()
-        fixed, _, bound = self.wish.partition("=")
-        names = ["precision", "recall"] if bound else [fixed]
-        wanted = self._metrics(names, best)
-        if bound:  # reaching the bound is enough
-            wanted[names.index(fixed)] = float(bound)
-        near = np.linspace(boundary - leeway, boundary + leeway, _POSITIONS).tolist()
-        near.append(float(np.clip(best, near[0], near[-1])))
-        return min(max(0.0, *(wanted - self._metrics(names, each))) for each in near)
+        best = self.decision_threshold()
+        name, _, bound = self.goal.partition("=")
+        names = ["precision", "recall"] if bound else [name]
+        wanted = self._metrics_at(names, best)
+        if bound:  # Reaching the bound is enough.
+            wanted[names.index(name)] = float(bound)
+        nearby = np.linspace(threshold - leeway, threshold + leeway, _AUDITED_THRESHOLDS).tolist()
+        nearby.append(float(np.clip(best, nearby[0], nearby[-1])))
+        return min(max(0.0, *(wanted - self._metrics_at(names, moved))) for moved in nearby)
 
-    def _metrics(self, names: list[str], boundary: float) -> Floats:
-        decision = Decision((self.scores >= boundary).astype(int), self.scores)
-        own = (Metric(name, 2, self.positive) for name in names)
-        return np.array([metric.measure(self.truth, decision, self.weights) for metric in own])
+    def _metrics_at(self, names: list[str], threshold: float) -> Floats:
+        """Return the value of each named metric at a decision threshold."""
+        decision = Decision((self.scores >= threshold).astype(int), self.scores)
+        named = [Metric(name, 2, self.positive) for name in names]
+        return np.array([metric.measure(self.truth, decision, self.weights) for metric in named])

@@ -1,4 +1,4 @@
-"""The automatic cost of a regression whose targets are very uneven."""
+"""Choosing the automatic cost of a regression whose targets are very uneven."""
 
 from itertools import pairwise
 
@@ -14,24 +14,25 @@ from usvm_cli.training.validation import pooled_readings
 from usvm_cli.training.workspace import Workspace
 
 # With fewer independent rows the folds would choose by chance, so the lowest cost stands.
-_FEWEST_ROWS = 20
+_MIN_ROWS = 20
 
 # A higher cost must lower the absolute error by this many standard errors.
 _STANDARD_ERRORS = 2.0
 
 
 def choose(data: Dataset, settings: Settings, costs: list[float], workspace: Workspace) -> float:
-    """Raise the cost for as long as the held-out errors clearly fall.
+    """Go up the ascending `costs` while the held-out errors clearly fall, and return the last.
 
     Absolute errors are used, since a few wrong targets would decide the squared ones.
     """
-    if most_folds(data) < _FEWEST_ROWS:
+    if most_folds(data) < _MIN_ROWS:
         return costs[0]
-    parts = selection.folds_for(data, settings)
+    fold_rows = selection.folds_for(data, settings)
 
     def errors_at(cost: float) -> Floats:
+        """Return each held-out row's weighted absolute error."""
         trials = selection.candidates(data, settings.but(cost=cost))
-        (scored,) = pooled_readings(data, trials, parts, workspace, "choosing the cost")
+        (scored,) = pooled_readings(data, trials, fold_rows, workspace, "choosing the cost")
         truth, decision, weights, _ = scored.predictions(data, scored.reading.decision)
         return weights * np.abs(truth - decision.scores)
 

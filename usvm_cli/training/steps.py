@@ -1,4 +1,4 @@
-"""Settle what the settings leave to the data, then fit."""
+"""The steps of training: check, choose the open settings, fit, calibrate and build the model."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -35,14 +35,24 @@ class Trained:
     """A model, and what was learnt on the way to it."""
 
     model: Model
-    data: Dataset  # as it was given
+
+    # The data as they were passed in, with any rows that the model could not use.
+    data: Dataset
+
+    # How the universum cost was chosen, if held-out rows chose it.
     choice: selection.Choice | None
-    share_in_tube: float | None  # of the universum, for a three-way model
-    held_out: Predictions | None  # by the folds that calibrated it
+
+    # The fraction of the universum that is inside the tube of a three-way model.
+    share_in_tube: float | None
+
+    # The held-out predictions of the folds that calibrated the model, if there were any.
+    held_out: Predictions | None
 
 
 class _Fit(NamedTuple):
-    settings: Settings  # with the universum cost that was used
+    """Machines that are fitted to all the rows, and are not yet calibrated."""
+
+    settings: Settings  # For a single machine, these hold the universum cost that was used.
     workspace: Workspace
     machines: Machines
     choice: selection.Choice | None
@@ -64,6 +74,7 @@ def check(data: Dataset, settings: Settings) -> None:
 
 
 def check_positive(data: Dataset, settings: Settings) -> None:
+    """Refuse a positive class that is not among the data's classes."""
     if settings.positive not in (None, *data.classes):
         classes = listed([data.target.format(label) for label in data.classes])
         raise InputError(f"[[positive]] must be one of the classes: {classes}.")
@@ -76,36 +87,27 @@ def schema_of(data: Dataset, settings: Settings) -> Schema:
 
 
 def train(
-    given: Dataset,
+    all_data: Dataset,
     requested: Requested,
     job: Job,
-    share: float | None = None,
+    cost_multiplier: float | None = None,
     scores_folds: bool = False,
 ) -> Trained:
-    """With a `share` (see Trial), an automatic universum cost takes it without a search.
+    """Train and calibrate a model on the rows that it can use.
 
-    With `scores_folds`, a model of one class is tried on held-out rows even if it needs none.
+    A `cost_multiplier` (see `Trial`) sets an automatic universum cost without a search. With
+    `scores_folds`, a one-class model is tried on held-out rows even if its threshold needs none.
     """
-    requested = with_model_defaults(requested, given)
-    data, left_out = usable(given, requested.outline)
-    requested = _without_absent_classes(requested, np.setdiff1d(given.classes, data.classes))
+    requested = with_model_defaults(requested, all_data)
+    data, left_out = usable(all_data, requested.outline)
+    requested = _without_absent_classes(requested, np.setdiff1d(all_data.classes, data.classes))
     check(data, requested.outline)
-    settings, workspace, machines, choice = _best_fit(data, requested, job, share)
 
-    calibrated, held_out = Calibration(), None
-    if formulation_for(data, settings).scheme == "inside":
-        boundary, held_out = false_alarms.calibrate(
-            data, settings, workspace, machines, scores_folds
-        )
-        calibrated = Calibration(decision_threshold=boundary)
-    elif settings.calibrates:
-        calibrated, _, held_out = calibration.calibrate(data, settings, workspace, machines)
-    in_tube = None
-    if settings.three_way:
-        universum = np.flatnonzero(workspace.data.universum)
-        predicted = workspace.read(settings, machines, universum).decision.classes
-        in_tube = float(np.mean(predicted == NEITHER))
+    fitted = _best_fit(data, requested, job, cost_multiplier)
+    calibrated, held_out = _calibrate(data, fitted, scores_folds)
+    fraction_in_tube = _fraction_in_tube(fitted) if fitted.settings.three_way else None
 
+    settings, workspace, machines, choice = fitted
     table = machines.coefficient_table(len(workspace.data))
     support_classes = workspace.data.class_of[machines.support_rows(table)]
     model = Model(
@@ -114,55 +116,95 @@ def train(
         workspace.features.for_model(data),
         *predicting_weights(workspace.data, workspace.matrix, table),
         machines.shifted(score_offsets(workspace.matrix, table)),
-        Provenance.of(data, len(given) - given.appended, left_out, support_classes),
+        Provenance.of(data, len(all_data) - all_data.appended, left_out, support_classes),
         calibrated,
     )
-    return Trained(model, given, choice, in_tube, held_out)
+    return Trained(model, all_data, choice, fraction_in_tube, held_out)
 
 
-def _best_fit(data: Dataset, requested: Requested, job: Job, share: float | None) -> _Fit:
+def _best_fit(data: Dataset, requested: Requested, job: Job, cost_multiplier: float | None) -> _Fit:
     """Fit at the settings that were requested, with held-out rows choosing any automatic ones."""
     settings = resolve(data, requested)
     costs = formulation_for(data, settings).default_costs(data)
     if requested.leaves_open("cost") and len(costs) > 1:
         workspace = Workspace(data, settings, job, len(costs) * calibration.FOLDS)
         settings = settings.but(cost=regression_cost.choose(data, settings, costs, workspace))
-        return _fit(data, settings, job, share, workspace)
+        return _fit(data, settings, job, cost_multiplier, workspace)
 
-    plain = _fit(data, settings, job, share)
-    if not ranking.is_worth_trying(data, requested, *plain[:3]):
+    plain = _fit(data, settings, job, cost_multiplier)
+    workspace = plain.workspace
+    if not ranking.is_worth_trying(data, requested, plain.settings, workspace, plain.machines):
         return plain
-    choices, workspace = ranking.candidates(requested, settings), plain.workspace
-    if not workspace.plan.compiled:  # it was planned for a few small fits
+    choices = ranking.candidates(requested, settings)
+    if not workspace.plan.compiled:  # It was planned for a few small fits, and more are coming.
         workspace = Workspace(data, settings, job, len(choices) * calibration.FOLDS)
     chosen = ranking.choose(data, choices, workspace)
-    return plain if chosen == settings else _fit(data, chosen, job, share, workspace)
+    return plain if chosen == settings else _fit(data, chosen, job, cost_multiplier, workspace)
 
 
 def _fit(
     data: Dataset,
     settings: Settings,
     job: Job,
-    share: float | None,
+    cost_multiplier: float | None,
     workspace: Workspace | None = None,
 ) -> _Fit:
     """Choose the universum's cost if that is left to do, and fit on all the rows."""
-    trials = selection.candidates(data, settings) if share is None else [Trial(settings, share)]
-    folds = selection.folds_for(data, settings) if len(trials) > 1 else []
-    fits = len(folds) * len(trials) + 1 + (trials[0].cost_multiplier is not None)
-    if settings.calibrates:
-        fits += false_alarms.fold_count(data) if settings.false_alarms else calibration.FOLDS
-    workspace = workspace or Workspace(data, settings, job, fits)
+    if cost_multiplier is None:
+        trials = selection.candidates(data, settings)
+    else:
+        trials = [Trial(settings, cost_multiplier)]
+    fold_rows = selection.folds_for(data, settings) if len(trials) > 1 else []
+    if workspace is None:
+        fits = _expected_fits(data, settings, trials, len(fold_rows))
+        workspace = Workspace(data, settings, job, fits)
 
-    choice = selection.choose(data, trials, folds, workspace) if folds else None
+    choice = selection.choose(data, trials, fold_rows, workspace) if fold_rows else None
     trial = trials[0] if choice is None else Trial(settings, choice.share)
-    machines, settings = fit(workspace, trial), trial.settings
+    machines = fit(workspace, trial)
+    settings = trial.settings
     if len(machines) == 1:
         settings = settings.but(universum_cost=machines[0].universum_cost)
     return _Fit(settings, workspace, machines, choice)
 
 
+def _expected_fits(data: Dataset, settings: Settings, trials: list[Trial], fold_count: int) -> int:
+    """Count the fits that choose among the trials, the final fit, and those that calibrate it."""
+    fits = fold_count * len(trials) + 1
+    if trials[0].cost_multiplier is not None:
+        fits += 1  # A cost multiplier needs the plain SVM first.
+    if settings.calibrates:
+        fits += false_alarms.fold_count(data) if settings.false_alarms else calibration.FOLDS
+    return fits
+
+
+def _calibrate(
+    data: Dataset, fitted: _Fit, scores_folds: bool
+) -> tuple[Calibration, Predictions | None]:
+    """Return the fit's calibration, which may be empty, and any held-out predictions."""
+    settings, workspace, machines, _ = fitted
+    if formulation_for(data, settings).scheme == "inside":
+        threshold, predictions = false_alarms.calibrate(
+            data, settings, workspace, machines, scores_folds
+        )
+        return Calibration(decision_threshold=threshold), predictions
+    if settings.calibrates:
+        calibrated = calibration.calibrate(data, settings, workspace, machines)
+        return calibrated.calibration, calibrated.predictions
+    return Calibration(), None
+
+
+def _fraction_in_tube(fitted: _Fit) -> float:
+    """Return the fraction of the universum that a three-way model assigns to neither class."""
+    universum = np.flatnonzero(fitted.workspace.data.universum)
+    reading = fitted.workspace.read(fitted.settings, fitted.machines, universum)
+    return float(np.mean(reading.decision.classes == NEITHER))
+
+
 def _without_absent_classes(requested: Requested, absent: np.ndarray) -> Requested:
-    if not isinstance(weights := requested["class_weight"], dict):
+    """Drop the class weights of the `absent` classes, none of whose rows are in the fit."""
+    weights = requested["class_weight"]
+    if not isinstance(weights, dict):
         return requested
-    return requested.but(class_weight={key: weights[key] for key in weights if key not in absent})
+    kept = {label: weight for label, weight in weights.items() if label not in absent}
+    return requested.but(class_weight=kept)

@@ -1,7 +1,6 @@
 """Cross-validation: trials fitted on some rows and applied to the others."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -20,9 +19,14 @@ from usvm_cli.training.preparation import depends_on_rows
 from usvm_cli.training.scheduling import each_fold
 from usvm_cli.training.workspace import Workspace
 
-RANKING_GAP = 0.5  # a fit that stalls this near the optimum still tells a search what it needs
-STORED_GAP = 0.03  # folds that leave their mark on the model may not stall so far off
-Outcome = Reading | UsvmError  # what a trial says of the held-out rows, or why it failed
+# A fit that stalls within this relative duality gap still tells a search which trial is best.
+RANKING_GAP = 0.5
+
+# Folds that decide something stored in the model, such as a threshold, must come within this gap.
+STORED_GAP = 0.03
+
+# What a trial says of the held-out rows, or why it failed.
+Outcome = Reading | UsvmError
 
 
 class Scored(NamedTuple):
@@ -32,86 +36,111 @@ class Scored(NamedTuple):
     reading: Reading
 
     def predictions(self, data: Dataset, decision: Decision) -> Predictions:
+        """Pair a decision on these rows with their true labels."""
         return predictions_for(data, self.rows, decision)
 
 
 def predictions_for(data: Dataset, rows: Ints, decision: Decision) -> Predictions:
-    """Set a decision on some of the training rows beside their truth."""
+    """Pair a decision on some of the training rows with their true labels, weights and groups."""
     truth = data.target.training_truth(data)
     return Predictions(truth[rows], decision, data.row_weights[rows], take_rows(data.groups, rows))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Fold:
-    """Rows to hold out, and a whole path of trials under one kernel."""
+    """Rows to hold out, and the trials to fit in turn on the other rows."""
 
-    trials: Sequence[Trial]  # alike in their geometry
+    # The trials all have one `geometry`, which means the same points and the same kernel.
+    trials: Sequence[Trial]
+
     held_out: Ints
-    fits: int  # in all the folds of this geometry, so that one runs alike wherever it runs
-    gap: float  # at which a fit that stalls is still of use
-    scored: Ints  # the held-out rows first
+
+    # The number of fits in all the folds of this geometry. A fold plans by it, and so runs alike
+    # in whichever process it runs.
+    fits: int
+
+    # The relative duality gap within which a fit that stalls is still of use.
+    gap: float
+
+    # The rows to score, with the held-out rows first.
+    scored: Ints
 
     def run(
         self, data: Dataset, job: Job, shared: Workspace | None, progress: Progress
     ) -> list[Outcome]:
-        settings = self.trials[0].settings
-        try:
-            workspace = shared or Workspace(
-                data.holding_out(self.held_out), settings, job, self.fits
-            )
-        except InputError as error:
-            return [error] * len(self.trials)
-        fitted = fit_fold(workspace, self.trials, self.held_out, self.gap, progress)
-        read = partial(workspace.read, rows=self.scored)
-        pairs = zip(self.trials, fitted, strict=True)
-        return [one if isinstance(one, UsvmError) else read(t.settings, one) for t, one in pairs]
+        """Return each trial's outcome. Without a `shared` workspace, the fold makes its own."""
+        workspace = shared
+        if workspace is None:
+            settings = self.trials[0].settings
+            try:
+                workspace = Workspace(data.holding_out(self.held_out), settings, job, self.fits)
+            except InputError as error:
+                return [error for _ in self.trials]
+        results = fit_fold(workspace, self.trials, self.held_out, self.gap, progress)
+        outcomes: list[Outcome] = []
+        for trial, result in zip(self.trials, results, strict=True):
+            if isinstance(result, UsvmError):
+                outcomes.append(result)
+            else:
+                outcomes.append(workspace.read(trial.settings, result, self.scored))
+        return outcomes
 
 
-def folds_of(trials: Sequence[Trial], parts: list[Ints], gap: float = RANKING_GAP) -> list[Fold]:
-    return [Fold(trials, held_out, len(trials) * len(parts), gap, held_out) for held_out in parts]
+def folds_of(
+    trials: Sequence[Trial], fold_rows: list[Ints], gap: float = RANKING_GAP
+) -> list[Fold]:
+    """Return a fold for each set of held-out rows, which fits every trial and scores those rows."""
+    fits = len(trials) * len(fold_rows)
+    return [Fold(trials, held_out, fits, gap, scored=held_out) for held_out in fold_rows]
 
 
 def shared_by(folds: list[Fold], data: Dataset, job: Job) -> Workspace | None:
-    """The workspace of all the rows, unless the folds' points differ."""
+    """Return a workspace of all the rows for the folds to share, or None if they cannot."""
     settings = folds[0].trials[0].settings
-    with suppress(InputError):  # each fold meets it again, and reports it
-        return (
-            None
-            if depends_on_rows(data, settings)
-            else Workspace(data, settings, job, folds[0].fits)
-        )
-    return None
+    try:
+        if depends_on_rows(data, settings):
+            return None
+        return Workspace(data, settings, job, folds[0].fits)
+    except InputError:
+        return None  # Each fold meets the error again, and reports it.
 
 
 def run_folds(
     work: list[tuple[Dataset, list[Fold], Workspace | None]], job: Job
 ) -> list[list[Outcome]]:
-    """Each geometry's folds, on the workspace that they share if they do."""
+    """Run every fold, and return each one's outcomes in order.
+
+    Each item of `work` holds one geometry's data, its folds, and any workspace that they share.
+    """
     tasks = [(fold, data, shared) for data, folds, shared in work for fold in folds]
     progress = job.monitor.counter(len(tasks))
     runs = [partial(fold.run, data, job, shared, progress) for fold, data, shared in tasks]
-    return each_fold(runs, (shared for *_, shared in tasks))
+    return each_fold(runs, (shared for _, _, shared in tasks))
 
 
 def cross_validate(
     data: Dataset, folds: list[Fold], workspace: Workspace, task: str
 ) -> list[list[Reading]]:
-    """For each fold, each trial's reading."""
+    """Return each fold's reading for each trial, or raise the first failure.
+
+    `task` names the work in the progress display.
+    """
     shared = None if depends_on_rows(data, folds[0].trials[0].settings) else workspace
-    return list(map(readings_of, run_folds([(data, folds, shared)], workspace.job.named(task))))
+    by_fold = run_folds([(data, folds, shared)], workspace.job.named(task))
+    return [readings_of(outcomes) for outcomes in by_fold]
 
 
 def pooled_readings(
-    data: Dataset, trials: Sequence[Trial], parts: list[Ints], workspace: Workspace, task: str
+    data: Dataset, trials: Sequence[Trial], fold_rows: list[Ints], workspace: Workspace, task: str
 ) -> list[Scored]:
-    """For each trial, what it says of the rows that the folds hold out, all together."""
-    by_fold = cross_validate(data, folds_of(trials, parts), workspace, task)
-    rows = np.concatenate(parts)
+    """Cross-validate the trials, and return each one's reading of all the held-out rows."""
+    by_fold = cross_validate(data, folds_of(trials, fold_rows), workspace, task)
+    rows = np.concatenate(fold_rows)
     return [Scored(rows, concatenate(readings)) for readings in zip(*by_fold, strict=True)]
 
 
 def readings_of(outcomes: Iterable[Outcome]) -> list[Reading]:
-    """Raises the first failure."""
+    """Return the outcomes as readings, or raise the first that is an error."""
     readings = []
     for outcome in outcomes:
         if isinstance(outcome, UsvmError):
