@@ -235,11 +235,11 @@ def test_a_baseline_answers_the_same_question_in_the_same_ranks(usvm):
     assert found["value"] == pytest.approx(np.abs(old - np.repeat([1, 0, 2], 50)).mean())
     for name, column in (("old", "petal_width"), ("model", "sepal_width")):
         usvm(f"train {flowers} --label {column} --model svr -o {name}.json")
-    usvm.refuses("evaluate model.json data/flowers.csv --baseline old.json", "another question")
+    usvm.refuses("evaluate model.json data/flowers.csv --baseline old.json", "something else")
     for name, labels in (("old", [-1, 1]), ("model", [0, 1])):
         usvm.write("x", amounts(0)[0], np.resize(labels, 50))
         usvm(f"train x -o {name}.json")
-    usvm.refuses("evaluate model.json x --baseline old.json", "another question")
+    usvm.refuses("evaluate model.json x --baseline old.json", "something else")
 
 
 def test_a_gate_that_cannot_be_judged_does_not_pass(usvm):

@@ -1,1 +1,1 @@
-"""Questions about models: what the commands beyond `train` and `predict` compute."""
+"""What `tune`, `compare`, `evaluate`, `inspect` and `dual-check` compute about models."""

@@ -1,4 +1,4 @@
-"""What a search goes by, and which class weights it tries, where the user does not say."""
+"""The metric and the class weights that a search uses when the user gives none."""
 
 from typing import Any
 
@@ -14,11 +14,11 @@ def default_metric(data: Dataset, formulation: Formulation, has_rare_class: bool
     if formulation.scheme == "inside":
         return "auc"  # the threshold is set apart from the search, by the rate of false alarms
     if formulation.scheme == "value":
-        # Among very uneven targets, a few far ones would decide the RMSE.
+        # Among very uneven targets, a few extreme ones would decide the RMSE.
         return "mae" if len(formulation.default_costs(data)) > 1 else "rmse"
-    aim = formulation.target(data).default_metric(settings)
-    if aim != "accuracy" or not has_rare_class:
-        return aim
+    metric = formulation.target(data).default_metric(settings)
+    if metric != "accuracy" or not has_rare_class:
+        return metric
     # These models predict at the classes' true frequencies, so their labels all look alike.
     if settings.probability:
         return "log_loss"
@@ -30,7 +30,10 @@ def default_metric(data: Dataset, formulation: Formulation, has_rare_class: bool
 def class_weights_to_try(
     data: Dataset, formulation: Formulation, requested: Requested
 ) -> list[Any]:
-    """None and balanced costs; or nothing, if the user chose or if there is nothing to balance."""
+    """Return the values of `class_weight` to search: None, and one that balances the classes.
+
+    The list is empty if the user chose the weights, or if there is nothing to balance.
+    """
     settings = formulation.settings
     if not requested.leaves_open("class_weight") or not ranking.is_uneven(data):
         return []

@@ -1,4 +1,4 @@
-"""dual-check: a model held against its data, with every figure computed again in float64."""
+"""The audit of `dual-check`, which computes a model's stored values again from its data."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -23,12 +23,33 @@ from usvm_cli.studies.primal_check import is_small
 from usvm_cli.targets import Role
 from usvm_cli.training import resolve, with_scaled_points
 
+# The greatest relative error of the weights that predict, against those of the multipliers.
 _WEIGHT_LIMIT = 1e-9
-_FIGURE_LIMIT = 1e-6  # for what training derives from scores that were summed in another order
-_CALIBRATION_LIMIT = 0.01  # the folds are solved less tightly than a model
+
+# The greatest relative error of a value that training derives from sums. The audit adds the same
+# terms in another order, so the two differ by rounding.
+_DERIVED_VALUE_LIMIT = 1e-6
+
+# The greatest error of what cross-validation decided. Folds are solved less tightly than a model.
+_CALIBRATION_LIMIT = 0.01
+
+# A multiplier within this fraction of its cost is taken to be at that bound.
+_BOUND_ROUNDING = 1e-15
+
+# An entry of a linear model's w is compared on a scale of at least this fraction of the summed
+# magnitudes of its terms, since the terms may cancel and leave only rounding.
+_CANCELLATION_FLOOR = 1e-5
+
+# How many characters of a digest are shown.
+_DIGEST_LENGTH = 12
+
+# Where these settings are "auto", held-out rows may have chosen any value.
+_CHOSEN_BY_VALIDATION = ("cost", "class_weight", "universum_cost", "scale")
 
 
 class Check(NamedTuple):
+    """One row of the audit's table. The fields' names and each `name` appear in the JSON."""
+
     name: str
     value: float | str
     limit: float | str
@@ -36,17 +57,21 @@ class Check(NamedTuple):
 
     @classmethod
     def at_most(cls, name: str, value: float, limit: float) -> "Check":
+        """Return a check that passes if the value is within the limit. NaN fails."""
         return cls(name, value, limit, bool(value <= limit))
 
     @classmethod
-    def of_digests(cls, name: str, found: str, stored: str) -> "Check":
-        return cls(name, found[:12], stored[:12], found == stored)
+    def of_digests(cls, name: str, computed: str, stored: str) -> "Check":
+        """Return a check that passes if the two digests are equal."""
+        return cls(name, computed[:_DIGEST_LENGTH], stored[:_DIGEST_LENGTH], computed == stored)
 
 
 @dataclass(frozen=True, slots=True)
 class Audit:
+    """The checks of a model. `machines` is empty if the model was trained on other data."""
+
     checks: list[Check]
-    machines: list[MachineAudit] = field(default_factory=list)  # none if the data are others
+    machines: list[MachineAudit] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:
@@ -56,141 +81,192 @@ class Audit:
 def audit(
     model: Model, data: Dataset, tolerance: float, job: Job, second_opinion: bool = True
 ) -> Audit:
-    settings, origin = model.settings, model.provenance
+    """Check in float64 that the model is the optimum for `data`, to within `tolerance`.
+
+    With `second_opinion`, a general QP solver also solves the primal of each small machine.
+    """
+    settings, provenance = model.settings, model.provenance
     data = model.target.training_rows(data)
-    given = model.training_rows(data)
-    checks = [Check.of_digests("training data", given.fingerprint(), origin.fingerprint)]
-    if not model.was_trained_on(given):
-        return Audit([checks[0]._replace(passed=False)])
-    if origin.checksum is not None:
-        checks.append(Check.of_digests("checksum", checksum(model), origin.checksum))
-    features, unscaled = Features.fit(given, settings)
-    if (scaling := model.features.scaling) and features.scaling:
-        error = _scaling_error(scaling, features.scaling, len(given))
-        checks.append(Check.at_most("scaling", error, _FIGURE_LIMIT))
-        if checks[-1].passed:  # otherwise it may hold anything, so the rest is judged without it
-            features = replace(features, scaling=scaling)
-    for name, values in model.features.measured.items():
-        error = _difference(values, features.measured[name], _FIGURE_LIMIT * np.abs(values).max())
-        checks.append(Check.at_most(name, error, _FIGURE_LIMIT))
-    for name, asked, stored in _asked_rows(model, data):
-        checks.append(Check(name, "as given", "the model's", np.array_equal(asked, stored)))
-    given.columns.check_training_rows(given)
+    training_rows = model.training_rows(data)
+    same_data = Check.of_digests(
+        "training data", training_rows.fingerprint(), provenance.fingerprint
+    )
+    if not model.was_trained_on(training_rows):
+        return Audit([same_data._replace(passed=False)])
+    checks = [same_data]
+    if provenance.checksum is not None:
+        checks.append(Check.of_digests("checksum", checksum(model), provenance.checksum))
+
+    features, unscaled = Features.fit(training_rows, settings)
+    features, feature_checks = _check_features(model.features, features, len(training_rows))
+    checks += feature_checks
+    checks += _check_row_weights_and_groups(model, data)
+
+    training_rows.columns.check_training_rows(training_rows)
     data = with_scaled_points(unscaled, settings, features)
     work = len(data) * sum(len(machine.multipliers.row) for machine in model.machines)
     matrix = model.kernel.matrix(data, Plan.for_scores(work, len(data.features)).compiled)
     matrix.check_range()
-    rows = Rows(data, settings)
+    machines, has_strays = _audit_machines(model, data, matrix, tolerance, job, second_opinion)
 
-    machines, strays, offsets = [], False, score_offsets(matrix, model.coefficient_table)
-    offsets = (offsets - rows.origin) / rows.unit
-    for done, machine in enumerate(model.machines.scaled(1 / rows.unit)):
-        terms = model.formulation.terms(rows, machine.classes, machine.universum_cost)
-        problem = HingeProblem.of(matrix, terms)
-        alpha, all_placed = machine.multipliers.over(problem)
-        # A change of unit, there and back, may leave a multiplier just off its bound.
-        alpha = np.where(np.abs(alpha / problem.cost - 1) < 1e-15, problem.cost, alpha)
-        strays |= not all_placed
-        own = machine.certificate, float(offsets[done])
-        small = second_opinion and is_small(problem, len(model.machines))
-        with np.errstate(all="ignore"):  # an edited model may hold anything
-            machines.append(
-                audit_machine(problem, own, alpha, small, tolerance, job).scaled(rows.unit)
-            )
-        job.monitor.report((done + 1) / len(model.machines))
     certificates = [machine.certificate for machine in machines]
-    infeasibility = np.inf if strays else max(c.infeasibility for c in certificates)
-    measured = [
-        ("feasibility", infeasibility, ZERO),
-        ("weights (equation 13)", _weight_error(model, data, matrix), _WEIGHT_LIMIT),
-        ("relative duality gap", max(c.gap for c in certificates), tolerance),
-        ("error of w", max(one.w_error_bound for one in machines), w_error_limit(tolerance)),
-        ("thresholds and norm", max(one.figure_error for one in machines), _FIGURE_LIMIT),
+    infeasibility = np.inf if has_strays else max(each.infeasibility for each in certificates)
+    gap = max(each.gap for each in certificates)
+    w_error = max(machine.w_error_bound for machine in machines)
+    stored_value_error = max(machine.stored_value_error for machine in machines)
+    checks += [
+        Check.at_most("feasibility", infeasibility, ZERO),
+        Check.at_most("weights (equation 13)", _weight_error(model, data, matrix), _WEIGHT_LIMIT),
+        Check.at_most("relative duality gap", gap, tolerance),
+        Check.at_most("error of w", w_error, w_error_limit(tolerance)),
+        Check.at_most("thresholds and norm", stored_value_error, _DERIVED_VALUE_LIMIT),
     ]
     if settings.hard_margin:
-        measured.append(
-            ("margin shortfall", max(c.hard_shortfall for c in certificates), tolerance)
-        )
+        shortfall = max(each.hard_shortfall for each in certificates)
+        checks.append(Check.at_most("margin shortfall", shortfall, tolerance))
     if settings.calibrates:
-        errors = calibration_errors(model, given, job)
-        measured += [(name, error, _CALIBRATION_LIMIT) for name, error in errors.items()]
-    return Audit(checks + [Check.at_most(*entry) for entry in measured], machines)
+        for name, error in calibration_errors(model, training_rows, job).items():
+            checks.append(Check.at_most(name, error, _CALIBRATION_LIMIT))
+    return Audit(checks, machines)
 
 
-def _asked_rows(model: Model, data: Dataset) -> Iterator[tuple[str, Any, Any]]:
-    """Any weights and groups that came with the rows, beside the model's own."""
-    kept, origin = model.kept_rows(data), model.provenance
+def _check_features(
+    stored: Features, refitted: Features, row_count: int
+) -> tuple[Features, list[Check]]:
+    """Compare the model's features with refitted ones.
+
+    Return the features that the rest of the audit uses, and the checks. The stored scaling is
+    used only if it passes, since otherwise it may hold anything.
+    """
+    checks = []
+    if stored.scaling and refitted.scaling:
+        error = _scaling_error(stored.scaling, refitted.scaling, row_count)
+        checks.append(Check.at_most("scaling", error, _DERIVED_VALUE_LIMIT))
+        if checks[-1].passed:
+            refitted = replace(refitted, scaling=stored.scaling)
+    for name, values in stored.measured.items():
+        floor = _DERIVED_VALUE_LIMIT * np.abs(values).max()
+        error = _relative_difference(values, refitted.measured[name], floor)
+        checks.append(Check.at_most(name, error, _DERIVED_VALUE_LIMIT))
+    return refitted, checks
+
+
+def _check_row_weights_and_groups(model: Model, data: Dataset) -> Iterator[Check]:
+    """Yield checks that any weights and groups that came with the rows are the model's."""
+    kept, provenance = model.kept_rows(data), model.provenance
     if data.weights is not None:
-        weights = np.ones(kept.sum()) if origin.row_weights is None else origin.row_weights
-        yield (
-            "row weights",
-            np.append(
-                data.weights[kept],
-                data.weights[~kept & ~data.universum & (data.roles != Role.OUTLIER)].any(),
-            ),
-            np.append(weights, 0),
-        )
+        stored = np.ones(kept.sum()) if provenance.row_weights is None else provenance.row_weights
+        # The rows that training left out must have no weight here either.
+        left_out = ~kept & ~data.universum & (data.roles != Role.OUTLIER)
+        passed = np.array_equal(data.weights[kept], stored) and not data.weights[left_out].any()
+        yield Check("row weights", "as given", "the model's", passed)
     if data.groups is not None:
-        yield "groups", data.groups[kept], origin.row_groups
+        groups = provenance.row_groups
+        passed = groups is not None and np.array_equal(data.groups[kept], groups)
+        yield Check("groups", "as given", "the model's", passed)
+
+
+def _audit_machines(
+    model: Model,
+    data: Dataset,
+    matrix: KernelMatrix,
+    tolerance: float,
+    job: Job,
+    second_opinion: bool,
+) -> tuple[list[MachineAudit], bool]:
+    """Return each machine's audit, and whether any multiplier belongs to no term of its problem."""
+    rows = Rows(data, model.settings)
+    offsets = (score_offsets(matrix, model.coefficient_table) - rows.origin) / rows.unit
+    audits = []
+    has_strays = False
+    for index, machine in enumerate(model.machines.scaled(1 / rows.unit)):
+        terms = model.formulation.terms(rows, machine.classes, machine.universum_cost)
+        problem = HingeProblem.of(matrix, terms)
+        alpha, all_have_terms = machine.multipliers.over(problem)
+        has_strays |= not all_have_terms
+        # A change of unit, there and back, may leave a multiplier just off its bound.
+        alpha = np.where(np.abs(alpha / problem.cost - 1) < _BOUND_ROUNDING, problem.cost, alpha)
+        offset = float(offsets[index])
+        solves_primal = second_opinion and is_small(problem, len(model.machines))
+        with np.errstate(all="ignore"):  # an edited model may hold anything
+            machine_audit = audit_machine(
+                problem, machine.certificate, offset, alpha, solves_primal, tolerance, job
+            )
+            audits.append(machine_audit.scaled(rows.unit))
+        job.monitor.report((index + 1) / len(model.machines))
+    return audits, has_strays
 
 
 def unmet_settings(model: Model, data: Dataset, asked: Mapping[str, Any]) -> dict[str, Check]:
-    """A failed check for each setting that was asked for, makes a difference, and is another."""
-    stored, data = model.settings, model.training_rows(data)
-    idle, unmet = ineffective_settings(model.formulation), {}
+    """Return a failed check for each setting in `asked` that matters and is not the model's."""
+    stored = model.settings
+    data = model.training_rows(data)
+    ineffective = ineffective_settings(model.formulation)
+    unmet = {}
     for name in Settings.__struct_fields__:
-        if name not in asked or name == "tolerance" or name in idle:
+        if name not in asked or name == "tolerance" or name in ineffective:
             continue
-        wanted, found = asked[name], getattr(stored, name)
-        if wanted == "auto" and name in ("cost", "class_weight", "universum_cost", "scale"):
-            continue  # held-out rows may have chosen any
+        wanted, actual = asked[name], getattr(stored, name)
+        if wanted == "auto" and name in _CHOSEN_BY_VALIDATION:
+            continue
         if name == "gamma" and wanted in (None, "scale") and data.labelled.any():
             wanted = _default_gamma(data, stored, wanted)
         if name == "multiclass" and data.labelled.any():
             wanted = resolve(data, Requested.exactly(stored).but(multiclass=wanted)).multiclass
-        if wanted != found:
-            unmet[name] = Check(f"setting {name}", format_value(found), format_value(wanted), False)
+        if wanted != actual:
+            unmet[name] = Check(
+                f"setting {name}", format_value(actual), format_value(wanted), False
+            )
     return unmet
 
 
 def _default_gamma(data: Dataset, stored: Settings, formula: str | None) -> Any:
-    """The model's own gamma if a formula gives it. Up to format 2 the default one was "scale"."""
-    values = [
+    """Return the model's gamma if a formula gives it, and otherwise the gamma of `formula`.
+
+    The formula "scale" is always accepted, since it was the default up to model format 2.
+    """
+    gammas = [
         resolve(data, Requested.exactly(stored).but(gamma=each)).gamma
         for each in (formula, "scale")
     ]
-    matches = np.isclose(np.array(values, float), float(stored.gamma or 0), _FIGURE_LIMIT, 0)
-    return stored.gamma if matches.any() else values[0]
+    matches = np.isclose(
+        np.array(gammas, float), float(stored.gamma or 0), rtol=_DERIVED_VALUE_LIMIT, atol=0
+    )
+    return stored.gamma if matches.any() else gammas[0]
 
 
-def _scaling_error(stored: Scaling, found: Scaling, row_count: int) -> float:
-    """In units of each column's spread, beyond the rounding of a mean."""
+def _scaling_error(stored: Scaling, refitted: Scaling, row_count: int) -> float:
+    """Return the greatest error in units of its column's spread, less the rounding of a mean."""
     with np.errstate(over="ignore"):
-        rounding = 1e-15 * np.sqrt(row_count) * np.abs(found.shift) * found.factor
-        shifts = np.abs(stored.shift - found.shift) * found.factor
-        errors = np.maximum(shifts, np.abs(stored.factor / found.factor - 1)) - rounding
+        rounding = 1e-15 * np.sqrt(row_count) * np.abs(refitted.shift) * refitted.factor
+        shifts = np.abs(stored.shift - refitted.shift) * refitted.factor
+        errors = np.maximum(shifts, np.abs(stored.factor / refitted.factor - 1)) - rounding
     return float(errors.max(initial=0))
 
 
 def _weight_error(model: Model, data: Dataset, matrix: KernelMatrix) -> float:
-    """The largest relative difference between what predicts and what the multipliers give."""
+    """Return the greatest relative error of the predicting weights, against the multipliers'."""
     vectors, coefficients = predicting_weights(data, matrix, model.coefficient_table)
     if (coefficients is None) != (model.coefficients is None):
         return np.inf
     if coefficients is None:
-        # Feature by feature, allowing for the rounding of a sum whose terms cancel.
-        sizes = np.array([_magnitudes(matrix, machine) for machine in model.machines])
-        return _difference(model.vectors, vectors, 1e-5 * sizes)
-    return max(_difference(model.vectors, vectors), _difference(model.coefficients, coefficients))
+        magnitudes = np.array([_summed_magnitudes(matrix, machine) for machine in model.machines])
+        return _relative_difference(model.vectors, vectors, _CANCELLATION_FLOOR * magnitudes)
+    return max(
+        _relative_difference(model.vectors, vectors),
+        _relative_difference(model.coefficients, coefficients),
+    )
 
 
-def _magnitudes(matrix: KernelMatrix, machine: Machine) -> Floats:
+def _summed_magnitudes(matrix: KernelMatrix, machine: Machine) -> Floats:
+    """Return, for each feature, the sum of the magnitudes of the terms of its entry of w."""
     return np.abs(machine.multipliers.alpha) @ abs(matrix.points[machine.multipliers.row])
 
 
-def _difference(
+def _relative_difference(
     stored: layout.Points, expected: layout.Points, floor: Floats | float = 0.0
 ) -> float:
+    """Return the greatest difference of two entries, over their greater magnitude plus `floor`."""
     if stored.shape != expected.shape:
         return np.inf
     if not (isinstance(stored, np.ndarray) and isinstance(expected, np.ndarray)):

@@ -11,56 +11,72 @@ from usvm_cli.words import folded, listed
 
 
 class Verdict(NamedTuple):
+    """How a model differs from its baseline in one metric."""
+
     metric: Metric
     baseline_score: float
     difference: Difference  # the model's score less the baseline's
 
 
 def against_baseline(judged: Judged, baseline: Judged, name: str | None) -> Verdict:
-    """Without a metric's `name`, take the one that the models aim at."""
+    """Compare two models by the metric `name`, or else by the one that they were trained for."""
     if not np.array_equal(judged.predictions.weights, baseline.predictions.weights):
         raise InputError(
             "the two models score different rows, since they treat the universum's "
             "label differently; remove those rows."
         )
     name = name or _default_metric(judged, baseline)
-    if name == "mae" and judged.model.target.words:  # the errors count in the new model's ranks
+    if name == "mae" and judged.model.target.words:
+        # Both models' errors are counted in the new model's ranks.
         baseline = judged.with_predictions_of(baseline)
-    ours, theirs = judged.decisive(name), baseline.decisive(name)
-    new, old = (each.predictions.jackknife(each.metric(name)) for each in (judged, baseline))
-    difference = Difference.on_rows(ours - theirs, new - old)
+    score = judged.decisive(name)
+    baseline_score = baseline.decisive(name)
+    replicates = judged.predictions.jackknife(judged.metric(name))
+    baseline_replicates = baseline.predictions.jackknife(baseline.metric(name))
+    difference = Difference.on_rows(score - baseline_score, replicates - baseline_replicates)
     if np.isnan(difference.low):
         raise InputError(
-            f"these rows are too few to compare the models by {name}, which turns on a single one "
-            "of them; add rows, above all of the rare class."
+            f"these rows are too few to compare the models by {name}, which depends on a single "
+            "one of them; add rows, above all of the rare class."
         )
-    return Verdict(judged.metric(name), theirs, difference)
+    return Verdict(judged.metric(name), baseline_score, difference)
 
 
 def _default_metric(judged: Judged, baseline: Judged) -> str:
-    """An operating point says what matters, whichever of the two models has it."""
-    pair = judged, baseline
-    leader = next((each for each in pair if each.model.settings.operating_point), judged)
-    fixed, _, bound = (leader.model.settings.operating_point or "").partition("=")
+    """Return the metric to compare by. An operating point decides it, whichever model has one."""
+    both = judged, baseline
+    deciding = next((each for each in both if each.model.settings.operating_point), judged)
+    bounded_metric, _, bound = (deciding.model.settings.operating_point or "").partition("=")
     # With a bound on recall or precision, the other of the two decides only if both models meet it.
-    if bound and not all(_meets(each, fixed, float(bound)) for each in pair):
-        return fixed
-    return leader.metric(None).name
+    if bound and not all(_meets(each, bounded_metric, float(bound)) for each in both):
+        return bounded_metric
+    return deciding.metric(None).name
 
 
 def _meets(judged: Judged, name: str, bound: float) -> bool:
-    """Within chance."""
-    left_out = judged.predictions.jackknife(judged.metric(name))
-    return Difference.on_rows(judged.measure(name) - bound, left_out).high >= 0
+    """Return whether the metric reaches the bound, or misses it by no more than chance explains."""
+    replicates = judged.predictions.jackknife(judged.metric(name))
+    return Difference.on_rows(judged.measure(name) - bound, replicates).high >= 0
 
 
 def refuse_another_task(model: Model, baseline: Model) -> None:
-    pair = model, baseline
-    ours, theirs = ({folded(word) for word in one.target.words[: len(one.classes)]} for one in pair)
-    columns = {folded(name) for one in pair if (name := one.features.columns.label_name)}
-    if bool(ours) != bool(theirs) or not (ours <= theirs or theirs <= ours) or len(columns) > 1:
-        words = listed(baseline.target.words) or "amounts"
+    """Raise an InputError unless the two models predict the same thing.
+
+    They do if their label columns agree, and the classes of one include those of the other.
+    """
+    classes, baseline_classes = _class_names(model), _class_names(baseline)
+    is_same_kind = bool(classes) == bool(baseline_classes)
+    are_nested = classes <= baseline_classes or baseline_classes <= classes
+    label_columns = {
+        folded(name) for each in (model, baseline) if (name := each.features.columns.label_name)
+    }
+    if not is_same_kind or not are_nested or len(label_columns) > 1:
+        labels = listed(baseline.target.words) or "real values"
         raise InputError(
-            f"the baseline answers another question: its labels ({words}) or their column "
-            "are not the model's."
+            f"the baseline predicts something else: its labels ({labels}) or their column "
+            "are not the model's. Give --baseline a model of the same task."
         )
+
+
+def _class_names(model: Model) -> set[str]:
+    return {folded(word) for word in model.target.words[: len(model.classes)]}

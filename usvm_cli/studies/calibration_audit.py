@@ -1,4 +1,4 @@
-"""What held-out rows decided of a model, found again."""
+"""The audit of a model's calibration, by repeating the cross-validation that fitted it."""
 
 from dataclasses import replace
 from typing import Any
@@ -20,13 +20,11 @@ _LEAST_SPREAD = 0.2
 
 
 def calibration_errors(model: Model, data: Dataset, job: Job) -> dict[str, float]:
-    """Fit the folds again, and return how far off each thing that they decided is."""
+    """Fit the folds again, and return the error of each calibrated value, by its check's name."""
     # The folds go to the engine that they went to in training, and so stop where they did.
     expects_more_fits = model.machines[0].solver != "osqp"
-    job, fits = (
-        replace(job, expects_more_fits=expects_more_fits),
-        1 + expects_more_fits * calibration.FOLDS,
-    )
+    job = replace(job, expects_more_fits=expects_more_fits)
+    fits = 1 + calibration.FOLDS if expects_more_fits else 1
     try:
         workspace = Workspace(data, model.settings, job, fits)
         machines = model.machines.shifted(-score_offsets(workspace.matrix, model.coefficient_table))
@@ -42,50 +40,55 @@ def calibration_errors(model: Model, data: Dataset, job: Job) -> dict[str, float
 def _threshold_error(
     model: Model, data: Dataset, workspace: Workspace, machines: Machines
 ) -> float:
-    """For one class, as a fraction of its machine's own threshold."""
-    found, _ = false_alarms.calibrate(data, model.settings, workspace, machines, False)
-    return abs(model.calibration.moved - (found or 0.0)) / abs(float(machines.thresholds[0, 0]))
+    """Return the error of a one-class decision threshold, as a fraction of the machine's own."""
+    refitted, _ = false_alarms.calibrate(data, model.settings, workspace, machines, False)
+    return abs(model.calibration.moved - (refitted or 0.0)) / abs(float(machines.thresholds[0, 0]))
 
 
 def _classifier_errors(
     model: Model, data: Dataset, workspace: Workspace, machines: Machines
 ) -> dict[str, float]:
-    settings, stored, errors = model.settings, model.calibration, {}
+    """Return the error of each value that a classifier's calibration stores."""
+    settings, stored = model.settings, model.calibration
+    errors = {}
     has_envelope = stored.envelope is not None
-    found, held_out, _ = calibration.calibrate(data, settings, workspace, machines, has_envelope)
+    refitted, held_out, _ = calibration.calibrate(data, settings, workspace, machines, has_envelope)
     reading = held_out.reading
     if settings.operating_point:
         point = calibration.point_of(data, settings, held_out)
         errors["operating point"] = point.shortfall(stored.moved, _SCORE_ERROR)
     elif stored.decision_threshold is not None:
-        errors["threshold"] = abs(stored.moved - found.moved) / max(abs(found.moved), 1.0)
+        errors["threshold"] = abs(stored.moved - refitted.moved) / max(abs(refitted.moved), 1.0)
     if stored.probabilities:
-        errors["calibration"] = _probability_error(stored, found, reading)
-    if stored.reject_threshold is not None and found.reject_threshold is not None:
-        spread = float(found.confidence(reading, reading.decision.classes).std())
-        errors["cut"] = abs(stored.reject_threshold - found.reject_threshold) / max(
-            spread, _LEAST_SPREAD
-        )
-    if stored.envelope and found.envelope:
-        pairs = zip(stored.envelope, found.envelope, strict=True)
+        errors["calibration"] = _probability_error(stored, refitted, reading)
+    if stored.reject_threshold is not None and refitted.reject_threshold is not None:
+        spread = float(refitted.confidence(reading, reading.decision.classes).std())
+        change = abs(stored.reject_threshold - refitted.reject_threshold)
+        errors["cut"] = change / max(spread, _LEAST_SPREAD)  # the model file's name for it
+    if stored.envelope and refitted.envelope:
+        pairs = zip(stored.envelope, refitted.envelope, strict=True)
         errors["envelope"] = max(_relative_error(*pair) for pair in pairs)
     return errors
 
 
-def _probability_error(stored: Calibration, found: Calibration, reading: Reading) -> float:
-    """The most that any held-out row's probabilities differ by, or those of a row on a margin."""
+def _probability_error(stored: Calibration, refitted: Calibration, reading: Reading) -> float:
+    """Return the greatest difference in a probability, for held-out rows and rows on a margin."""
     assert stored.probabilities
-    assert found.probabilities
+    assert refitted.probabilities
     assert reading.margins is not None
     margins = np.vstack([reading.margins, np.outer([-1, 1], np.ones(reading.margins.shape[1]))])
-    forms = stored.probabilities, found.probabilities
-    change = np.subtract(*(np.exp(form.log_probabilities(margins)) for form in forms))
-    return float(np.abs(change).max())
+    stored_probabilities = np.exp(stored.probabilities.log_probabilities(margins))
+    refitted_probabilities = np.exp(refitted.probabilities.log_probabilities(margins))
+    return float(np.abs(stored_probabilities - refitted_probabilities).max())
 
 
-def _relative_error(stored: Any, found: Any) -> float:
-    """Against the greatest size in each column, since one centre may be 0 but for rounding."""
-    stored, found = np.atleast_2d(stored, found)
-    if stored.shape != found.shape:
+def _relative_error(stored: Any, refitted: Any) -> float:
+    """Return the greatest error, relative to the greatest magnitude in its column.
+
+    An entry is no scale for its own error, since a centre may be 0 but for rounding.
+    """
+    stored, refitted = np.atleast_2d(stored, refitted)
+    if stored.shape != refitted.shape:
         return np.inf
-    return float((np.abs(stored - found) / (np.abs(found).max(axis=0) + 1e-300)).max(initial=0))
+    scale = np.abs(refitted).max(axis=0) + 1e-300
+    return float((np.abs(stored - refitted) / scale).max(initial=0))

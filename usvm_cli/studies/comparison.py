@@ -18,13 +18,20 @@ from usvm_cli.targets import Target
 
 
 class Entry(NamedTuple):
-    model: Model  # trained on all the rows
-    figures: dict[str, Any]  # `agreement` is with the first model, and `difference` from the last
+    """One model of a comparison, trained on all the rows, and the values reported for it.
+
+    Among them, `agreement` is with the first model, and `difference` is from the plain SVM.
+    """
+
+    model: Model
+    figures: dict[str, Any]
 
 
 class Comparison(NamedTuple):
+    """The result of `compare`, with an entry for each model by its name."""
+
     entries: dict[str, Entry]
-    metric: Metric | None  # that the differences are in
+    metric: Metric | None  # the one that the differences are measured in
     constant: dict[str, float]  # each metric of the best constant prediction
     warnings: list[str]  # about the test rows
 
@@ -50,14 +57,18 @@ def compare(
     metric_name: str | None,
     job: Job,
 ) -> Comparison:
-    """`test` is a data set, or the numbers of folds and of repeats."""
+    """Train each model and score it on rows that it has not seen.
+
+    `test` is a data set, or the numbers of folds and of repeats for cross-validation.
+    """
     for requested in models.values():
         training.check(data, requested.outline)
     resolved = {name: training.resolve(data, requested) for name, requested in models.items()}
     first = next(iter(resolved.values()))
     target = formulation_for(data, first).target(data)
     if isinstance(test, Dataset):
-        splits, can_score = [], _has_known_labels(test, target)
+        splits = []
+        can_score = _has_known_labels(test, target)
     else:
         splits = _splits(data, first, *test)
         can_score = bool(data.target.rows_to_judge_training_by(data).any())
@@ -77,7 +88,9 @@ def compare(
                 warnings = Tally.of(model, test, predictions[name][0].decision).evaluate()[1]
         else:
             predictions[name] = _held_out(splits, requested, job.named(f"{name}, folds"))
-        entries[name] = Entry(model, _figures(model, metrics, seconds, list(predictions.values())))
+        of_first_model = next(iter(predictions.values()))
+        values = _reported_values(model, metrics, seconds, predictions[name], of_first_model)
+        entries[name] = Entry(model, values)
 
     for name in models:
         if name != PLAIN and PLAIN in models:
@@ -88,23 +101,27 @@ def compare(
     return Comparison(entries, next(iter(metrics), None), constant, warnings)
 
 
-def _figures(
-    model: Model, metrics: list[Metric], seconds: float, so_far: list[list[Predictions]]
+def _reported_values(
+    model: Model,
+    metrics: list[Metric],
+    seconds: float,
+    repeats: list[Predictions],
+    first_model_repeats: list[Predictions],
 ) -> dict[str, Any]:
-    """`so_far` has the predictions of each model up to this one."""
-    classifies, repeats = model.formulation.classifies, so_far[-1]
-    first_classes, classes = (
-        np.concatenate([each.decision.classes for each in so_far[i]]) for i in (0, -1)
-    )
-    figures: dict[str, Any] = {"universum_cost": model.universum_cost} if classifies else {}
+    """Return a model's row of the table, given its predictions in each repeat."""
+    classes = np.concatenate([each.decision.classes for each in repeats])
+    values: dict[str, Any] = {}
+    if model.formulation.classifies:
+        values["universum_cost"] = model.universum_cost
     for metric in metrics:
-        figures[metric.name] = float(np.mean([each.score(metric) for each in repeats]))
+        values[metric.name] = float(np.mean([each.score(metric) for each in repeats]))
     if model.formulation.scheme == "inside":
-        figures["outside"] = float(np.mean(classes == 0))
-    figures |= {"n_support": len(model.support_rows), "seconds": seconds}
-    if classifies:
-        figures["agreement"] = float(np.mean(classes == first_classes))
-    return figures
+        values["outside"] = float(np.mean(classes == 0))
+    values |= {"n_support": len(model.support_rows), "seconds": seconds}
+    if model.formulation.classifies:
+        first_classes = np.concatenate([each.decision.classes for each in first_model_repeats])
+        values["agreement"] = float(np.mean(classes == first_classes))
+    return values
 
 
 def _metrics(data: Dataset, models: list[Settings], asked: str | None) -> list[Metric]:
@@ -117,6 +134,7 @@ def _metrics(data: Dataset, models: list[Settings], asked: str | None) -> list[M
 
 
 def _splits(data: Dataset, settings: Settings, folds: int, repeats: int) -> list[CrossValidation]:
+    """Return one split into folds for each repeat, each from its own seed."""
     seeds = range(settings.seed, settings.seed + repeats)
     return [CrossValidation(data, settings.but(seed=seed), folds) for seed in seeds]
 
@@ -136,16 +154,20 @@ def _has_known_labels(test: Dataset, target: Target) -> bool:
 
 
 def _on_test_rows(model: Model, test: Dataset, target: Target) -> Predictions:
-    """Every model is scored on the same rows: those that the first one's `target` scores."""
+    """Predict the test rows. `target` is the first model's, so that all score the same rows."""
     return Predictions.of_rows(test, target, Predictor(model).decide(test))
 
 
 def _held_out(splits: list[CrossValidation], requested: Requested, job: Job) -> list[Predictions]:
-    """The whole of training is repeated in each fold, with every choice that it makes."""
+    """Return the pooled held-out predictions of each split.
+
+    The whole of training is repeated in each fold, with every choice that it makes.
+    """
     progress = job.monitor.counter(len(splits) * len(splits[0].folds))
     pooled = []
     for split in splits:
-        data, decisions = split.data, []
+        data = split.data
+        decisions = []
         for held_out in split.folds:
             model = training.train(data.holding_out(held_out), requested, job.muted()).model
             decisions.append(Predictor(model).decide(data.rows(held_out)))
@@ -157,6 +179,7 @@ def _held_out(splits: list[CrossValidation], requested: Requested, job: Job) -> 
 def _difference(
     metric: Metric, splits: list[CrossValidation], ours: list[Predictions], plain: list[Predictions]
 ) -> Difference:
+    """Return a model's metric less the plain SVM's, on the splits or else on the test rows."""
     if splits:
         return cross_validation.difference(metric, splits, ours, plain)
     return Difference.between(metric, ours[0], plain[0])

@@ -18,9 +18,14 @@ from usvm_cli.training import predictions_for, stratified_folds
 # The rows are resampled in up to so many blocks, which is as good as resampling them one by one.
 _BOOTSTRAP_BLOCKS = 1000
 
-# There are fewer bootstrap samples as the rows grow, since a choice on many rows is hardly biased.
+# The number of bootstrap samples times the number of rows. There are fewer samples as the rows
+# grow, since a choice on many rows is hardly biased.
 _BOOTSTRAP_WORK = 2e5
+
+# The least number of bootstrap samples, however many the rows.
 _FEWEST_SAMPLES = 20
+
+# The greatest number of bootstrap samples, however few the rows.
 _MOST_SAMPLES = 200
 
 
@@ -55,12 +60,13 @@ def difference(
     second: Sequence[Predictions],
 ) -> Difference:
     """Return the first model's metric less the second's, given their predictions on each split."""
-    whole, left_out = [], []
+    differences = []
+    replicates = []
     for split, ours, theirs in zip(splits, first, second, strict=True):
-        whole.append(ours.score(metric) - theirs.score(metric))
+        differences.append(ours.score(metric) - theirs.score(metric))
         fold_of = split.fold_of
-        left_out.append(ours.jackknife(metric, fold_of) - theirs.jackknife(metric, fold_of))
-    return Difference.over_folds(float(np.mean(whole)), np.array(left_out))
+        replicates.append(ours.jackknife(metric, fold_of) - theirs.jackknife(metric, fold_of))
+    return Difference.over_folds(float(np.mean(differences)), np.array(replicates))
 
 
 def optimism(metric: Metric, ranked: Sequence[Predictions]) -> float:
@@ -86,4 +92,7 @@ def optimism(metric: Metric, ranked: Sequence[Predictions]) -> float:
         first, chosen = (ranked[i].scores_under(metric, block_of, left_out) for i in (0, winner))
         excesses[winners == winner] = first - chosen
     defined = excesses[~np.isnan(excesses)]
-    return sign * max(sign * float(defined.mean()), 0.0) if len(defined) else 0.0
+    if not len(defined):
+        return 0.0
+    # Being chosen can only have flattered a score.
+    return sign * max(sign * float(defined.mean()), 0.0)

@@ -15,21 +15,45 @@ from usvm_cli.settings import Requested, Settings, rounded
 from usvm_cli.targets import RealValues
 from usvm_cli.training import gamma_for
 
+# A grid with more points than this is refused.
 MOST_POINTS = 10_000
-_MANY_CLASSES, _WIDE = 5, 100  # on narrower rows, no plane parts a class from all the rest
-_STEPS = {"cost": 10.0, "gamma": 4.0}  # between neighbours, along the axes that can grow
+
+# One-against-rest is tried beside one-against-one from this many classes.
+_MANY_CLASSES = 5
+
+# It also needs this many features. With fewer, no plane parts a class from all the rest.
+_MANY_FEATURES = 100
+
+# The ratio of neighbouring values, along each axis on which the grid can grow.
+_STEPS = {"cost": 10.0, "gamma": 4.0}
+
+# A new value within this fraction of one that was tried counts as tried.
+_SAME_VALUE = 0.1
+
+# The least value that the grid may grow to, and the least variance that a gamma is derived from.
+_SMALLEST = 1e-30
+
+# The greatest such value and variance.
+_LARGEST = 1e30
 
 # The widths of SVR's tube to try, as multiples of the default: a tenth of the targets' spread.
 _EPSILON_FACTORS = (0.1, 0.3, 3.0, 6.0)
 
+# The values to try for each setting.
 Grid = dict[str, list[Any]]
+
+# One value for each setting of a grid.
 Point = dict[str, Any]
 
 
 def points_of(grid: Grid) -> list[Point]:
+    """Return every combination of the grid's values."""
     size = math.prod(map(len, grid.values()))
     if size > MOST_POINTS:
-        raise InputError(f"the grid has {size:,} points, and the limit is {MOST_POINTS:,}.")
+        raise InputError(
+            f"the grid has {size:,} points, and the limit is {MOST_POINTS:,}; "
+            "give --grid fewer values."
+        )
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
@@ -49,9 +73,10 @@ def default_points(
     scales: list[str] = [settings.scale]
     may_scale = has_coordinates and "scale" not in fixed and settings.scale == "none"
     if may_scale and scales_differ(data.points[data.labelled]):
-        # Standardising makes much of the rare features of sparse rows.
+        # Standardising inflates the rare features of sparse rows, so those try maxabs too.
         scales += ["standard"] if isinstance(data.points, np.ndarray) else ["standard", "maxabs"]
-    found, spared = [], {*fixed, *ineffective_settings(formulation_for(data, settings))}
+    points = []
+    not_searched = {*fixed, *ineffective_settings(formulation_for(data, settings))}
     for scale in scales:
         grid = {"scale": [scale]} if len(scales) > 1 else {}
         if has_coordinates:
@@ -59,56 +84,70 @@ def default_points(
         else:
             gamma = _gamma_of_matrix(data)
         axes = kernel_of(settings).grid(gamma)
-        if isinstance(data.target, RealValues):  # the costs have their unit
+        if isinstance(data.target, RealValues):  # a cost is in the unit of the targets
             usual, *higher = formulation_for(data, settings).default_costs(data)
             costs = [cost * usual for cost in axes["cost"]]
             axes["cost"] = costs + [cost for cost in higher if cost > max(costs)]
             axes["epsilon"] = [settings.epsilon]
-        if schemes := _schemes(data, settings):
+        if schemes := _multiclass_schemes(data, settings):
             axes = {"multiclass": schemes} | axes
-        grid |= {name: values for name, values in axes.items() if name not in spared}
-        found += points_of(grid)
-    return found
+        grid |= {name: values for name, values in axes.items() if name not in not_searched}
+        points += points_of(grid)
+    return points
 
 
 def _gamma_of_matrix(data: Dataset) -> float:
-    """One over the variance of the points behind it."""
+    """Return one over the variance of the points behind a precomputed kernel matrix."""
     assert data.serials is not None
     rows = sample_of(data.points, np.arange(len(data)))
     square = data.points[np.ix_(rows, data.serials[rows])]
-    return 1 / float(np.clip(square.diagonal().mean() - square.mean(), 1e-30, 1e30))
+    return 1 / float(np.clip(square.diagonal().mean() - square.mean(), _SMALLEST, _LARGEST))
 
 
-def _schemes(data: Dataset, settings: Settings) -> list[str]:
-    """Both, with `train`'s own first, where either may win."""
+def _multiclass_schemes(data: Dataset, settings: Settings) -> list[str]:
+    """Return both schemes, with `train`'s choice first, if either may win; otherwise none."""
     if settings.multiclass == "rest":
         return ["rest", "pairs"]
-    matters = len(data.classes) >= _MANY_CLASSES and len(data.features) >= _WIDE
-    return ["pairs", "rest"] if matters else []
+    if len(data.classes) >= _MANY_CLASSES and len(data.features) >= _MANY_FEATURES:
+        return ["pairs", "rest"]
+    return []
 
 
 def refinements(best: Point) -> list[Point]:
-    """The points that vary what hardly interacts with the rest, and so is searched last."""
+    """Return the best point with other values of epsilon, if it has one.
+
+    Epsilon hardly interacts with the other settings, so it is searched last and alone.
+    """
     if not best.get("epsilon"):
         return []
     return [best | {"epsilon": rounded(best["epsilon"] * factor)} for factor in _EPSILON_FACTORS]
 
 
 def beyond(points: list[Point], losses: list[float]) -> list[Point]:
-    """The points one step past each edge of the grid that is better than all the rest of it."""
+    """Return the points one step past an edge of the grid that beats all the rest of it.
+
+    Only one axis grows at a time, and only at the best point's scale. The list is empty if no
+    edge wins.
+    """
     best = points[int(np.argmin(losses))]
-    scale, pairs = best.get("scale"), zip(points, losses, strict=True)
-    alike = [(point, loss) for point, loss in pairs if point.get("scale") == scale]
+    least_loss = min(losses)
+    same_scale = [
+        (point, loss)
+        for point, loss in zip(points, losses, strict=True)
+        if point.get("scale") == best.get("scale")
+    ]
     for name, step in _STEPS.items():
-        values = sorted({point[name] for point, _ in alike if name in point})
-        if len(values) < 2 or any(
-            loss <= min(losses) for point, loss in alike if point[name] != best[name]
-        ):
+        values = sorted({point[name] for point, _ in same_scale if name in point})
+        if len(values) < 2:
             continue
-        # A gap in an axis, as on the way to cost 1, is an edge too.
+        if any(loss <= least_loss for point, loss in same_scale if point[name] != best[name]):
+            continue  # another value on this axis does as well
+        # Both neighbours are considered, since an axis may skip steps, as on the way to cost 1.
         for value in (best[name] * step, best[name] / step):
-            value = rounded(value) if rounded(best[name]) == best[name] else value
-            if not np.isclose(values, value, rtol=0.1, atol=0).any() and 1e-30 <= value <= 1e30:
-                edge = {repr(point): point for point, _ in alike if point[name] == best[name]}
+            if rounded(best[name]) == best[name]:
+                value = rounded(value)
+            was_tried = np.isclose(values, value, rtol=_SAME_VALUE, atol=0).any()
+            if not was_tried and _SMALLEST <= value <= _LARGEST:
+                edge = {repr(point): point for point, _ in same_scale if point[name] == best[name]}
                 return [point | {name: value} for point in edge.values()]
     return []

@@ -12,33 +12,44 @@ from usvm_cli.runtime import Job
 from usvm_cli.solvers import Plan, Solver
 from usvm_cli.studies.primal_check import PrimalCheck, solve_primal
 
+# The error allowed for a float64 sum, as a fraction of its terms' magnitudes.
+_SUM_ROUNDING = 1e-14
+
+# The error allowed for a score that was left in float32, as a fraction of its terms' magnitudes.
+_FLOAT32_SCORE_ERROR = 1e-6
+
+# The relative error allowed for an objective that rests on such scores.
+_FLOAT32_OBJECTIVE_ERROR = 1e-5
+
 
 class Recovery(NamedTuple):
     """Where the free multipliers of one kind put a threshold (the paper's equation 14)."""
 
-    threshold: int
+    threshold: int  # its index
     kind: str  # alpha, mu or nu
-    multipliers: int
-    range: tuple[float, float]
+    multipliers: int  # how many are free
+    range: tuple[float, float]  # the least and the greatest threshold that they imply
 
 
 @dataclass(frozen=True, slots=True)
 class MachineAudit:
+    """What the audit computed for one machine."""
+
     certificate: Certificate  # at the model's own thresholds
     w_error_bound: float
-    figure_error: float  # of the stored thresholds and |w|^2
+    stored_value_error: float  # the greatest error of the stored thresholds and |w|^2
     recoveries: list[Recovery]
     primal: PrimalCheck | None  # None when the problem is too large
 
     def scaled(self, unit: float) -> "MachineAudit":
-        """For margins and costs that are `unit` times as large."""
+        """Return the audit for margins and costs that are `unit` times as large."""
         recoveries = [
-            one._replace(range=(one.range[0] * unit, one.range[1] * unit))
-            for one in self.recoveries
+            recovery._replace(range=(recovery.range[0] * unit, recovery.range[1] * unit))
+            for recovery in self.recoveries
         ]
-        primal = self.primal and PrimalCheck(
-            self.primal.solver, self.primal.objective * unit**2, self.primal.distance * unit
-        )
+        primal = self.primal
+        if primal is not None:
+            primal = PrimalCheck(primal.solver, primal.objective * unit**2, primal.distance * unit)
         return replace(
             self, certificate=self.certificate.scaled(unit), recoveries=recoveries, primal=primal
         )
@@ -46,26 +57,35 @@ class MachineAudit:
 
 def audit_machine(
     problem: HingeProblem,
-    claim: tuple[Certificate, float],
+    stored: Certificate,
+    offset: float,
     alpha: Floats,
-    second: bool,
+    solves_primal: bool,
     tolerance: float,
     job: Job,
 ) -> MachineAudit:
-    """`claim` is the stored certificate and its score offset. A QP solver gives the `second`."""
-    primal = solve_primal(problem, alpha, job.monitor) if second else None
-    scores, (stored, offset) = problem.scores(alpha), claim
+    """Certify the multipliers `alpha` afresh, and compare the result with the stored certificate.
+
+    The model's scores exceed the problem's by `offset`. With `solves_primal`, a general QP solver
+    gives a second opinion.
+    """
+    primal = solve_primal(problem, alpha, job.monitor) if solves_primal else None
+    scores = problem.scores(alpha)
     certificate = assess(problem, alpha, scores, stored.thresholds - offset).shifted(offset)
-    doubt = certificate.w_error_bound
+    w_error = certificate.w_error_bound
     if certificate.gap <= tolerance < certificate.distance < np.inf:
-        doubt = min(doubt, _measured_doubt(problem, alpha, tolerance, job))
+        w_error = min(w_error, _measured_w_error(problem, alpha, tolerance, job))
     recoveries = _recoveries(problem, alpha, scores + offset)
-    error = _figure_error(problem, alpha, stored, certificate, offset)
-    return MachineAudit(certificate, doubt, error, recoveries, primal)
+    error = _stored_value_error(problem, alpha, stored, certificate, offset)
+    return MachineAudit(certificate, w_error, error, recoveries, primal)
 
 
-def _measured_doubt(problem: HingeProblem, alpha: Floats, tolerance: float, job: Job) -> float:
-    """Format 1 did not bound the error of w. Where the bounds fall short, solve on and see."""
+def _measured_w_error(problem: HingeProblem, alpha: Floats, tolerance: float, job: Job) -> float:
+    """Solve further from `alpha`, and return how far w moves as a fraction of its length.
+
+    Models of format 1 were trained without a bound on the error of w, so the certificate's bound
+    can be too loose for a w that is in fact accurate.
+    """
     if np.isinf(problem.cost.max()):
         return np.inf
     solver = Solver(
@@ -73,36 +93,46 @@ def _measured_doubt(problem: HingeProblem, alpha: Floats, tolerance: float, job:
     )
     better = solver.best_effort(problem, tolerance, alpha)
     change = problem.sign * (better.alpha - alpha)
-    distance = float(change @ (better.scores - problem.scores(alpha)))
-    return (abs(distance) / max(better.certificate.squared_norm, 1e-300)) ** 0.5
+    squared_distance = float(change @ (better.scores - problem.scores(alpha)))
+    return (abs(squared_distance) / max(better.certificate.squared_norm, 1e-300)) ** 0.5
 
 
-def _figure_error(
-    problem: HingeProblem, alpha: Floats, stored: Certificate, found: Certificate, offset: float
+def _stored_value_error(
+    problem: HingeProblem, alpha: Floats, stored: Certificate, computed: Certificate, offset: float
 ) -> float:
-    """Each beyond what rounding explains, in units of the margin and of |w|^2."""
+    """Return the greatest error of the stored thresholds and |w|^2, beyond their rounding.
+
+    A threshold's error is in units of the margin, and that of |w|^2 is relative.
+    """
     sizes = problem.matrix.sizes[problem.row]
-    reach = float(alpha @ sizes) * sizes.max()  # of the sums that make a score
-    rounding = 1e-14 * (reach + abs(offset))
+    score_bound = float(alpha @ sizes) * sizes.max()  # no partial sum of a score is greater
+    rounding = _SUM_ROUNDING * (score_bound + abs(offset))
     shift_allowed: Floats | float = rounding
-    norm_allowed = (rounding + 1e-14) * alpha.sum()  # it is what is left of a sum of margins
+    # |w|^2 is a sum of the margins weighted by the multipliers, so it inherits their rounding.
+    norm_allowed = (rounding + _SUM_ROUNDING) * alpha.sum()
     if not problem.is_linear:
         # Training leaves in float32 the scores that cannot move the gap. The objectives rest on
         # them too, and so do the ends of a wide interval.
-        shift_allowed = rounding + np.minimum((found.highest - found.lowest) / 2, 1e-6 * reach)
-        norm_allowed += 1e-5 * abs(found.dual)
-    shifts = np.abs(stored.thresholds - (found.lowest + found.highest) / 2) - shift_allowed
-    norm = abs(stored.squared_norm - found.squared_norm) - norm_allowed
-    return max(float(shifts.max()), norm / (found.squared_norm + 1e-300), 0.0)
+        half_widths = (computed.highest - computed.lowest) / 2
+        shift_allowed = rounding + np.minimum(half_widths, _FLOAT32_SCORE_ERROR * score_bound)
+        norm_allowed += _FLOAT32_OBJECTIVE_ERROR * abs(computed.dual)
+    shifts = np.abs(stored.thresholds - (computed.lowest + computed.highest) / 2) - shift_allowed
+    norm_error = abs(stored.squared_norm - computed.squared_norm) - norm_allowed
+    return max(float(shifts.max()), norm_error / (computed.squared_norm + 1e-300), 0.0)
 
 
 def _recoveries(problem: HingeProblem, alpha: Floats, scores: Floats) -> list[Recovery]:
-    free, implied = (alpha > 0) & (alpha < problem.cost), scores - problem.target
-    labelled, positive = ~problem.walls, problem.sign > 0
+    """Return a Recovery for each threshold and each kind of multiplier that has free ones there."""
+    is_free = (alpha > 0) & (alpha < problem.cost)
+    implied_thresholds = scores - problem.target
+    labelled = ~problem.walls
+    positive = problem.sign > 0
     kinds = {"alpha": labelled, "mu": ~labelled & positive, "nu": ~labelled & ~positive}
-    return [
-        Recovery(threshold, kind, len(values), (float(values.min()), float(values.max())))
-        for threshold, group in enumerate(problem.groups)
-        for kind, members in kinds.items()
-        if len(values := implied[group][(free & members)[group]])
-    ]
+    recoveries = []
+    for threshold, group in enumerate(problem.groups):
+        for kind, members in kinds.items():
+            values = implied_thresholds[group][(is_free & members)[group]]
+            if len(values):
+                extent = float(values.min()), float(values.max())
+                recoveries.append(Recovery(threshold, kind, len(values), extent))
+    return recoveries

@@ -9,35 +9,47 @@ from usvm_cli.data import Dataset
 from usvm_cli.runtime import Job
 from usvm_cli.training import Fold, Outcome, Workspace, geometry, validation
 
-_MOST_AT_ONCE = 4  # geometries; more would add memory and no speed
+# How many geometries run at a time. More would add memory and no speed.
+_MOST_AT_ONCE = 4
 
-# Given each geometry's data and folds, returns the outcome of every trial of every fold.
+# The bytes that a workspace takes for each entry of its float32 kernel matrix.
+_BYTES_PER_KERNEL_VALUE = 4
+
+# The bytes that a workspace is estimated to take for each stored value of the points.
+_BYTES_PER_POINT_VALUE = 36
+
+# Given each geometry's data and folds, a Runner returns the outcome of every trial of every fold.
+# A geometry is the settings that decide the kernel matrix, so its trials can share a workspace.
 Runner = Callable[[list[tuple[Dataset, list[Fold]]], Job], list[list[Outcome]]]
 
 
-class Here:
-    """Several geometries at a time where their kernel matrices fit, so that no thread idles.
+class LocalRunner:
+    """A Runner that takes several geometries at a time if they fit, so that no thread idles.
 
-    Where they all fit, they are kept for the next call.
+    If all their workspaces fit in the cache together, they are kept for the next call.
     """
 
     def __init__(self) -> None:
-        self._kept: dict[tuple[object, ...], Workspace | None] = {}
+        self._workspaces: dict[tuple[object, ...], Workspace | None] = {}
 
     def __call__(self, work: list[tuple[Dataset, list[Fold]]], job: Job) -> list[list[Outcome]]:
-        each = max(4 * len(data) ** 2 + 36 * data.points.size for data, _ in work)
-        batches = spans(len(work), int(np.clip(job.cache_bytes // each, 1, _MOST_AT_ONCE)))
+        bytes_each = max(_workspace_bytes(data) for data, _ in work)
+        batches = spans(len(work), int(np.clip(job.cache_bytes // bytes_each, 1, _MOST_AT_ONCE)))
         keys = [(data, geometry(folds[0].trials[0].settings)) for data, folds in work]
-        self._kept = {key: self._kept[key] for key in keys if key in self._kept}
+        self._workspaces = {key: self._workspaces[key] for key in keys if key in self._workspaces}
         outcomes = []
         for number, batch in enumerate(batches, start=1):
+            tasks = []
             for key, (data, folds) in zip(keys[batch], work[batch], strict=True):
-                self._kept[key] = self._kept.get(key) or validation.shared_by(folds, data, job)
-            own = [
-                (*one, self._kept[key]) for key, one in zip(keys[batch], work[batch], strict=True)
-            ]
-            part = job.named(f"{job.monitor.task}, part {number} of {len(batches)}")
-            outcomes += validation.run_folds(own, part)
-            if each * len(work) > job.cache_bytes:
-                self._kept, own = {}, []
+                if not self._workspaces.get(key):
+                    self._workspaces[key] = validation.shared_by(folds, data, job)
+                tasks.append((data, folds, self._workspaces[key]))
+            batch_job = job.named(f"{job.monitor.task}, part {number} of {len(batches)}")
+            outcomes += validation.run_folds(tasks, batch_job)
+            if bytes_each * len(work) > job.cache_bytes:
+                self._workspaces = {}
         return outcomes
+
+
+def _workspace_bytes(data: Dataset) -> int:
+    return _BYTES_PER_KERNEL_VALUE * len(data) ** 2 + _BYTES_PER_POINT_VALUE * data.points.size

@@ -5,10 +5,10 @@ import numpy as np
 from usvm_cli.model import Metric, Predictions, jackknife_error
 from usvm_cli.studies.cross_validation import CrossValidation
 
-# A smaller fold rules out little, and its search is quick anyway.
+# The fewest rows of a fold that screens. With fewer, it rules out little and the search is quick.
 _LEAST_ROWS = 150
 
-# A metric that turns on a rare class is mostly chance until the fold has so many rows of it.
+# A metric that depends on a rare class is mostly chance until the fold has so many rows of it.
 _LEAST_RARE_ROWS = 30
 
 # The standard error of a difference is a jackknife's over so many blocks of the fold's rows.
@@ -19,7 +19,7 @@ _STANDARD_ERRORS = 2.5
 
 
 def can_screen(split: CrossValidation, metric: Metric) -> bool:
-    """Whether the first fold holds enough independent rows to rule anything out."""
+    """Return whether the first fold holds enough independent rows to rule anything out."""
     data, rows = split.data, split.folds[0]
     if len(rows) < _LEAST_ROWS:
         return False
@@ -31,11 +31,11 @@ def can_screen(split: CrossValidation, metric: Metric) -> bool:
 
 
 def are_hopeless(metric: Metric, candidates: list[Predictions]) -> list[bool]:
-    """Say which are worse than the best of them, by far more than chance explains."""
+    """Return, for each, whether it is worse than the best by far more than chance explains."""
     losses = np.array([metric.loss(each.score(metric)) for each in candidates])
     if not candidates or np.isnan(losses).any():
         return [False] * len(candidates)
     block_of = candidates[0].blocks(_BLOCKS)
-    left_out = np.array([each.jackknife(metric, block_of) for each in candidates])
-    errors = np.array([jackknife_error(line) for line in left_out - left_out[losses.argmin()]])
+    replicates = np.array([each.jackknife(metric, block_of) for each in candidates])
+    errors = np.array([jackknife_error(row) for row in replicates - replicates[losses.argmin()]])
     return (losses - losses.min() > _STANDARD_ERRORS * errors).tolist()

@@ -15,16 +15,21 @@ from usvm_cli.model import BesideConstant, Difference, Metric, Reading, is_usele
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Requested
 from usvm_cli.studies import aims, cross_validation, grids, screening
-from usvm_cli.studies.candidates import Candidate, along_path, candidates_at
+from usvm_cli.studies.candidates import Candidate, candidates_at, warm_start_order
 from usvm_cli.studies.cross_validation import CrossValidation
 from usvm_cli.studies.grids import Grid, Point
-from usvm_cli.studies.running import Here, Runner
+from usvm_cli.studies.running import LocalRunner, Runner
 from usvm_cli.training import Scored, calibration, ranking, validation
 
 # How many steps the search may take past the edges of the default grid.
 _MOST_GROWTH = 6
 
-# What each candidate says of the folds that it has been through.
+# The folds that a step of the search runs. Screening runs the first before the others.
+_ALL_FOLDS = slice(None)
+_FIRST_FOLD = slice(1)
+_LATER_FOLDS = slice(1, None)
+
+# Each candidate's outputs on the held-out rows of every fold that it has been through.
 _Readings = dict[Candidate, list[Reading]]
 
 
@@ -41,9 +46,16 @@ class Search:
         run: Runner | None = None,
         screens: bool = True,
     ) -> None:
-        """`datasets` has one entry for each universum of the grid, or else one under None."""
-        self._datasets, self._job = datasets, job
-        self._run, self._screens = run or Here(), screens
+        """Prepare the folds and the metric. Nothing is fitted until `run`.
+
+        `datasets` has one entry for each universum of the grid, or else one under None. The folds
+        run in this process unless `run` is given. With `screens`, the first fold may rule
+        candidates out.
+        """
+        self._datasets = datasets
+        self._job = job
+        self._runner = run or LocalRunner()
+        self._screens = screens
         self._data = data = next(iter(datasets.values()))
         # The model's own defaults are settled once, so that no point of the grid changes them.
         self._requested = training.with_model_defaults(requested, data)
@@ -57,6 +69,7 @@ class Search:
         self._start(ranking.is_lopsided(data))
 
     def _start(self, has_rare_class: bool) -> None:
+        """Choose the metric, and forget any candidates that were tried."""
         data, formulation = self._data, self._formulation
         name = self._asked_metric or aims.default_metric(data, formulation, has_rare_class)
         self.metric = Metric.of(name, formulation.target(data), self._settings)
@@ -65,19 +78,21 @@ class Search:
 
     @property
     def ranking(self) -> list[Candidate]:
-        """Of those requested, the best first."""
+        """The requested candidates that went through every fold, with the best first."""
         return [candidate for candidate in self._ranked if candidate.requested]
 
     @property
     def best_plain(self) -> Candidate | None:
-        plain = (one for one in self._ranked if one.is_plain and self._formulation.classifies)
-        return next(plain, None)
+        """The best plain SVM, if the models are classifiers."""
+        if not self._formulation.classifies:
+            return None
+        return next((candidate for candidate in self._ranked if candidate.is_plain), None)
 
     @property
     def gain(self) -> Difference | None:
-        """Of the winner over the best plain SVM, unless no other kind of model was tried."""
+        """The winner's score less the best plain SVM's, or None if only one kind was tried."""
         plain, best = self.best_plain, self.ranking[0]
-        if plain is None or all(one.is_plain for one in self.candidates):
+        if plain is None or all(candidate.is_plain for candidate in self.candidates):
             return None
         splits = [self._splits[best.universum]]
         return cross_validation.difference(self.metric, splits, [best.held_out], [plain.held_out])
@@ -86,8 +101,9 @@ class Search:
     def estimate(self) -> BesideConstant:
         """What the winner should score on new rows, free of its luck on these."""
         ranked = [candidate.held_out for candidate in self.ranking]
-        seen = BesideConstant.of(ranked[0], self.metric)
-        return seen._replace(score=seen.score - cross_validation.optimism(self.metric, ranked))
+        observed = BesideConstant.of(ranked[0], self.metric)
+        optimism = cross_validation.optimism(self.metric, ranked)
+        return observed._replace(score=observed.score - optimism)
 
     @property
     def is_useless(self) -> bool:
@@ -98,59 +114,78 @@ class Search:
 
     @property
     def failed(self) -> list[Candidate]:
-        return [one for one in self.candidates if one.requested and one.failure]
+        """The requested candidates that could not be fitted or scored."""
+        return [
+            candidate for candidate in self.candidates if candidate.requested and candidate.failure
+        ]
 
     @property
     def dropped(self) -> list[Candidate]:
-        return [one for one in self.candidates if one.requested and one.dropped]
+        """The requested candidates that the first fold ruled out."""
+        return [
+            candidate for candidate in self.candidates if candidate.requested and candidate.dropped
+        ]
 
     @property
     def _ranked(self) -> list[Candidate]:
-        scored = (one for one in self.candidates if not (one.failure or one.dropped))
+        """The candidates that went through every fold, baselines included, with the best first."""
+        scored = (
+            candidate
+            for candidate in self.candidates
+            if not (candidate.failure or candidate.dropped)
+        )
         return sorted(scored, key=lambda candidate: self.metric.loss(candidate.score))
 
     def run(self, grid: Grid, fixed: Collection[str]) -> Self:
-        """Try the user's `grid`; or, if it is empty, one that leaves what is `fixed` alone."""
-        self._try(grid, fixed)
-        if self._fell_to_a_constant():
+        """Search the user's `grid`, or if it is empty a default one over settings not `fixed`."""
+        self._search(grid, fixed)
+        if self._should_retry_with_rare_class():
             self._start(has_rare_class=True)
-            self._try(grid, fixed)
+            self._search(grid, fixed)
         return self
 
-    def _fell_to_a_constant(self) -> bool:
-        """Even a class that is not rare gets ignored if it is hard enough to tell apart."""
+    def _should_retry_with_rare_class(self) -> bool:
+        """Return whether accuracy chose a winner no better than a constant, and weights may help.
+
+        Even a class that is not rare gets ignored if it is hard enough to tell apart.
+        """
         if self._has_rare_class or self._asked_metric or self.metric.name != "accuracy":
             return False
-        if not self.ranking or not aims.class_weights_to_try(
-            self._data, self._formulation, self._requested
-        ):
+        if not self.ranking:
+            return False
+        if not aims.class_weights_to_try(self._data, self._formulation, self._requested):
             return False
         return self.estimate.is_no_better
 
-    def _try(self, grid: Grid, fixed: Collection[str]) -> None:
+    def _search(self, grid: Grid, fixed: Collection[str]) -> None:
+        """Try the grid. A default grid also grows past any edge that wins, and is then refined."""
         if grid:
             self.try_points(self._with_class_weights(grids.points_of(grid), is_default=False))
             return
         points = grids.default_points(self._data, self._requested, self._settings, fixed)
         points = self._with_class_weights(points, is_default=True)
-        for _ in range(_MOST_GROWTH + 1):  # go on past any edge that wins
+        for _ in range(_MOST_GROWTH + 1):
             self.try_points(points)
             tried = [*self.ranking, *self.dropped, *self.failed]
-            losses = [self.metric.loss(one.score) for one in self.ranking]
+            losses = [self.metric.loss(candidate.score) for candidate in self.ranking]
             losses += [math.inf] * (len(tried) - len(losses))
-            if not (points := grids.beyond([one.point for one in tried], losses)):
+            points = grids.beyond([candidate.point for candidate in tried], losses)
+            if not points:
                 break
         if self.ranking:
             self.try_points(grids.refinements(self.ranking[0].point))
 
     def _with_class_weights(self, points: list[Point], is_default: bool) -> list[Point]:
-        """Add balanced costs where they could win. A user's own grid gets them only in need."""
+        """Return the points with and without balanced class weights, where those could win.
+
+        A grid from the user gets them only if a class is rare.
+        """
         if self._has_rare_class:
             wanted = is_default or self._settings.needs_ranking or not self._asked_metric
         else:
-            minds_classes = self._settings.needs_ranking or self.metric.name != "accuracy"
+            balance_matters = self._settings.needs_ranking or self.metric.name != "accuracy"
             is_one_machine = len(self._formulation.machines) == 1
-            wanted = is_default and minds_classes and is_one_machine
+            wanted = is_default and balance_matters and is_one_machine
         weights = aims.class_weights_to_try(self._data, self._formulation, self._requested)
         if not wanted or not weights or "class_weight" in points[0]:
             return points
@@ -162,72 +197,98 @@ class Search:
         ]
 
     def try_points(self, points: list[Point]) -> None:
+        """Add the candidates at these points, and score those that survive screening."""
         candidates = candidates_at(self._datasets, self._requested, points)
         self.candidates += candidates
-        readings: _Readings = {one: [] for one in candidates if not one.failure}
+        readings: _Readings = {candidate: [] for candidate in candidates if not candidate.failure}
         # A calibration takes every fold, so its candidates cannot be judged on the first.
-        calibrates = any(one.trial.settings.calibrates for one in candidates)
+        calibrates = any(candidate.trial.settings.calibrates for candidate in candidates)
         split = next(iter(self._splits.values()))
         if not self._screens or calibrates or not screening.can_screen(split, self.metric):
-            self._finish(readings, slice(None))
+            self._finish(readings, _ALL_FOLDS)
             return
-        self._read(readings, slice(1), "screening")
-        self._screen({one: own for one, own in readings.items() if not one.failure})
-        kept = {one: own for one, own in readings.items() if not (one.dropped or one.failure)}
-        self._finish(kept, slice(1, None))
-        if not self.ranking:  # all of those failed, so the dropped ones return
-            dropped = {one: own for one, own in readings.items() if one.dropped and not one.failure}
-            self._finish(dropped, slice(1, None))
+        self._run_folds(readings, _FIRST_FOLD, "screening")
+        self._screen(_not_failed(readings, dropped=False))
+        self._finish(_not_failed(readings, dropped=False), _LATER_FOLDS)
+        if not self.ranking:  # every survivor failed, so the dropped candidates return
+            self._finish(_not_failed(readings, dropped=True), _LATER_FOLDS)
 
     def _screen(self, readings: _Readings) -> None:
-        """The best plain SVM goes on whatever its score, since it is the baseline."""
+        """Score the candidates on the first fold, and mark the hopeless ones as dropped.
+
+        The plain SVMs are also compared among themselves, so that the best of them goes on as the
+        baseline whatever its score.
+        """
         first_fold = {
-            one: self._splits[one.universum].pooled([reading.decision])
-            for one, (reading,) in readings.items()
+            candidate: self._splits[candidate.universum].pooled([reading.decision])
+            for candidate, (reading,) in readings.items()
         }
-        for one, predictions in first_fold.items():
-            one.score, one.dropped = predictions.score(self.metric), True
-        for race in ([c for c in readings if c.requested], [c for c in readings if c.is_plain]):
-            verdicts = screening.are_hopeless(self.metric, [first_fold[one] for one in race])
-            for one, is_hopeless in zip(race, verdicts, strict=True):
-                one.dropped &= is_hopeless
+        for candidate, predictions in first_fold.items():
+            candidate.score = predictions.score(self.metric)
+            candidate.dropped = True
+        requested = [candidate for candidate in readings if candidate.requested]
+        plain = [candidate for candidate in readings if candidate.is_plain]
+        for rivals in (requested, plain):
+            verdicts = screening.are_hopeless(self.metric, [first_fold[each] for each in rivals])
+            for candidate, is_hopeless in zip(rivals, verdicts, strict=True):
+                if not is_hopeless:
+                    candidate.dropped = False
 
     def _finish(self, readings: _Readings, folds: slice) -> None:
-        self._read(readings, folds, "searching")
-        for candidate, own in readings.items():
+        """Run the candidates' remaining folds, and give each a score or a failure."""
+        self._run_folds(readings, folds, "searching")
+        for candidate, fold_readings in readings.items():
             candidate.dropped = False
+            if candidate.failure:
+                continue
             try:
-                if not candidate.failure:
-                    self._score(candidate, own)
+                self._score(candidate, fold_readings)
             except UsvmError as error:
                 candidate.failure = error
 
-    def _read(self, readings: _Readings, folds: slice, task: str) -> None:
-        """Add what each candidate says of those folds' rows, or mark it as failed."""
-        paths: dict[tuple[Any, ...], list[Candidate]] = {}
-        for candidate in sorted(readings, key=along_path):
-            own = candidate.trial.settings
-            machines = formulation_for(self._datasets[candidate.universum], own).machines
-            key = (candidate.universum, machines[0], len(machines), training.geometry(own))
-            paths.setdefault(key, []).append(candidate)
+    def _run_folds(self, readings: _Readings, folds: slice, task: str) -> None:
+        """Fit those folds, and add to each candidate's readings or mark it as failed."""
+        paths = self._paths(readings)
         work = []
-        for (name, *_), path in paths.items():
-            every = validation.folds_of([one.trial for one in path], self._splits[name].folds)
-            work.append((self._datasets[name], every[folds]))
-        finished = iter(self._run(work, self._job.named(task)) if work else [])
-        for path, (_, own_folds) in zip(paths.values(), work, strict=True):
-            by_trial = zip(*islice(finished, len(own_folds)), strict=True)
+        for path in paths:
+            universum = path[0].universum
+            trials = [candidate.trial for candidate in path]
+            all_folds = validation.folds_of(trials, self._splits[universum].folds)
+            work.append((self._datasets[universum], all_folds[folds]))
+        if not work:
+            return
+        finished = iter(self._runner(work, self._job.named(task)))
+        for path, (_, path_folds) in zip(paths, work, strict=True):
+            by_fold = islice(finished, len(path_folds))
+            by_trial = zip(*by_fold, strict=True)
             for candidate, outcomes in zip(path, by_trial, strict=True):
                 try:
                     readings[candidate] += validation.readings_of(outcomes)
                 except UsvmError as error:
                     candidate.failure = error
 
+    def _paths(self, candidates: Collection[Candidate]) -> list[list[Candidate]]:
+        """Group the candidates into sequences in which each fit can start from the one before.
+
+        The candidates of a path have the same rows, machines and kernel matrix.
+        """
+        paths: dict[tuple[Any, ...], list[Candidate]] = {}
+        for candidate in sorted(candidates, key=warm_start_order):
+            settings = candidate.trial.settings
+            machines = formulation_for(self._datasets[candidate.universum], settings).machines
+            key = (candidate.universum, machines[0], len(machines), training.geometry(settings))
+            paths.setdefault(key, []).append(candidate)
+        return list(paths.values())
+
     def _score(self, candidate: Candidate, readings: list[Reading]) -> None:
+        """Set the candidate's predictions, score and deviation from its readings of every fold."""
         split = self._splits[candidate.universum]
-        by_fold = [Scored(*pair) for pair in zip(split.folds, readings, strict=True)]
+        by_fold = [
+            Scored(rows, reading) for rows, reading in zip(split.folds, readings, strict=True)
+        ]
         decisions = calibration.decide_across_folds(split.data, candidate.trial.settings, by_fold)
-        if self.metric.class_count > 2:  # no metric needs them, and there is one for each class
+        if self.metric.class_count > 2:
+            # No metric of many classes needs the scores, and they take a column for each class.
             decisions = [each._replace(scores=np.empty(0)) for each in decisions]
         candidate.predictions = split.pooled(decisions)
         candidate.score = candidate.predictions.score(self.metric)
@@ -239,12 +300,13 @@ class Search:
         candidate.deviation = split.deviation(candidate.predictions, self.metric)
 
     def refit(self) -> training.Trained:
-        """The best candidate that can be certified on all the rows."""
+        """Train on all the rows, and return the best candidate that can be certified there."""
         for best in self.ranking:
-            data, (settings, share) = self._datasets[best.universum], best.trial
+            data = self._datasets[best.universum]
+            settings, cost_multiplier = best.trial
             try:
                 return training.train(
-                    data, Requested.exactly(settings), self._job, share, scores_folds=True
+                    data, Requested.exactly(settings), self._job, cost_multiplier, scores_folds=True
                 )
             except NotCertifiedError as error:
                 if self._job.monitor.expired:
@@ -252,4 +314,15 @@ class Search:
                 best.failure = error
         failure = self.failed[0].failure
         assert failure
-        raise failure.at("every point of the grid failed") if len(self.failed) > 1 else failure
+        if len(self.failed) > 1:
+            raise failure.at("every point of the grid failed")
+        raise failure
+
+
+def _not_failed(readings: _Readings, dropped: bool) -> _Readings:
+    """Return the readings of the candidates that have not failed, and are or are not dropped."""
+    return {
+        candidate: fold_readings
+        for candidate, fold_readings in readings.items()
+        if not candidate.failure and candidate.dropped == dropped
+    }

@@ -1,4 +1,4 @@
-"""The features that weigh most in a linear model's answers."""
+"""The features that weigh most in a linear model's predictions."""
 
 import numpy as np
 
@@ -8,21 +8,30 @@ from usvm_cli.model import Model
 
 
 def heaviest(model: Model, top: int) -> dict[str, list[tuple[str, float]]]:
-    """For each class, or each way that one score can go: its features by name, with weights."""
-    found = {}
+    """Return the names and weights of up to `top` features that most favour each class.
+
+    For a regression or ranks, the keys are "higher" and "lower" instead of classes.
+    """
+    features = {}
     for name, weights in _directions(model).items():
-        places = np.argsort(-weights, kind="stable")[: min(top, np.count_nonzero(weights > 0))]
-        titles = model.features.columns.titles(model.features.indices[places])
-        found[name] = list(zip(titles, weights[places].tolist(), strict=True))
-    return found
+        count = min(top, np.count_nonzero(weights > 0))
+        indices = np.argsort(-weights, kind="stable")[:count]
+        titles = model.features.columns.titles(model.features.indices[indices])
+        features[name] = list(zip(titles, weights[indices].tolist(), strict=True))
+    return features
 
 
 def _directions(model: Model) -> dict[str, Floats]:
-    """A class of many pairs has the mean of its machines' w, each turned in its favour."""
-    scheme, count, w = model.formulation.scheme, len(model.classes), model.weights
+    """Return the direction in feature space that favours each class, or a higher or lower score.
+
+    With one machine for each pair, it is the mean of the class's w, each signed in its favour.
+    """
+    scheme = model.formulation.scheme
+    w = model.weights
     if scheme in ("value", "ranks"):
         return {"higher": w[0], "lower": -w[0]}
     if scheme != "rest":
-        signs = sides(count)[0]
-        w = signs.T @ w[: signs.shape[0]] / (count - 1)
+        class_count = len(model.classes)
+        signs = sides(class_count)[0]
+        w = signs.T @ w[: signs.shape[0]] / (class_count - 1)
     return dict(zip(model.target.words, w, strict=False))
