@@ -1,6 +1,7 @@
-"""A model's answers against the truth: confusions, and whichever curves it has."""
+"""The picture of `evaluate`: a confusion matrix, and whichever curves the model has."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,130 +13,182 @@ from usvm_cli.plots import style
 from usvm_cli.plots.regression import draw_regression
 from usvm_cli.studies.judging import Judged
 
-_MOST_COUNTS, _MOST_NAMES = 26, 50  # classes, up to which each cell or each class has its text
-_BINS, _FEWEST = 10, 5  # and the rows of one that is worth drawing
-_CHANCE: dict[str, Any] = {"color": "0.6", "linestyle": "dashed", "linewidth": 1.0}
+# Up to this many classes, each cell of the confusion matrix shows its count.
+_MOST_CLASSES_WITH_COUNTS = 26
+
+# The most classes that are named along an axis of the confusion matrix.
+_MOST_NAMES = 50
+
+# A class's name with more characters than this is shortened.
+_LONGEST_NAME = 15
+
+# The reliability diagram divides the probabilities into this many bins of equal width.
+_BINS = 10
+
+# A bin with fewer rows than this is not drawn, unless no bin has more.
+_FEWEST_ROWS_IN_BIN = 5
+
+# The width in inches of a curve's panel, and the least width of the confusion matrix.
+_PANEL_WIDTH = 4.2
+
+# The style of the line that a curve is compared with: chance, or perfect calibration.
+_REFERENCE_LINE: dict[str, Any] = {"color": "0.6", "linestyle": "dashed", "linewidth": 1.0}
+
+
+class _Positives(NamedTuple):
+    """The weighted counts of true and false positives.
+
+    The arrays follow a falling threshold from no rows to all rows. The last two fields are for
+    the model's own predictions.
+    """
+
+    true: Floats
+    false: Floats
+    model_true: float
+    model_false: float
 
 
 def draw_judgement(judged: Judged) -> Figure:
-    model, size = judged.model, len(judged.model.target.predictable)
-    if not size:
-        figure, scored = (
-            Figure(figsize=(6.4, 5.4), layout="constrained"),
-            judged.predictions.weights > 0,
-        )
-        draw_regression(
-            figure.subfigures(squeeze=False)[0, 0],
-            model,
-            judged.predictions.truth[scored],
-            judged.predictions.decision.scores[scored],
-        )
+    """Return the figure of a model's predictions against the true labels."""
+    if len(judged.model.target.predictable):
+        figure = _classification_figure(judged)
     else:
-        panels = [_draw_confusion]
-        panels += [_draw_roc, _draw_precision] * (judged.figures.get("auc") is not None)
-        panels += [_draw_reliability] * model.settings.probability
-        first = float(np.clip(0.33 * size + 2, 4.2, 11))
-        widths = [first, *[4.2] * (len(panels) - 1)]
-        figure = Figure(figsize=(max(sum(widths), 6), first + 0.7), layout="constrained")
-        for draw, axes in zip(
-            panels,
-            figure.subplots(1, len(panels), squeeze=False, width_ratios=widths)[0],
-            strict=True,
-        ):
-            axes.set_box_aspect(1)
-            draw(axes, judged)
-    figure.suptitle(model.description, fontsize="medium")
+        figure = _regression_figure(judged)
+    figure.suptitle(judged.model.description, fontsize="medium")
+    return figure
+
+
+def _regression_figure(judged: Judged) -> Figure:
+    figure = Figure(figsize=(6.4, 5.4), layout="constrained")
+    truth, decision, weights, _ = judged.predictions
+    scored = weights > 0
+    panel = figure.subfigures(squeeze=False)[0, 0]
+    draw_regression(panel, judged.model, truth[scored], decision.scores[scored])
+    return figure
+
+
+def _classification_figure(judged: Judged) -> Figure:
+    panels = [_draw_confusion]
+    if judged.figures.get("auc") is not None:
+        panels += [_draw_roc, _draw_precision]
+    if judged.model.settings.probability:
+        panels.append(_draw_reliability)
+    class_count = len(judged.model.target.predictable)
+    matrix_width = float(np.clip(0.33 * class_count + 2, _PANEL_WIDTH, 11))
+    widths = [matrix_width] + [_PANEL_WIDTH for _ in panels[1:]]
+    figure = Figure(figsize=(max(sum(widths), 6), matrix_width + 0.7), layout="constrained")
+    all_axes = figure.subplots(1, len(panels), squeeze=False, width_ratios=widths)[0]
+    for draw, axes in zip(panels, all_axes, strict=True):
+        axes.set_box_aspect(1)
+        draw(axes, judged)
     return figure
 
 
 def _draw_confusion(axes: Axes, judged: Judged) -> None:
+    """Draw the confusion matrix, with each cell shaded by its fraction of the true class."""
     counts = np.array(judged.figures["confusion"])
-    words = [
-        style.as_text(word if len(word) < 16 else f"{word[:14]}…")
-        for word in judged.model.target.words
-    ]
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1)  # the root shows rare confusions
-    size = "medium" if len(words) <= 10 else "x-small"
-    for row, column in zip(*np.nonzero(counts * (len(words) <= _MOST_COUNTS)), strict=True):
-        ink = "white" if shares[row, column] > 0.35 else "black"
-        axes.text(
-            column, row, f"{counts[row, column]:,}", ha="center", va="center", color=ink, size=size
-        )
-    places = range(0, len(words), -(-len(words) // _MOST_NAMES))
-    names = [words[place] for place in places]
-    axes.set_xticks(
-        places, names, size=size, rotation=90 * (sum(map(len, names)) > 25 + len(names))
-    )
-    axes.set_yticks(places, names, size=size)
-    axes.set(xlabel="answer", ylabel="true class", title="Confusions")
+    names = [style.as_text(_shortened(word)) for word in judged.model.target.words]
+    fractions = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    # The square root makes rare confusions visible.
+    axes.imshow(np.sqrt(fractions), cmap="Blues", vmin=0, vmax=1)
+    size = "medium" if len(names) <= 10 else "x-small"
+    if len(names) <= _MOST_CLASSES_WITH_COUNTS:
+        for row, column in zip(*np.nonzero(counts), strict=True):
+            colour = "white" if fractions[row, column] > 0.35 else "black"
+            text = f"{counts[row, column]:,}"
+            axes.text(column, row, text, ha="center", va="center", color=colour, size=size)
+    ticks = range(0, len(names), math.ceil(len(names) / _MOST_NAMES))
+    labels = [names[index] for index in ticks]
+    are_crowded = sum(map(len, labels)) > 25 + len(labels)
+    axes.set_xticks(ticks, labels, size=size, rotation=90 if are_crowded else 0)
+    axes.set_yticks(ticks, labels, size=size)
+    axes.set(xlabel="predicted class", ylabel="true class", title="Confusion matrix")
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
 
 
 def _draw_roc(axes: Axes, judged: Judged) -> None:
-    (hits, misses), (found, wrong) = _counts(judged)
-    axes.plot([0, 1], [0, 1], **_CHANCE)
-    axes.plot(misses / misses[-1], hits / hits[-1], color=style.PALETTE[0])
+    """Draw the ROC curve, with a dot where the model operates."""
+    true, false, model_true, model_false = _positives(judged)
+    axes.plot([0, 1], [0, 1], **_REFERENCE_LINE)
+    axes.plot(false / false[-1], true / true[-1], color=style.PALETTE[0])
     axes.plot(
-        wrong / misses[-1],
-        found / hits[-1],
+        model_false / false[-1],
+        model_true / true[-1],
         "o",
         color=style.PALETTE[1],
-        label="the model's answers",
+        label="the model's operating point",
     )
     axes.set(
         xlabel="false positive rate",
-        ylabel=f"recall of {_positive(judged)}",
+        ylabel=f"recall of {_positive_name(judged)}",
         title=f"ROC, area {judged.measure('auc'):.3f}",
     )
     axes.legend(loc="lower right", frameon=False)
 
 
 def _draw_precision(axes: Axes, judged: Judged) -> None:
-    (hits, misses), (found, wrong) = _counts(judged)
-    axes.axhline(hits[-1] / (hits[-1] + misses[-1]), **_CHANCE)
-    precision = hits[1:] / (hits + misses)[1:]
-    axes.step(hits / hits[-1], np.append(precision[0], precision), color=style.PALETTE[0])
-    axes.plot(found / hits[-1], found / (found + wrong or 1), "o", color=style.PALETTE[1])
-    title = f"Average precision {judged.measure('average_precision'):.3f}"
+    """Draw the precision-recall curve, with a dot where the model operates."""
+    true, false, model_true, model_false = _positives(judged)
+    axes.axhline(true[-1] / (true[-1] + false[-1]), **_REFERENCE_LINE)
+    precision = true[1:] / (true + false)[1:]
+    axes.step(true / true[-1], np.append(precision[0], precision), color=style.PALETTE[0])
+    model_precision = model_true / (model_true + model_false or 1)
+    axes.plot(model_true / true[-1], model_precision, "o", color=style.PALETTE[1])
     axes.set(
-        xlabel=f"recall of {_positive(judged)}", ylabel="precision", title=title, ylim=(-0.05, 1.05)
+        xlabel=f"recall of {_positive_name(judged)}",
+        ylabel="precision",
+        title=f"Average precision {judged.measure('average_precision'):.3f}",
+        ylim=(-0.05, 1.05),
     )
 
 
 def _draw_reliability(axes: Axes, judged: Judged) -> None:
-    """Of the positive class, or among many classes of each row's likeliest."""
+    """Draw observed frequencies against predicted probabilities, with standard errors.
+
+    The probability is that of the positive class, or among many classes of each row's likeliest.
+    """
     truth, decision, weights, _ = judged.predictions
-    logs, count = decision.log_probabilities, len(judged.model.classes)
-    assert logs is not None
-    rows = np.flatnonzero((weights > 0) & (truth < count))
-    about = np.full(len(rows), _positive_place(judged)) if count == 2 else logs[rows].argmax(axis=1)
-    chances, right = np.exp(logs[rows, about]), truth[rows] == about
-    bins = np.minimum(chances * _BINS, _BINS - 1).astype(int)
+    log_probabilities = decision.log_probabilities
+    assert log_probabilities is not None
+    class_count = len(judged.model.classes)
+    rows = np.flatnonzero((weights > 0) & (truth < class_count))
+    if class_count == 2:
+        classes = np.full(len(rows), _positive_index(judged))
+        class_name = _positive_name(judged)
+    else:
+        classes = log_probabilities[rows].argmax(axis=1)
+        class_name = "the likeliest class"
+    probabilities = np.exp(log_probabilities[rows, classes])
+    bins = np.minimum(probabilities * _BINS, _BINS - 1).astype(int)
     sizes = np.bincount(bins)
-    kept = sizes >= min(_FEWEST, sizes.max())
-    stated, seen = (np.bincount(bins, one)[kept] / sizes[kept] for one in (chances, right))
-    errors = np.sqrt(stated * (1 - stated) / sizes[kept])
-    axes.plot([0, 1], [0, 1], **_CHANCE)
-    axes.errorbar(stated, seen, errors, marker="o", color=style.PALETTE[0], elinewidth=0.8)
-    whose = _positive(judged) if count == 2 else "the likeliest class"
+    kept = sizes >= min(_FEWEST_ROWS_IN_BIN, sizes.max())
+    predicted = np.bincount(bins, probabilities)[kept] / sizes[kept]
+    observed = np.bincount(bins, truth[rows] == classes)[kept] / sizes[kept]
+    errors = np.sqrt(predicted * (1 - predicted) / sizes[kept])
+    axes.plot([0, 1], [0, 1], **_REFERENCE_LINE)
+    axes.errorbar(predicted, observed, errors, marker="o", color=style.PALETTE[0], elinewidth=0.8)
     axes.set(
-        xlabel=f"probability of {whose}",
-        ylabel="how often it was so",
+        xlabel=f"probability of {class_name}",
+        ylabel="observed frequency",
         title="Reliability",
         ylim=(-0.05, 1.05),
     )
 
 
-def _counts(judged: Judged) -> tuple[tuple[Floats, Floats], Floats]:
-    """The positives and the others that each boundary takes; and that the model's own does."""
-    positive, (truth, decision, weights, _) = _positive_place(judged), judged.predictions
-    flagged = np.bincount(truth, weights * (decision.classes == positive), 2)
-    return judged.metric("auc").curve(truth, decision, weights), flagged[[positive, 1 - positive]]
+def _positives(judged: Judged) -> _Positives:
+    positive = _positive_index(judged)
+    truth, decision, weights, _ = judged.predictions
+    true, false = judged.metric("auc").curve(truth, decision, weights)
+    predicted_positive = np.bincount(truth, weights * (decision.classes == positive), 2)
+    return _Positives(true, false, predicted_positive[positive], predicted_positive[1 - positive])
 
 
-def _positive_place(judged: Judged) -> int:
+def _positive_index(judged: Judged) -> int:
     return 1 if judged.positive is None else judged.positive
 
 
-def _positive(judged: Judged) -> str:
-    return style.as_text(printable(judged.model.target.words[_positive_place(judged)]))
+def _positive_name(judged: Judged) -> str:
+    return style.as_text(printable(judged.model.target.words[_positive_index(judged)]))

@@ -1,4 +1,4 @@
-"""Predicted values against true ones."""
+"""A regression model, drawn as its predicted values against the true ones."""
 
 import numpy as np
 from matplotlib.figure import SubFigure
@@ -9,13 +9,21 @@ from usvm_cli.plots import style
 
 
 def draw_regression(panel: SubFigure, model: Model, truth: Floats, values: Floats) -> None:
-    axes, epsilon = panel.subplots(), model.settings.epsilon
+    """Draw the predicted `values` against the `truth`, with the diagonal and the tube around it."""
+    axes = panel.subplots()
+    axes.scatter(
+        truth,
+        values,
+        color=style.PALETTE[0],
+        s=style.marker_area(len(truth)),
+        alpha=np.clip(30 / len(truth) ** 0.5, 0.15, 0.9),  # fainter as the points crowd
+        linewidths=0,
+        rasterized=len(truth) > style.MOST_VECTOR_POINTS,
+    )
     ends = np.array([min(truth.min(), values.min()), max(truth.max(), values.max())])
-    size, opacity = np.clip([4000 / len(truth), 30 / len(truth) ** 0.5], (3, 0.15), (24, 0.9))
-    look = {"s": size, "alpha": opacity, "linewidths": 0, "rasterized": len(truth) > 5000}
-    axes.scatter(truth, values, color=style.PALETTE[0], **look)
-    axes.plot(ends, ends, label="exact", **style.BOUNDARY)
-    for side, name in ((-1, "tube"), (1, None)) if epsilon else ():
-        axes.plot(ends, ends + side * epsilon, label=name, **style.TUBE)
-    axes.set(xlabel="true", ylabel="predicted")
+    axes.plot(ends, ends, label="predicted = true", **style.BOUNDARY)
+    if epsilon := model.settings.epsilon:
+        axes.plot(ends, ends - epsilon, label="ε-tube", **style.TUBE)
+        axes.plot(ends, ends + epsilon, **style.TUBE)
+    axes.set(xlabel="true value", ylabel="predicted value")
     panel.legend(**style.LEGEND)
