@@ -125,8 +125,8 @@ def test_batches_may_end_anywhere(usvm, frame, monkeypatch):
     Path("x.csv.gz").write_bytes(gzip.compress(frame.to_csv(index=False).encode()))
     usvm(TRAIN.replace("csv", "csv.gz"))
     expected = usvm.scores("x.csv.gz")
-    monkeypatch.setattr(text, "_OPENING", 100)
-    monkeypatch.setattr(text, "_CHUNK", 37)
+    monkeypatch.setattr(text, "_OPENING_CHARACTERS", 100)
+    monkeypatch.setattr(text, "_CHUNK_CHARACTERS", 37)
     assert usvm.scores("x.csv.gz") == pytest.approx(expected)
 
 

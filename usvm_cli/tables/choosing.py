@@ -13,7 +13,7 @@ from usvm_cli.settings import Requested
 from usvm_cli.tables import survey
 from usvm_cli.tables.batches import Batch
 from usvm_cli.tables.encoding import Encoder
-from usvm_cli.tables.numbers import Numbers
+from usvm_cli.tables.numbers import NumberReader
 from usvm_cli.targets import Target
 
 # How far a row with a new category lies from the others, in units of a column's spread. An RBF
@@ -29,7 +29,7 @@ _PANDAS_INDEX = "__index_level_"
 
 @dataclass
 class ChosenColumns:
-    numbers: Numbers  # has learnt the file's decimal mark from these columns
+    numbers: NumberReader  # has learnt the file's decimal mark from these columns
     columns: list[Column] = field(default_factory=list)
     values: list[np.ndarray] = field(default_factory=list)
     novelty: float | None = None
@@ -69,10 +69,10 @@ def choose_columns(
             continue
         cells = normal[batch.header.require(name, "")]
         try:
-            column, remark = survey.surveyed(
+            column, remark = survey.infer_column(
                 name, cells, declared.get(index), not target.needs_labels
             )
-        except survey.DoubtError as doubt:
+        except survey.DoubtfulColumnError as doubt:
             doubts[name] = str(doubt)
             continue
         if column:

@@ -13,7 +13,7 @@ from usvm_cli.files import row_values
 from usvm_cli.files.source import Source
 from usvm_cli.tables import cells
 from usvm_cli.tables.batches import Batch
-from usvm_cli.tables.numbers import Numbers
+from usvm_cli.tables.numbers import NumberReader
 from usvm_cli.targets import Role, Target
 from usvm_cli.words import folded, listed
 
@@ -31,7 +31,7 @@ class Encoder:
         """`way_out` says what to do about a cell that should be a number and is not."""
         self.table = table
         self.way_out = way_out
-        self.numbers = Numbers(separator)
+        self.numbers = NumberReader(separator)
         self._category_indices: dict[str, dict[str, int]] = {}
         self._unseen: dict[str, Counter[str]] = {}
         self._consequences: dict[str, str] = {}
@@ -130,7 +130,7 @@ class CellReader:
 
 
 def with_weights_and_groups(
-    rows: Dataset, batch: Batch, source: Source, numbers: Numbers
+    rows: Dataset, batch: Batch, source: Source, numbers: NumberReader
 ) -> Dataset:
     """Return the rows with the weights and the groups that are columns of the batch."""
     if source.weights and (index := batch.header.find(source.weights)) is not None:
@@ -139,13 +139,13 @@ def with_weights_and_groups(
         if np.isnan(weights).any():
             row = int(np.isnan(weights).argmax())
             cells.refuse_cell(
-                column, row, source.weights, batch.first_row, "is no weight; give one"
+                column, row, source.weights, batch.first_row, "is not a weight; give one"
             )
         rows = replace(rows, weights=weights)
     if source.groups and (index := batch.header.find(source.groups)) is not None:
         words = cells.words(batch[index], source.groups)
-        if words.keys[0] == "":
+        if words.has_missing:
             row = int(words.of_row.argmin())
-            cells.refuse_cell(batch[index], row, source.groups, 1, "is no group; give one")
+            cells.refuse_cell(batch[index], row, source.groups, 1, "is not a group; give one")
         rows = replace(rows, groups=row_values.numbered(words.of_row))
     return rows

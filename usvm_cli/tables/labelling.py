@@ -9,7 +9,7 @@ from usvm_cli.formulations import formulation_of
 from usvm_cli.settings import Requested
 from usvm_cli.tables import cells, survey
 from usvm_cli.tables.batches import Batch
-from usvm_cli.tables.numbers import Numbers
+from usvm_cli.tables.numbers import NumberReader
 from usvm_cli.targets import (
     LARGEST_LABEL,
     NO_CLASS,
@@ -24,7 +24,12 @@ from usvm_cli.words import folded, format_label, is_missing, listed
 
 
 def read_labels(
-    batch: Batch, index: int, numbers: Numbers, source: Source, target: Target, requested: Requested
+    batch: Batch,
+    index: int,
+    numbers: NumberReader,
+    source: Source,
+    target: Target,
+    requested: Requested,
 ) -> tuple[Floats, Target]:
     """Return the number of each row's label, the universum's too, and what the numbers mean."""
     if target.learns_classes and _are_words(batch, index, source, requested):
@@ -62,7 +67,7 @@ def _read_words(
     if requested["universum_label"] is not None:
         universum_word = format_label(requested["universum_label"])
         universum_key = "" if is_missing(universum_word) else folded(universum_word)
-    if universum_key != "" and words.keys[0] == "":
+    if universum_key != "" and words.has_missing:
         _refuse_missing(words.of_row == 0, name, Classes())
 
     order = [folded(word) for word in source.ranks] or None
@@ -96,9 +101,9 @@ def read_outliers(batch: Batch, index: int | None, asked: str | None) -> tuple[F
         raise InputError(NO_LABELS)
     name = batch.header.names[index]
     words = cells.words(batch[index], name)
-    if words.keys[0] == "":
+    if words.has_missing:
         row = int(words.of_row.argmin())
-        cells.refuse_cell(batch[index], row, name, 1, "is no label; give one")
+        cells.refuse_cell(batch[index], row, name, 1, "is not a label; give one")
     target = OneClass.with_outliers(words.spellings, words.of_row, asked)
     return np.array([target.number_of_word(key) for key in words.keys])[words.of_row], target
 

@@ -45,16 +45,16 @@ class TableReader:
 
     def batches(self, progress: Progress | None) -> Iterator[tuple[Dataset, Ids | None]]:
         """Yield a few megabytes of rows at a time, with their ids if they have any."""
-        for batch in batches.each_batch(self._source.path, self._columns.input_names, progress):
+        for batch in batches.read_batches(self._source.path, self._columns.input_names, progress):
             with streams.errors_about(self._source.path):
                 batch.refuse_totals()
                 rows, ids = self.rows(batch), self._ids(batch)
-            self._skipped_rows += batch.skipped
+            self._skipped_rows += batch.skipped_rows
             yield rows, ids
 
     def whole(self) -> Dataset:
         """Return all the rows at once, over only the features that they use."""
-        batch = batches.whole(self._source.path, self._columns.input_names, None)
+        batch = batches.read_whole(self._source.path, self._columns.input_names, None)
         with streams.errors_about(self._source.path):
             return self.rows(batch).compacted()
 
@@ -81,7 +81,7 @@ class TableReader:
         if index is None:
             return None
         name = batch.header.names[index]
-        return Ids(name, cells.texts(batch[index], name).to_pylist())
+        return Ids(name, cells.as_text(batch[index], name).to_pylist())
 
     def _index_of(self, batch: Batch, role: str) -> int | None:
         """Find the "label" or the "id" column: the one that the user names, or else training's."""

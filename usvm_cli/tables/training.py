@@ -32,7 +32,7 @@ def read_training(
 ) -> tuple[Dataset, dict[str, str]]:
     """Return the rows with labels for that kind of `target`, and what became of each column."""
     named = [source.label, source.id, *source.ignore, *source.categorical, *source.numeric]
-    batch = batches.whole(source.path, [name for name in named if name], progress)
+    batch = batches.read_whole(source.path, [name for name in named if name], progress)
     header = batch.header
     with streams.errors_about(source.path):
         fates = _parts_of_columns(header, source, target)
@@ -89,9 +89,9 @@ def _refuse_doubts(doubts: dict[str, str]) -> None:
     if not doubts:
         return
     names = list(doubts)[:_DOUBTS_SHOWN]
-    found = "; ".join(f"column {quote(name)} {doubts[name]}" for name in names)
+    descriptions = "; ".join(f"column {quote(name)} {doubts[name]}" for name in names)
     flags = " ".join(f"--ignore {shlex.quote(printable(name))}" for name in names)
     raise InputError(
-        f"{found}. Add {flags}; or --id to copy one to the predictions; or --categorical or "
+        f"{descriptions}. Add {flags}; or --id to copy one to the predictions; or --categorical or "
         "--numeric if it is a feature."
     )
