@@ -1,1 +1,4 @@
-"""Data, settings and models in files. Nothing that the commands call beyond it sees a path."""
+"""Reading and writing files: data, settings, models and predictions.
+
+The packages that train and evaluate models work on values in memory, and never see a path.
+"""

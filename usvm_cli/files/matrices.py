@@ -1,7 +1,11 @@
-"""Precomputed kernel values: LIBSVM's layout, where index 0 is the row's number, or a .npy file."""
+"""Reading precomputed kernel values, from a .npy file or from text in LIBSVM's layout.
+
+In LIBSVM's layout, index 0 holds the row's serial number, counted from 1, and index j holds its
+kernel value with training row j.
+"""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,43 +20,54 @@ from usvm_cli.runtime import Progress, memory
 
 _LAYOUT = 'a row is "label 0:NUMBER 1:k(x, x1) 2:k(x, x2) ...", with a value for each training row'
 
+# Kernel values that are read from text are held as float64.
+_BYTES_PER_VALUE = 8
+
+# NumPy's codes for the types that count as numbers: float, signed, unsigned and boolean.
+_NUMERIC_KINDS = "fiub"
+
 
 def read_training(
-    path: str, labels: str | None, need_labels: bool, progress: Progress | None
+    path: str, labels_path: str | None, need_labels: bool, progress: Progress | None
 ) -> Dataset:
-    if Source(path).is_array:
-        if need_labels and labels is None:
-            raise InputError(f"{path} holds no labels; give a file of one a row with --label.")
-        rows = _read_array(path, labels)
-        numbers = np.zeros(len(rows))
-    else:
-        rows, numbers = _joined(path, libsvm.read_dense_batches(path, need_labels, progress))
-    name, (count, width) = streams.display_name(path), rows.points.shape
-    if not numbers.any():
-        if count != width:
+    """Return the training rows of a kernel matrix. A .npy file has its labels in `labels_path`."""
+    is_array = Source(path).is_array
+    if is_array:
+        if need_labels and labels_path is None:
             raise InputError(
-                f"{name} has {count:,} rows of {width:,} values, and a kernel matrix is square"
-                + ("." if Source(path).is_array else f"; {_LAYOUT}.")
+                f"{path} holds no labels; give a file with one label a line with --label."
             )
-        numbers = np.arange(1, count + 1)
-    for row in np.flatnonzero((numbers < 1) | (numbers > width) | (numbers % 1 != 0))[:1]:
+        rows = _read_array(path, labels_path)
+        serials = np.zeros(len(rows))
+    else:
+        rows, serials = _join_batches(path, libsvm.read_dense_batches(path, need_labels, progress))
+
+    file_name = streams.display_name(path)
+    row_count, width = rows.points.shape
+    if not serials.any():
+        # Without serial numbers, row i of the matrix must be training row i.
+        if row_count != width:
+            hint = "" if is_array else f"; {_LAYOUT}"
+            raise InputError(
+                f"{file_name} has {row_count:,} rows of {width:,} values, and a kernel matrix is "
+                f"square{hint}."
+            )
+        serials = np.arange(1, row_count + 1)
+    is_invalid = (serials < 1) | (serials > width) | (serials % 1 != 0)
+    if is_invalid.any():
+        row = is_invalid.argmax()
         raise InputError(
-            f"{name}, row {row + 1}: index 0 should number it from 1 to {width:,}, and holds "
-            f"{numbers[row]:g}; {_LAYOUT}."
+            f"{file_name}, row {row + 1}: index 0 should number it from 1 to {width:,}, and holds "
+            f"{serials[row]:g}; {_LAYOUT}."
         )
-    return replace(rows, serials=numbers.astype(np.int64) - 1, columns=KernelValues())
+    return replace(rows, serials=serials.astype(np.int64) - 1, columns=KernelValues())
 
 
 def batches(
-    path: str, labels: str | None, width: int, progress: Progress | None
+    path: str, labels_path: str | None, width: int, progress: Progress | None
 ) -> Iterator[Dataset]:
-    """Rows to be answered by a model of `width` training rows."""
-    if Source(path).is_array:
-        found: Iterable[Dataset] = [_read_array(path, labels)]
-    else:
-        dense = libsvm.read_dense_batches(path, False, progress)
-        found = (Dataset(one.points[:, 1:], one.features[1:], one.labels) for one in dense)
-    for rows in found:
+    """Yield batches of rows to predict, for a model that has `width` training rows."""
+    for rows in _unchecked_batches(path, labels_path, progress):
         if len(rows.features) != width:
             raise InputError(
                 f"{streams.display_name(path)} has {len(rows.features):,} kernel values a row, "
@@ -63,39 +78,58 @@ def batches(
         yield rows
 
 
-def _joined(path: str, batches: Iterator[Dataset]) -> tuple[Dataset, Floats]:
-    """Also what index 0 holds. Each batch is dropped once copied, so the matrix is held once."""
-    parts: list[Dataset] = []
-    for part in batches:
-        parts.append(part)
-        shape = sum(map(len, parts)), max(len(one.features) for one in parts) - 1
-        memory.require(8 * shape[0] * shape[1], streams.display_name(path), "train on fewer rows")
-    labels, numbers = np.hstack([[part.labels, part.points[:, 0]] for part in parts])
-    values, stop = np.zeros(shape), shape[0]
-    while parts:
-        own = parts.pop().points[:, 1:]
-        values[stop - len(own) : stop, : own.shape[1]], stop = own, stop - len(own)
-    return Dataset(values, np.arange(shape[1]) + 1, labels), numbers
+def _unchecked_batches(
+    path: str, labels_path: str | None, progress: Progress | None
+) -> Iterator[Dataset]:
+    """Yield a file's kernel values without the serial numbers, which prediction does not need."""
+    if Source(path).is_array:
+        yield _read_array(path, labels_path)
+        return
+    for batch in libsvm.read_dense_batches(path, False, progress):
+        yield Dataset(batch.points[:, 1:], batch.features[1:], batch.labels)
 
 
-def _read_array(path: str, labels: str | None) -> Dataset:
+def _join_batches(path: str, batches: Iterator[Dataset]) -> tuple[Dataset, Floats]:
+    """Return the batches' kernel values as one matrix, and the serial numbers from index 0."""
+    pending: list[Dataset] = []
+    row_count = width = 0
+    for batch in batches:
+        pending.append(batch)
+        row_count += len(batch)
+        width = max(width, len(batch.features) - 1)
+        size = _BYTES_PER_VALUE * row_count * width
+        memory.require(size, streams.display_name(path), "train on fewer rows")
+    labels, serials = np.hstack([[batch.labels, batch.points[:, 0]] for batch in pending])
+
+    # Each batch is dropped as soon as it is copied, so that the matrix is never held twice.
+    values = np.zeros((row_count, width))
+    stop = row_count
+    while pending:
+        block = pending.pop().points[:, 1:]
+        start = stop - len(block)
+        values[start:stop, : block.shape[1]] = block
+        stop = start
+    return Dataset(values, np.arange(width) + 1, labels), serials
+
+
+def _read_array(path: str, labels_path: str | None) -> Dataset:
+    """Return the rows of a .npy file. A matrix of floats is mapped into memory, not copied."""
     try:
         values = np.load(os.path.expanduser(path), mmap_mode="r")
     except (OSError, ValueError, EOFError) as error:
-        cause = getattr(error, "strerror", None) or "it is cut off, or is no array of numbers"
+        cause = getattr(error, "strerror", None) or "it is cut off, or is not an array of numbers"
         raise InputError(f"cannot read {path}: {cause}.") from None
     if (
         not isinstance(values, np.ndarray)
         or values.ndim != 2
-        or values.dtype.kind not in "fiub"
+        or values.dtype.kind not in _NUMERIC_KINDS
         or not values.size
     ):
         raise InputError(f"{path} must hold one matrix of numbers, as numpy.save writes it.")
     values = np.asarray(values, None if values.dtype in (np.float32, np.float64) else float)
-    count, width = values.shape
-    own = (
-        np.full(count, np.nan)
-        if labels is None
-        else row_values.read_numbers(labels, count, "labels")
-    )
-    return Dataset(values, np.arange(width) + 1, own)
+    row_count, width = values.shape
+    if labels_path is None:
+        labels = np.full(row_count, np.nan)
+    else:
+        labels = row_values.read_numbers(labels_path, row_count, "labels")
+    return Dataset(values, np.arange(width) + 1, labels)

@@ -1,4 +1,8 @@
-"""The model file's fields. docs/model.schema.json is generated from them."""
+"""The fields of a model file, with the type and the range of each.
+
+docs/model.schema.json is generated from these classes, docstrings included. The names of their
+fields are the keys of the JSON, so they cannot be changed.
+"""
 
 from typing import Annotated, Final, Literal
 
@@ -9,16 +13,31 @@ from usvm_cli.features import Table
 from usvm_cli.formulations import LARGEST_SCORE
 from usvm_cli.settings import FORMAT_VERSION, Settings
 
+# The value of the `format` field, by which a model file is recognised.
 FORMAT: Final = "usvm-model"
 
+# A feature index or a count, which must fit in an int64.
 _Index = Annotated[int, Meta(ge=0, le=2**63 - 1)]
-_Place = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+
+# An index from 0 into another list of the file, which must fit in an int32.
+_ListIndex = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+
+# A row's number, counted from 1, or a count of rows that cannot be 0.
 _Row = Annotated[int, Meta(ge=1, le=2**40)]
-_Size = Annotated[float, Meta(ge=0)]
+
+_NonNegative = Annotated[float, Meta(ge=0)]
 _Positive = Annotated[float, Meta(gt=0)]
+
+# A number that is added to a score or compared with one.
 _Score = Annotated[float, Meta(ge=-LARGEST_SCORE, le=LARGEST_SCORE)]
+
+# A factor that multiplies a score or a log probability.
 _Slope = Annotated[float, Meta(gt=0, le=LARGEST_SCORE)]
+
+# A SHA-256 hash. The pattern matches 64 hexadecimal digits, as in "e3b0c442...7852b855".
 _Digest = Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
+
+# Matches the NumPy types that labels may have, such as "str", "uint8" and "datetime64[ns]".
 LABEL_TYPES: Final = (
     r"^(bool|str|object|u?int(8|16|32|64)|float(16|32|64)|datetime64\[([YMDhms]|[mun]s)\])$"
 )
@@ -27,29 +46,33 @@ LABEL_TYPES: Final = (
 class _Strict(
     msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True, gc=False
 ):
-    pass
+    """A JSON object in which an unknown field is an error."""
 
 
 class Profile(_Strict):
-    """The common features of the labelled rows, by which rows counted otherwise are recognised."""
+    """Statistics of the features that many labelled training rows use.
+
+    They show when new rows number their features differently. For each of `features`, `share` is
+    the fraction of the rows in which it is not 0, and `deviation` is its standard deviation.
+    """
 
     features: list[_Index]
     share: list[Annotated[float, Meta(ge=0, le=1)]]
     mean: list[float]
-    deviation: list[_Size]
+    deviation: list[_NonNegative]
 
 
 class Training(_Strict, kw_only=True):
-    """What the model was trained on."""
+    """A description of the rows and the labels that the model was trained on."""
 
     fingerprint: _Digest
     labelled_rows: _Row
     universum_rows: _Index
     data_rows: _Row | None = None
     left_out: list[_Row] | None = None
-    support_classes: list[_Place] | None = None
+    support_classes: list[_ListIndex] | None = None
     profile: Profile | None = None
-    row_weights: list[_Size] | None = None
+    row_weights: list[_NonNegative] | None = None
     row_groups: list[Annotated[int, Meta(ge=-(2**40), le=2**40)]] | None = None
     array_shape: tuple[_Index, _Index] | None = None
     column_names: list[str] | None = None
@@ -59,15 +82,19 @@ class Training(_Strict, kw_only=True):
 
 
 class Scaling(_Strict):
-    """A feature's value x becomes (x - shift) * factor. One entry for each of `features`."""
+    """The scaling of each of the model's `features`: a value x becomes (x - shift) * factor."""
 
     shift: list[float]
     factor: list[_Positive]
 
 
 class Probability(_Strict, kw_only=True):
-    """Two classes have `slope` and `offset`; ranks, `slope`, `offsets`, `powers` and `biases`;
-    pairs, `slopes`, `offsets` and `sharpness`; and one machine a class, `sharpness`.
+    """The parameters that turn scores into probabilities. Which are present depends on the model.
+
+    Two classes have `slope` and `offset`. Ordered classes have `slope`, `offsets`, `powers` and
+    `biases`. A model with a machine for each pair of classes has `slopes`, `offsets` and
+    `sharpness`, which is an inverse temperature. A model with a machine for each class has only
+    `sharpness`.
     """
 
     slope: _Slope | None = None
@@ -80,8 +107,10 @@ class Probability(_Strict, kw_only=True):
 
 
 class Envelope(_Strict):
-    """A row further than `radius` from every centre is rejected. Each feature is measured in its
-    one of `scales`, before any scaling; and a feature that is not in `features`, in `unseen_scale`.
+    """The region around the training rows. A row beyond `radius` from every centre is rejected.
+
+    Distances are measured before any scaling, with each of the model's `features` in units of its
+    entry in `scales`, and any other feature in units of `unseen_scale`.
     """
 
     centres: Annotated[list[list[float]], Meta(min_length=1)]
@@ -91,64 +120,79 @@ class Envelope(_Strict):
 
 
 class KernelRange(_Strict):
-    """Under a precomputed kernel, a row is rejected unless the root mean square of its values with
-    the support vectors is in this range.
+    """The counterpart of the envelope for a precomputed kernel.
+
+    A row is rejected unless the root mean square of its kernel values with the support vectors is
+    between `low` and `high`.
     """
 
-    low: _Size
-    high: _Size
+    low: _NonNegative
+    high: _NonNegative
 
 
 class Certificate(_Strict):
-    """What training measured. `usvm dual-check` computes all of it again."""
+    """The measures of optimality from training. `usvm dual-check` computes them all again."""
 
     solver: str
     primal: float
     dual: float
-    gap: _Size
-    kkt_violation: _Size
-    squared_norm: _Size
+    gap: _NonNegative
+    kkt_violation: _NonNegative
+    squared_norm: _NonNegative
     threshold_intervals: list[tuple[float, float]]
 
 
 class Multipliers(_Strict, kw_only=True):
-    """Those above 0. Rows count from 1 through the data, the universum files and generated rows."""
+    """The dual multipliers that are above 0, each with the row, sign and threshold of its term.
+
+    Rows are counted from 1 through the data, then the universum files, then any generated rows.
+    """
 
     rows: list[_Row]
     signs: list[Literal[-1, 1]]
-    thresholds: list[_Place] | None = None
+    thresholds: list[_ListIndex] | None = None
     alpha: list[float]
 
 
 class Machine(_Strict, kw_only=True):
-    """Has `b` or else several `thresholds`, and `w` or else `support` and `coefficients`."""
+    """A single SVM, such as the one that separates one pair of classes.
+
+    It has either a bias `b` or several `thresholds`. It also has either the weights `w`, or
+    `support`, which indexes the model's `support_vectors` from 0, and their `coefficients`.
+    """
 
     classes: list[float]
-    universum_cost: _Size
+    universum_cost: _NonNegative
     certificate: Certificate
     b: _Score | None = None
     thresholds: list[_Score] | None = None
     w: list[float] | None = None
-    support: list[_Place] | None = None
+    support: list[_ListIndex] | None = None
     coefficients: list[float] | None = None
     multipliers: Multipliers
     margin_rows: list[_Row] | None = None
 
 
 class Vector(_Strict):
-    """A scaled training row, under the feature indices of its file."""
+    """A support vector: a scaled training row, with the feature indices of the training data."""
 
     indices: list[_Index]
     values: list[float]
 
 
 class Header(msgspec.Struct):
+    """The fields that every version of the format has."""
+
     format: str
     version: int
 
 
 class ModelFile(_Strict, kw_only=True):
-    """A model written by usvm."""
+    """A model written by usvm.
+
+    `cut` is the reject threshold, and `boundary` is the decision threshold. `fills` has the value
+    that replaces a missing value of each feature.
+    """
 
     format: Literal["usvm-model"]
     version: Annotated[int, Meta(ge=1, le=FORMAT_VERSION)]

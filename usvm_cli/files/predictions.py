@@ -1,4 +1,4 @@
-"""The lines that `usvm predict` writes."""
+"""Formatting predictions as the lines that `usvm predict` writes."""
 
 import json
 import re
@@ -12,91 +12,143 @@ from usvm_cli.files.source import Ids
 from usvm_cli.formulations import Decision
 from usvm_cli.model import Model
 
-COLUMNS = ("scores", "distances", "probabilities")  # in this order, after the label
+# The optional columns, in the order in which they follow the label.
+COLUMNS = ("scores", "distances", "probabilities")
+
+# Matches the start of a cell that a spreadsheet would run as a formula, such as "=A1" or "-x".
+# A signed number, such as "-1.5e3", does not match.
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d*)?([eE][+-]?\d+)?\Z)\s*[=+\-@\t\r]")
+
+# Matches a quote, a separator or a line break, such as the comma in "Smith, J".
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+
+# Matches the ending of "out.csv" or "out.tsv.gz", and captures "csv" or "tsv".
+_TABLE_ENDING = re.compile(r"\.([ct]sv)(\.(gz|bz2|xz))?$")
+
+_SEPARATORS = {"csv": b",", "tsv": b"\t"}
 
 
 def check_columns(model: Model, columns: list[str]) -> None:
+    """Refuse any of the optional columns that this model cannot provide."""
     if "probabilities" in columns and not model.settings.probability:
         raise InputError("--probabilities needs a model that was trained with --probability.")
-    if "distances" in columns and not len(model.classes):
-        raise InputError("--distances needs a boundary, and regression has none.")
-    if "distances" in columns and len(model.classes) > 2:
-        raise InputError("--distances needs one boundary, so two classes; use --scores.")
-    if "distances" in columns and not model.norm:
-        raise InputError("--distances needs a boundary, and this model's w is 0.")
+    if "distances" not in columns:
+        return
+    if not len(model.classes):
+        raise InputError("--distances needs a decision boundary, and regression has none.")
+    if len(model.classes) > 2:
+        raise InputError(
+            "--distances needs a single decision boundary, and so two classes; use --scores."
+        )
+    if not model.norm:
+        raise InputError("--distances needs a decision boundary, and this model's w is 0.")
 
 
 def separator_for(path: str | None) -> bytes | None:
-    """If its name asks for a table."""
-    if (path or "").lower().endswith((".parquet", ".xlsx")):
-        raise InputError(f"cannot write {path}: a table of answers is .csv or .tsv.")
-    ending = re.search(r"\.([ct]sv)(\.(gz|bz2|xz))?$", (path or "").lower())
-    return {"csv": b",", "tsv": b"\t"}[ending[1]] if ending else None
+    """Return the separator that an output file's name asks for, or None if it is not a table."""
+    name = (path or "").lower()
+    if name.endswith((".parquet", ".xlsx")):
+        raise InputError(f"cannot write {path}: a table of predictions must be .csv or .tsv.")
+    ending = _TABLE_ENDING.search(name)
+    return _SEPARATORS[ending[1]] if ending else None
 
 
 class Form:
-    """The lines of one output: plain words and numbers, or with a `separator` a table."""
+    """Formats the batches of predictions for one output, with any header before the first.
+
+    With a `separator` the output is a table, which always has a header. Without one it is plain
+    text, with spaces between the cells.
+    """
 
     def __init__(
-        self, model: Model, columns: list[str], headed: bool, separator: bytes | None
+        self, model: Model, columns: list[str], with_header: bool, separator: bytes | None
     ) -> None:
-        self._model, self._columns, self.separator = model, columns, separator
-        self._headed = self._needs_header = headed or bool(separator)
+        self.separator = separator
+        self._model = model
+        self._columns = columns
+        self._between_cells = separator or b" "
+        self._has_header = with_header or bool(separator)
+        self._header_is_due = self._has_header
 
     def text(self, decision: Decision, ids: Ids | None) -> bytes:
-        model, between, scores = self._model, self.separator or b" ", decision.scores
-        parts = [[self._cell(word, True) for word in ids.words]] if ids else []
-        if len(model.classes):
-            words = [self._cell(name, self._headed or bool(ids)) for name in model.target.words]
-            parts.append(np.array(words, dtype=object)[decision.classes].tolist())
+        """Return a line for each row of a batch: any id, the prediction, and any other columns."""
+        # Each piece holds some text for every row.
+        pieces = []
+        if ids is not None:
+            pieces.append([self._format_cell(word) for word in ids.words])
+        pieces.append(self._format_predictions(decision, has_ids=ids is not None))
+        if values := self._optional_values(decision):
+            pieces.append(_format_rows(np.column_stack(values), self._between_cells))
+
+        if len(pieces) == 1:
+            lines = pieces[0]
         else:
-            parts.append(_spelt(scores[:, None], between))
-        values = [scores] * ("scores" in self._columns)
-        if "distances" in self._columns:
-            values.append(scores / model.norm)
-        if "probabilities" in self._columns and decision.log_probabilities is not None:
-            values.append(np.exp(decision.log_probabilities))
-        parts += [_spelt(np.column_stack(values), between)] if values else []
-        lines = list(map(between.join, zip(*parts, strict=True))) if len(parts) > 1 else parts[0]
-        if self._needs_header:
-            titles = [*([ids.name] if ids else []), *self._titles()]
-            lines, self._needs_header = (
-                [between.join(self._cell(one, True) for one in titles), *lines],
-                False,
-            )
+            lines = list(map(self._between_cells.join, zip(*pieces, strict=True)))
+        if self._header_is_due:
+            lines = [self._header(ids), *lines]
+            self._header_is_due = False
         return b"\n".join(lines) + b"\n"
 
-    def _titles(self) -> list[str]:
+    def _format_predictions(self, decision: Decision, has_ids: bool) -> list[bytes]:
+        """Return each row's predicted label, or its predicted value for regression."""
+        if not len(self._model.classes):
+            return _format_rows(decision.scores[:, None], self._between_cells)
+        quote_spaces = self._has_header or has_ids
+        labels = [self._format_cell(word, quote_spaces) for word in self._model.target.words]
+        return np.array(labels, dtype=object)[decision.classes].tolist()
+
+    def _optional_values(self, decision: Decision) -> list[Floats]:
+        """Return the values of the optional columns that were asked for."""
+        values = []
+        if "scores" in self._columns:
+            values.append(decision.scores)
+        if "distances" in self._columns:
+            values.append(decision.scores / self._model.norm)
+        if "probabilities" in self._columns and decision.log_probabilities is not None:
+            values.append(np.exp(decision.log_probabilities))
+        return values
+
+    def _header(self, ids: Ids | None) -> bytes:
         model = self._model
+        titles = [] if ids is None else [ids.name]
+        label_name = model.features.columns.label_name if model.target.needs_labels else None
+        titles.append(label_name or "label")
+        for column in self._columns:
+            titles += self._titles_of(column)
+        return self._between_cells.join(self._format_cell(title) for title in titles)
 
-        def each(prefix: str) -> list[str]:
-            return [f"{prefix}_{word}" for word in model.target.words[: len(model.classes)]]
+    def _titles_of(self, column: str) -> list[str]:
+        """Return the titles for one of `COLUMNS`, which may have a value for each class."""
+        model = self._model
+        class_names = model.target.words[: len(model.classes)]
+        if column == "distances":
+            return ["distance"]
+        if column == "probabilities":
+            return [f"probability_{name}" for name in class_names]
+        if model.formulation.scheme in ("pairs", "rest"):
+            return [f"score_{name}" for name in class_names]
+        return ["score"]
 
-        titles = {
-            "scores": each("score") if model.formulation.scheme in ("pairs", "rest") else ["score"],
-            "distances": ["distance"],
-            "probabilities": each("probability"),
-        }
-        own = model.features.columns.label_name if model.target.needs_labels else None
-        return [own or "label", *(title for name in self._columns for title in titles[name])]
+    def _format_cell(self, word: str, quote_spaces: bool = True) -> bytes:
+        """Escape a user's word, so that it cannot break a line, drive a terminal or be a formula.
 
-    def _cell(self, word: str, among_others: bool) -> bytes:
-        """A user's word must not break the line, drive a terminal, or be run by a spreadsheet."""
+        `quote_spaces` applies only to plain text, where a space also separates the cells.
+        """
         if not self.separator:
-            is_safe = word.isprintable() and word and not (among_others and " " in word)
+            is_safe = word.isprintable() and word and not (quote_spaces and " " in word)
             return (word if is_safe else json.dumps(word)).encode()
-        word = f"'{word}" if _FORMULA.match(word) else word
-        return (
-            '"' + word.replace('"', '""') + '"' if _NEEDS_QUOTES.search(word) else word
-        ).encode()
+        if _FORMULA.match(word):
+            word = f"'{word}"
+        if _NEEDS_QUOTES.search(word):
+            word = '"' + word.replace('"', '""') + '"'
+        return word.encode()
 
 
-def _spelt(table: Floats, between: bytes) -> list[bytes]:
-    """Each row. JSON spells every float exactly, and far faster than Python does."""
-    return (
-        msgspec.json.encode((table + 0.0).tolist())[2:-2]
-        .replace(b",", between)
-        .split(b"]%s[" % between)
-    )
+def _format_rows(matrix: Floats, separator: bytes) -> list[bytes]:
+    """Return each row of a matrix as text, with the separator between its numbers.
+
+    The JSON encoder formats every float exactly, and far faster than Python does. Its output,
+    such as [[1.0,2.0],[3.0,4.0]], is then split into rows.
+    """
+    encoded = msgspec.json.encode((matrix + 0.0).tolist())  # Adding 0.0 turns -0.0 into 0.0.
+    return encoded[2:-2].replace(b",", separator).split(b"]%s[" % separator)

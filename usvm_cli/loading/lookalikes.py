@@ -1,4 +1,8 @@
-"""Files of neighbouring formats, which parse as LIBSVM text and mean something else."""
+"""Recognising data that parse without an error but probably mean something else.
+
+Examples are a file that opens with a count of its rows, a precomputed kernel that is read as
+features, and amounts that are read as classes.
+"""
 
 from collections.abc import Iterator
 
@@ -10,71 +14,34 @@ from usvm_cli.data import points as layout
 from usvm_cli.errors import InputError
 from usvm_cli.words import format_label
 
-_COUNT = "the first row is only the number {}, as in formats that open with a count; {}."
-
 # Up to so many different numbers are taken for classes, whatever they look like.
 _MANY_CLASSES = 20
 
-# Amounts thin out towards their ends, so that a fraction of them occur only once or twice.
-_TINY_CLASS = 2
-_TINY_CLASSES = 0.1
+# A class is tiny if it has at most so many rows.
+_TINY_CLASS_ROWS = 2
 
-# Beyond so many, codes for classes are seldom scattered, as round prices are.
+# Labels look like amounts if at least this fraction of the classes are tiny, because amounts thin
+# out towards the ends of their range.
+_TINY_CLASS_FRACTION = 0.1
+
+# Beyond so many classes, their codes are seldom scattered over a wide range, as round prices are.
 _MANY_CODES = 50
 
-_PRECOMPUTED = "as in LIBSVM's precomputed kernels"
+_LIKE_PRECOMPUTED = "as in LIBSVM's precomputed kernels"
 
 
 def judge_training_file(data: Dataset) -> Iterator[str]:
-    """Refuse what a file of LIBSVM text cannot mean, and yield a warning of what it may not."""
+    """Refuse LIBSVM text that is surely misread, and yield a warning where it may be."""
     if data.target.learns_classes:
         yield from _judge_classes(data)
     if data.columns.are_coordinates:
-        yield from _judge_rows(data)
-
-
-def _judge_rows(data: Dataset) -> Iterator[str]:
-    if not data.points.size:
-        raise InputError(
-            "no row has a feature other than 0, so there is nothing to learn from; "
-            'a row is "label index:value ...".'
-        )
-    if not data.target.learns_classes:
-        refuse_count_of_rows(data)
-    elif _opens_with_a_stranger(data, data.labels[1:]) and (len(data.classes) > 2 or len(data) > 3):
-        number = format_label(data.labels[0])
-        widths = [len(data.features), data.features[-1]] if len(data.classes) > 2 else []
-        if data.labels[0] in (len(data) - 1, *widths):
-            raise InputError(_COUNT.format(number, "remove that line"))
-        if len(data.classes) > 2:
-            yield _COUNT.format(number, "it is read as a class of one empty row")
-    if _numbers_its_rows(data):
-        if 2 < len(data) == data.features[-1] == len(data.features) - 1:
-            raise InputError(
-                f"index 0 numbers the rows and each has a value for every row, {_PRECOMPUTED}; "
-                "add [[kernel=precomputed]]."
-            )
-        yield f"index 0 is read as a feature, though it numbers the rows {_PRECOMPUTED}."
-
-
-def refuse_amounts(data: Dataset) -> None:
-    """Refuse numbers as classes where they look like prices, ages or counts."""
-    classes = data.classes
-    if data.target.reads_words or len(classes) <= _MANY_CLASSES:
-        return
-    sizes = np.bincount(data.class_of)[: len(classes)]
-    has_a_tail = np.mean(sizes <= _TINY_CLASS) >= _TINY_CLASSES
-    is_scattered = len(classes) > _MANY_CODES and np.ptp(classes) > 2 * len(classes)
-    if has_a_tail or is_scattered:
-        low, high = format_label(classes[0]), format_label(classes[-1])
-        raise InputError(
-            f"the labels are {len(classes):,} different numbers from {low} to {high}, which look "
-            "like amounts. To predict an amount, add [[model=svr]]; if they are ranks, "
-            "[[model=svorm]]; and if they are classes, [[model=usvm]]."
-        )
+        _refuse_all_zeros(data)
+        yield from _judge_first_row(data)
+        yield from _judge_index_zero(data)
 
 
 def _judge_classes(data: Dataset) -> Iterator[str]:
+    """Yield a warning if the labels include another program's mark for unlabelled rows."""
     if data.classes.tolist() == [-2, -1, 1]:
         yield (
             "the labels -2, -1 and 1 are read as three classes. "
@@ -87,32 +54,107 @@ def _judge_classes(data: Dataset) -> Iterator[str]:
         )
 
 
-def refuse_count_line(data: Dataset, known: Floats) -> None:
-    """In rows to be answered, it would put every answer on the wrong line."""
-    rest = data.labels[1:]
-    others_fit = len(data.features) and (np.isnan(rest).all() or np.isin(rest, known).any())
-    if others_fit and _opens_with_a_stranger(data, np.append(known, rest)):
-        raise InputError(_COUNT.format(format_label(data.labels[0]), "remove that line"))
+def _refuse_all_zeros(data: Dataset) -> None:
+    if not data.points.size:
+        raise InputError(
+            "no row has a feature other than 0, so there is nothing to learn from; "
+            'a row is "label index:value ...".'
+        )
+
+
+def _judge_first_row(data: Dataset) -> Iterator[str]:
+    """Refuse a first row that counts the rows or the features, and warn of one that may."""
+    if not data.target.learns_classes:
+        refuse_count_of_rows(data)
+        return
+    if not _opens_with_a_lone_number(data, data.labels[1:]):
+        return
+    is_multiclass = len(data.classes) > 2
+    if not is_multiclass and len(data) <= 3:
+        return  # So small a file may well have an empty row as one of its two classes.
+    number = data.labels[0]
+    counts = [len(data) - 1]
+    if is_multiclass:
+        counts += [len(data.features), data.features[-1]]
+    if number in counts:
+        raise InputError(_count_message(format_label(number), "remove that line"))
+    if is_multiclass:
+        yield _count_message(format_label(number), "it is read as a class of one empty row")
+
+
+def _judge_index_zero(data: Dataset) -> Iterator[str]:
+    """Refuse a precomputed kernel that is read as features, and warn of what may be one."""
+    if not _index_zero_numbers_the_rows(data):
+        return
+    has_a_value_for_every_row = len(data) == data.features[-1] == len(data.features) - 1
+    if len(data) > 2 and has_a_value_for_every_row:
+        raise InputError(
+            f"index 0 numbers the rows and each has a value for every row, {_LIKE_PRECOMPUTED}; "
+            "add [[kernel=precomputed]]."
+        )
+    yield f"index 0 is read as a feature, though it numbers the rows {_LIKE_PRECOMPUTED}."
+
+
+def refuse_amounts(data: Dataset) -> None:
+    """Refuse numbers as classes where they look like prices, ages or counts."""
+    classes = data.classes
+    if data.target.reads_words or len(classes) <= _MANY_CLASSES:
+        return
+    sizes = np.bincount(data.class_of)[: len(classes)]
+    has_a_tail = np.mean(sizes <= _TINY_CLASS_ROWS) >= _TINY_CLASS_FRACTION
+    is_scattered = len(classes) > _MANY_CODES and np.ptp(classes) > 2 * len(classes)
+    if has_a_tail or is_scattered:
+        low, high = format_label(classes[0]), format_label(classes[-1])
+        raise InputError(
+            f"the labels are {len(classes):,} different numbers from {low} to {high}, which look "
+            "like amounts. To predict an amount, add [[model=svr]]; if they are ranks, "
+            "[[model=svorm]]; and if they are classes, [[model=usvm]]."
+        )
+
+
+def refuse_count_line(data: Dataset, model_labels: Floats) -> None:
+    """Refuse rows to predict that open with a count, which would shift every prediction a line."""
+    if not len(data.features):
+        return
+    other_labels = data.labels[1:]
+    others_suit_the_model = (
+        np.isnan(other_labels).all() or np.isin(other_labels, model_labels).any()
+    )
+    if others_suit_the_model and _opens_with_a_lone_number(
+        data, np.append(model_labels, other_labels)
+    ):
+        raise InputError(_count_message(format_label(data.labels[0]), "remove that line"))
 
 
 def refuse_count_of_rows(data: Dataset) -> None:
-    if _opens_with_a_stranger(data, data.labels[1:]) and data.labels[0] == len(data) - 1 > 1:
-        raise InputError(_COUNT.format(len(data) - 1, "remove that line"))
+    """Refuse a file whose first row is only the number of rows that follow it."""
+    count = len(data) - 1
+    if _opens_with_a_lone_number(data, data.labels[1:]) and count > 1 and data.labels[0] == count:
+        raise InputError(_count_message(str(count), "remove that line"))
 
 
-def _opens_with_a_stranger(data: Dataset, labels: Floats) -> bool:
-    """With a row that has no features, and a whole number that is none of `labels`."""
-    first = data.labels[0]
-    empty = not layout.squared_norms(data.points[:1]).any()
-    return bool(
-        empty and not data.universum[0] and first > 0 and first % 1 == 0 and first not in labels
+def _count_message(number: str, ending: str) -> str:
+    return (
+        f"the first row is only the number {number}, as in formats that open with a count; "
+        f"{ending}."
     )
 
 
-def _numbers_its_rows(data: Dataset) -> bool:
+def _opens_with_a_lone_number(data: Dataset, labels: Floats) -> bool:
+    """Return whether the first row is only a positive whole number that is not among `labels`."""
+    number = data.labels[0]
+    has_features = layout.squared_norms(data.points[:1]).any()
+    if has_features or data.universum[0]:
+        return False
+    return bool(number > 0 and number % 1 == 0 and number not in labels)
+
+
+def _index_zero_numbers_the_rows(data: Dataset) -> bool:
+    """Return whether index 0 holds a different serial number, counted from 1, in every row."""
     if data.features[0] != 0:
         return False
     numbers = layout.as_dense(data.points[:, :1]).ravel()
-    if not (numbers.min() >= 1 and numbers.max() <= max(len(data), int(data.features[-1]))):
+    largest_serial = max(len(data), int(data.features[-1]))
+    if not (numbers.min() >= 1 and numbers.max() <= largest_serial):
         return False
     return not (numbers % 1).any() and len(np.unique(numbers)) == len(data)
