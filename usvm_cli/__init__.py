@@ -1,4 +1,7 @@
-"""Universum SVMs, K-SVCR and ordinal SVMs, each answer proven by a duality gap."""
+"""Support vector machines that can learn from a universum, each certified by its duality gap.
+
+This module is the public Python interface: the scikit-learn estimators and their errors.
+"""
 
 import sys
 from importlib import import_module
@@ -14,13 +17,15 @@ __version__ = "0.3.0"
 
 
 def __getattr__(name: str) -> Any:
-    """Load the estimators late, so that the commands never import scikit-learn."""
+    """Import an estimator on first use, so that the commands never import scikit-learn."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     try:
         return getattr(import_module("usvm_cli.estimators"), name)
     except MissingExtraError as error:
-        # hasattr needs an AttributeError, whose message an import statement would throw away.
+        # scikit-learn is not installed. `hasattr` needs an AttributeError, but `from usvm_cli
+        # import USVM` would discard its message, which says what to install. So an import
+        # statement, recognised by the importlib function that it calls, gets the original error.
         if sys._getframe(1).f_code.co_name == "_handle_fromlist":
             raise
         raise AttributeError(str(error)) from None

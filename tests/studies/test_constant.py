@@ -17,7 +17,7 @@ def test_a_model_that_beats_no_constant_earns_a_warning_from_each_command(usvm):
         assert "always predicting 0 gets 95.00%" in printed.stdout
         assert any("no better than a constant" in warning for warning in found["warnings"])
         assert printed.stderr == "".join(f"Warning: {one}\n" for one in found["warnings"])
-    assert "w is all but 0" in usvm.json("inspect model.json")["warnings"][0]
+    assert "w is almost 0" in usvm.json("inspect model.json")["warnings"][0]
     assert usvm.json("compare x -c 1 --models svm")["constant"] == {"accuracy": pytest.approx(0.95)}
     assert "commonest class gets 95.00%" in usvm("predict model.json x").stderr
 

@@ -1,71 +1,82 @@
-"""How a model does beside a constant prediction, in words."""
+"""Describes how a model does beside the best constant prediction, and warns if it is no better."""
 
-from usvm_cli.cli.figures import figure, title
+from usvm_cli.cli.metric_text import format_metric, metric_title
 from usvm_cli.model import BesideConstant, Metric, Model, Predictions, is_useless
 
-# From this accuracy of a constant, accuracy alone would hide how the rarer classes fare.
+# When a constant prediction is at least this accurate, the classes are so uneven that accuracy
+# alone would hide how the rarer ones fare.
 _UNEVEN_ACCURACY = 0.6
 
 
-def constant_words(model: Model, beside: BesideConstant) -> str:
-    """Such as "always predicting 2"."""
-    name = beside.metric.name
+def describe_constant_score(model: Model, comparison: BesideConstant) -> str:
+    """Return a clause such as "always predicting 2 gets 87.50%"."""
+    name = comparison.metric.name
     if name in ("auc", "balanced_accuracy", "average_precision"):
-        return "any constant prediction"
-    if name == "log_loss":
-        return "always predicting the classes' frequencies"
-    return model.target.describe_constant(beside.constant, name)
+        constant = "any constant prediction"
+    elif name == "log_loss":
+        constant = "always predicting the classes' frequencies"
+    else:
+        constant = model.target.describe_constant(comparison.constant, name)
+    return f"{constant} gets {format_metric(name, comparison.constant_score)}"
 
 
-def constant_clause(model: Model, beside: BesideConstant) -> str:
-    """Such as "always predicting 2 gets 87.50%"."""
-    score = figure(beside.metric.name, beside.constant_score)
-    return f"{constant_words(model, beside)} gets {score}"
-
-
-def sentence(model: Model, beside: BesideConstant) -> str:
-    """Such as "accuracy 95.00%, where always predicting 2 gets 87.50%"."""
-    name = beside.metric.name
-    own = f"{title(name)} {figure(name, beside.score)}"
-    return own if beside.is_unbeatable else f"{own}, where {constant_clause(model, beside)}"
+def describe_comparison(model: Model, comparison: BesideConstant) -> str:
+    """Return a phrase such as "accuracy 95.00%, where always predicting 2 gets 87.50%"."""
+    name = comparison.metric.name
+    model_score = f"{metric_title(name)} {format_metric(name, comparison.score)}"
+    if comparison.is_unbeatable:
+        return model_score
+    return f"{model_score}, where {describe_constant_score(model, comparison)}"
 
 
 def headline_metrics(model: Model, predictions: Predictions) -> list[BesideConstant]:
-    """The few metrics that a summary shows for such a model."""
-    aim = Metric.of(None, model.target, model.settings)
-    if not aim.class_count:
+    """Return the few metrics that a summary shows for this model, each beside a constant's."""
+    main_metric = Metric.of(None, model.target, model.settings)
+    operating_metric = (model.settings.operating_point or "").partition("=")[0]
+    if not main_metric.class_count:
         names = ["rmse", "mae"]
-    elif fixed := (model.settings.operating_point or "").partition("=")[0]:
-        names = [fixed, "precision", "recall", "auc"]
+    elif operating_metric:
+        names = [operating_metric, "precision", "recall", "auc"]
     else:
-        names = [aim.name]
-        accuracy = BesideConstant.of(predictions, aim.named("accuracy"))
+        names = [main_metric.name]
+        accuracy = BesideConstant.of(predictions, main_metric.named("accuracy"))
         if accuracy.constant_score >= _UNEVEN_ACCURACY:
-            names += ["accuracy", "auc" if aim.class_count == 2 else "balanced_accuracy"]
+            names += ["accuracy", "auc" if main_metric.class_count == 2 else "balanced_accuracy"]
     if model.settings.probability:
         names.append("log_loss")
-    return [BesideConstant.of(predictions, aim.named(name)) for name in dict.fromkeys(names)]
+    distinct_names = dict.fromkeys(names)
+    return [BesideConstant.of(predictions, main_metric.named(name)) for name in distinct_names]
 
 
-def uselessness(model: Model, predictions: Predictions, aim: Metric) -> list[str]:
-    """A warning if the model does no better than a constant at what it aims at; or none."""
-    beside = is_useless(predictions, aim)
-    return [] if beside is None else [no_better_warning(model, beside)]
+def warnings_if_no_better(model: Model, predictions: Predictions, metric: Metric) -> list[str]:
+    """Return one warning if the model does no better than a constant by `metric`, or else none."""
+    comparison = is_useless(predictions, metric)
+    return [] if comparison is None else [no_better_warning(model, comparison)]
 
 
-def no_better_warning(model: Model, beside: BesideConstant, when: str = "") -> str:
-    name, settings = beside.metric.name, model.settings
-    is_rare = name == "accuracy" and beside.constant_score >= _UNEVEN_ACCURACY
-    if not model.target.needs_labels:
-        advice = "Check that [[positive]] names the outliers' label, or use usvm tune."
-    elif is_rare and len(model.classes) == 2 and not settings.abstains:
-        advice = "To find the rarer class, train with [[operating_point=f1]], or use usvm tune."
-    elif is_rare:
-        advice = "To find the rarer classes, train with [[class_weight=balanced]]."
-    elif settings.scale == "none" and model.features.columns.are_coordinates:
-        advice = "Try [[scale=standard]], another [[kernel]] or usvm tune."
-    else:
-        advice = "Try another [[kernel]] or usvm tune; or the columns may say nothing of the label."
+def no_better_warning(model: Model, comparison: BesideConstant, prefix: str = "") -> str:
+    """Return the warning that a model is no better than a constant, with what to try next."""
     return (
-        f"{when}the predictions are no better than a constant: {sentence(model, beside)}. {advice}"
+        f"{prefix}the predictions are no better than a constant: "
+        f"{describe_comparison(model, comparison)}. {_advice(model, comparison)}"
+    )
+
+
+def _advice(model: Model, comparison: BesideConstant) -> str:
+    """Return the likeliest remedy for a model that is no better than a constant."""
+    settings = model.settings
+    has_rare_class = (
+        comparison.metric.name == "accuracy" and comparison.constant_score >= _UNEVEN_ACCURACY
+    )
+    if not model.target.needs_labels:
+        return "Check that [[positive]] names the outliers' label, or use usvm tune."
+    if has_rare_class and len(model.classes) == 2 and not settings.abstains:
+        return "To find the rarer class, train with [[operating_point=f1]], or use usvm tune."
+    if has_rare_class:
+        return "To find the rarer classes, train with [[class_weight=balanced]]."
+    if settings.scale == "none" and model.features.columns.are_coordinates:
+        return "Try [[scale=standard]], another [[kernel]] or usvm tune."
+    return (
+        "Try another [[kernel]] or usvm tune. "
+        "If neither helps, the features may be unrelated to the label."
     )

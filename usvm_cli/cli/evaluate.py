@@ -1,3 +1,5 @@
+"""The `usvm evaluate` command, which reports a model's metrics and applies pass-or-fail checks."""
+
 from __future__ import annotations
 
 import math
@@ -8,58 +10,80 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from usvm_cli.cli import options
-from usvm_cli.cli.figures import difference, figure, title
-from usvm_cli.cli.report import Report, counted, shares, table
+from usvm_cli.cli.metric_text import format_difference, format_metric, metric_title
+from usvm_cli.cli.report import Report, counted, describe_rejections, table
 from usvm_cli.errors import InputError, printable, quote
 from usvm_cli.files import streams
 from usvm_cli.files.source import Source
 
 if TYPE_CHECKING:
     from usvm_cli.model import Model
-    from usvm_cli.studies.judging import Judged
+    from usvm_cli.studies.judging import Judged, Requirement
 
-_CLASSES_SHOWN, _CONFUSIONS_SHOWN = 30, 5
+# The table of classes is shortened to this many rows. The JSON result has them all.
+_CLASSES_SHOWN = 30
+
+# At most this many kinds of confusion between two classes are listed.
+_CONFUSIONS_SHOWN = 5
+
+# The metrics that each class has a value of.
+_CLASS_METRICS = ("precision", "recall", "f1")
+
+# A one-class model's rows have this label if they are outliers.
+_OUTLIER = -1
 
 
-@click.command()
+class _Gate(NamedTuple):
+    """The outcome of one pass-or-fail check, as it is printed."""
+
+    name: str
+    value: str
+    passed: bool
+
+
+@click.command(short_help="Measure a model on labelled rows, and pass or fail it.")
 @options.reporting
 @options.model_input
 @click.argument("data", type=options.FILE)
 @click.option(
     "--require",
-    "required",
+    "requirement_texts",
     metavar="'NAME>=X'",
     multiple=True,
-    help="Exit with 1 unless the metric is so; also <=, > and <. Repeatable.",
+    help="Exit with status 1 unless the metric NAME meets this bound. The comparison may be >=, "
+    "<=, > or <, and --metric lists the names. Can be repeated.",
 )
 @options.file(
     "--baseline",
     metavar="OLD",
-    meaning="Exit with 1 if MODEL is worse than this model, beyond chance.",
+    meaning="Exit with status 1 if MODEL is worse than the saved model OLD, by more than chance "
+    "would explain.",
 )
 @options.metric(
-    "What to hold against the baseline's",
-    "the operating point's, or else accuracy; for ranks, mae; for SVR, rmse",
+    "Compare MODEL with the --baseline model by this metric.",
+    default="that of the model's --operating-point, or else accuracy; for ordered classes, mae; "
+    "for regression, rmse",
 )
 @click.option(
     "--positive",
     metavar="LABEL",
-    help="The class that precision, recall and F1 are about. For one class, the label of the "
-    "outliers.  [default: the model's]",
+    help="Measure precision, recall and F1 for this class. For a one-class model, give the label "
+    "of the outliers.  [default: the model's positive class]",
 )
-@options.picture("the confusions and the curves")
+@options.picture("the results, such as the confusion matrix and the ROC curve,")
 @options.label
 @click.option(
     "--weights",
     metavar="SOURCE",
-    help="How much each row counts in the metrics: a column, or a file of one value a row.",
+    help="Weight the rows in the metrics. SOURCE is a column, or a file with one weight for each "
+    "row.",
 )
 @options.index_shift("DATA")
 @options.setting("threads")
 def evaluate(
     model_path: str,
     data: str,
-    required: tuple[str, ...],
+    requirement_texts: tuple[str, ...],
     baseline: str | None,
     metric: str | None,
     positive: str | None,
@@ -70,169 +94,220 @@ def evaluate(
     threads: str | None,
     report: Report,
 ) -> None:
-    """Report how well MODEL does on the labelled rows of DATA, and gate on that.
+    """Report how well the saved model MODEL predicts the labelled rows of DATA.
+
+    With --require or --baseline, exit with status 1 if the model is not good enough, which stops a
+    script or a CI job.
 
     \b
     Example:
-      usvm evaluate model.json test.txt --require 'recall>=0.9' --baseline old.json
+      usvm evaluate model.json test.txt --require 'recall>=0.9'
     """
     from usvm_cli import settings
     from usvm_cli.cli import constant
     from usvm_cli.files import model_reader, pictures
     from usvm_cli.runtime import parallel
-    from usvm_cli.studies.baseline import against_baseline, refuse_another_task
     from usvm_cli.studies.judging import Requirement
 
-    requirements = [Requirement.parse(text) for text in required]
+    requirements = [Requirement.parse(text) for text in requirement_texts]
     source = Source(data, label, weights=weights, index_shift=index_shift)
     if metric and not baseline:
-        raise InputError("--metric would have no effect: it belongs to --baseline. See --require.")
+        raise InputError(
+            "--metric would have no effect without --baseline. To set a bound on a metric, use "
+            "--require."
+        )
     if baseline and data == streams.STANDARD_STREAM:
         raise InputError("with --baseline each model reads DATA, so it must be a file.")
     pictures.check(picture)
-    options.check_outputs([picture], [model_path, *source.paths, *filter(None, [baseline])], report)
+    input_paths = [model_path, *source.paths]
+    if baseline:
+        input_paths.append(baseline)
+    options.check_outputs([picture], input_paths, report)
 
     with parallel.threads(settings.parse("threads", threads)):
         judged = _judge(model_reader.read(model_path), model_path, source, positive, report)
         report.warn(judged.warnings)
-        report.warn(constant.uselessness(judged.model, judged.predictions, judged.metric(None)))
-        figures, gates = _figures(judged), []
+        main_metric = judged.metric(None)
+        report.warn(constant.warnings_if_no_better(judged.model, judged.predictions, main_metric))
+        result = _json_result(judged)
+        gates = []
         for requirement in requirements:
-            value = judged.decisive(requirement.metric)
-            passed = requirement.holds(value)
-            gates.append(_Gate(str(requirement), f"{value:.6g}", passed))
-            figures["requirements"].append(
-                {"requirement": str(requirement), "value": value, "passed": passed}
-            )
+            gate, entry = _check_requirement(judged, requirement)
+            gates.append(gate)
+            result["requirements"].append(entry)
         if baseline:
-            old_model = model_reader.read(baseline)
-            refuse_another_task(judged.model, old_model)
-            old = _judge(old_model, baseline, source, _positive_for(old_model, judged), report)
-            report.warn(f"{baseline}: {one}" for one in old.warnings if one not in judged.warnings)
-            by, theirs, change = against_baseline(judged, old, metric)
-            verdict = change.verdict(by)
-            figures["baseline"] = {"metric": by.name, "value": theirs, "verdict": verdict}
-            figures["baseline"] |= change._asdict()
-            name, value_text = f"{title(by.name)} against {baseline}", difference(by.name, change)
-            gates.append(_Gate(name, f"{value_text}: {verdict}", verdict != "worse"))
+            gate, entry = _check_baseline(judged, baseline, source, metric, report)
+            gates.append(gate)
+            result["baseline"] = entry
         if picture:
             from usvm_cli.plots.judgement import draw_judgement
 
             pictures.write(draw_judgement(judged), picture)
 
-    lines = list(_lines(judged, figures))
+    lines = list(_summary_lines(judged, result))
     if gates:
         verdicts = [("ok" if gate.passed else "FAILED", gate.name, gate.value) for gate in gates]
         lines += ["", *table(verdicts, left=3)]
-    failed = [f"{gate.name} ({gate.value})" for gate in gates if not gate.passed]
-    report.result(figures | {"passed": not failed}, lines)
-    if failed:
-        report.failure = f"{'; '.join(failed)}."
+    failures = [f"{gate.name} ({gate.value})" for gate in gates if not gate.passed]
+    report.result(result | {"passed": not failures}, lines)
+    if failures:
+        report.failure = f"{'; '.join(failures)}."
 
 
-class _Gate(NamedTuple):
-    name: str
-    value: str
-    passed: bool
-
-
-def _judge(model: Model, path: str, source: Source, positive: str | None, report: Report) -> Judged:
+def _judge(
+    model: Model, model_path: str, source: Source, positive: str | None, report: Report
+) -> Judged:
+    """Read the rows as this model expects them, and score its predictions."""
     from usvm_cli.loading import prediction_rows
     from usvm_cli.studies.judging import Judged
     from usvm_cli.targets import OneClass
 
+    # For a one-class model, --positive is the outliers' label, which decides how labels are read.
     names_outliers = positive is not None and isinstance(model.target, OneClass)
     if names_outliers:
         model = replace(model, target=OneClass(outlier_label=positive))
     rows = prediction_rows.read_whole(model.schema, source, report.warning)
-    if names_outliers and rows.labelled.any() and -1 not in rows.labels:
+    if names_outliers and rows.labelled.any() and _OUTLIER not in rows.labels:
         raise InputError(f"--positive names {quote(positive or '')}, and no row has that label.")
-    with streams.errors_about(path):
+    with streams.errors_about(model_path):
         return Judged(model, rows, None if names_outliers else positive)
 
 
+def _check_requirement(judged: Judged, requirement: Requirement) -> tuple[_Gate, dict[str, Any]]:
+    """Apply one --require, and return its outcome for printing and for the JSON result."""
+    value = judged.decisive(requirement.metric)
+    passed = requirement.holds(value)
+    entry = {"requirement": str(requirement), "value": value, "passed": passed}
+    return _Gate(str(requirement), f"{value:.6g}", passed), entry
+
+
+def _check_baseline(
+    judged: Judged, baseline_path: str, source: Source, metric_name: str | None, report: Report
+) -> tuple[_Gate, dict[str, Any]]:
+    """Apply --baseline, and return its outcome for printing and for the JSON result."""
+    from usvm_cli.files import model_reader
+    from usvm_cli.studies.baseline import against_baseline, refuse_another_task
+
+    baseline_model = model_reader.read(baseline_path)
+    refuse_another_task(judged.model, baseline_model)
+    positive = _positive_for(baseline_model, judged)
+    baseline = _judge(baseline_model, baseline_path, source, positive, report)
+    for warning in baseline.warnings:
+        if warning not in judged.warnings:
+            report.warning(f"{baseline_path}: {warning}")
+
+    metric, baseline_value, difference = against_baseline(judged, baseline, metric_name)
+    verdict = difference.verdict(metric)
+    gate = _Gate(
+        name=f"{metric_title(metric.name)} against {baseline_path}",
+        value=f"{format_difference(metric.name, difference)}: {verdict}",
+        passed=verdict != "worse",
+    )
+    entry = {"metric": metric.name, "value": baseline_value, "verdict": verdict}
+    return gate, entry | difference._asdict()
+
+
 def _positive_for(baseline: Model, judged: Judged) -> str | None:
-    """The class that the new model's metrics are about, for the baseline to take as well."""
+    """Return the label of the new model's positive class, which the baseline must use too."""
     target = judged.model.target
     if not baseline.target.needs_labels:
         return target.file_fields().get("outlier_label")
     return None if judged.positive is None else target.words[judged.positive]
 
 
-def _figures(judged: Judged) -> dict[str, Any]:
+def _json_result(judged: Judged) -> dict[str, Any]:
+    """Return the JSON result, with the entries for --require and --baseline still empty."""
     from usvm_cli.model import BesideConstant
 
-    target, positive = judged.model.target, judged.positive
-    beside = {
+    comparisons = {
         name: BesideConstant.of(judged.predictions, metric)
         for name, metric in judged.metrics.items()
-        if name != "mae" or name in judged.figures
+        if name != "mae" or name in judged.figures  # Unordered classes do not report the MAE.
     }
+    positive = judged.positive
     return {
         "confusion": None,
         "baseline": None,
         "requirements": [],
         **judged.figures,
-        **{name: each.score for name, each in beside.items()},
-        "constant": {name: each.constant_score for name, each in beside.items()},
-        "positive": None if positive is None else target.positive_label(positive),
+        **{name: comparison.score for name, comparison in comparisons.items()},
+        "constant": {name: comparison.constant_score for name, comparison in comparisons.items()},
+        "positive": None if positive is None else judged.model.target.positive_label(positive),
         "classes": judged.by_class(),
     }
 
 
-def _lines(judged: Judged, figures: dict[str, Any]) -> Iterator[str]:
-    from usvm_cli.cli.constant import constant_clause
-    from usvm_cli.model import BesideConstant
-
-    model, words = judged.model, list(map(printable, judged.model.target.titles))
-    yield f"{model.description}; on {counted(figures['scored_rows'], 'row')}"
+def _summary_lines(judged: Judged, result: dict[str, Any]) -> Iterator[str]:
+    """Yield the table of metrics and, for a classifier, each class's metrics and confusions."""
+    class_names = [printable(title) for title in judged.model.target.titles]
+    yield f"{judged.model.description}; evaluated on {counted(result['scored_rows'], 'row')}"
     yield ""
     rows = []
-    for name in figures["constant"]:
-        metric, notes = judged.metric(name), []
-        if metric.is_about_a_class:
-            notes.append(f"of class {words[judged.positive or 0]}")
-        elif name in ("precision", "recall", "f1"):
-            notes.append("mean of the classes")
-        elif name == "average_precision":
-            notes.append("of the rarer class")
-        elif name == "mae" and words:
-            notes.append("in ranks")
-        beside = BesideConstant.of(judged.predictions, metric)
-        if not beside.is_unbeatable and not math.isnan(beside.constant_score):
-            notes.append(constant_clause(model, beside))
-        rows.append((title(name), figure(name, figures[name]), "; ".join(notes)))
+    for name in result["constant"]:
+        notes = _metric_notes(judged, name, class_names)
+        rows.append((metric_title(name), format_metric(name, result[name]), "; ".join(notes)))
     yield from table(rows, left=3)
-    if figures.get("turned_away"):
-        yield f"Turned away {shares(figures['turned_away'])}."
-    if words:
-        yield from ("", *_class_lines(figures["classes"], words), *_confusion_lines(figures, words))
+    if result.get("turned_away"):
+        yield f"Rejected {describe_rejections(result['turned_away'])}."
+    if class_names:
+        yield ""
+        yield from _class_lines(result["classes"], class_names)
+        yield from _confusion_lines(result["confusion"], class_names)
 
 
-def _class_lines(classes: list[dict[str, Any]], words: list[str]) -> Iterator[str]:
-    places, names = list(range(len(words))), ("precision", "recall", "f1")
-    if len(places) > _CLASSES_SHOWN:
-        yield f"The {_CLASSES_SHOWN} classes of least F1; --json has all {len(places):,}."
-        places = sorted(places, key=lambda k: classes[k]["f1"] if classes[k]["rows"] else 2)[
-            :_CLASSES_SHOWN
-        ]
-    rows = [
-        (words[k], *(figure(name, classes[k][name]) for name in names), f"{classes[k]['rows']:,}")
-        for k in places
+def _metric_notes(judged: Judged, name: str, class_names: list[str]) -> Iterator[str]:
+    """Yield phrases that say what a metric covers, and what a constant prediction gets."""
+    from usvm_cli.cli.constant import describe_constant_score
+    from usvm_cli.model import BesideConstant
+
+    metric = judged.metric(name)
+    if metric.is_about_a_class:
+        yield f"of class {class_names[judged.positive or 0]}"
+    elif name in _CLASS_METRICS:
+        yield "mean of the classes"
+    elif name == "average_precision":
+        yield "of the rarer class"
+    elif name == "mae" and class_names:
+        yield "in ranks"
+    comparison = BesideConstant.of(judged.predictions, metric)
+    if not comparison.is_unbeatable and not math.isnan(comparison.constant_score):
+        yield describe_constant_score(judged.model, comparison)
+
+
+def _class_lines(classes: list[dict[str, Any]], class_names: list[str]) -> Iterator[str]:
+    """Yield a table of each class's metrics, or of the worst classes' if there are many."""
+
+    def f1_with_absent_classes_last(index: int) -> float:
+        return classes[index]["f1"] if classes[index]["rows"] else math.inf
+
+    shown = list(range(len(class_names)))
+    if len(shown) > _CLASSES_SHOWN:
+        yield (
+            f"These are the {_CLASSES_SHOWN} classes with the lowest F1; "
+            f"--json has all {len(shown):,}."
+        )
+        shown = sorted(shown, key=f1_with_absent_classes_last)[:_CLASSES_SHOWN]
+    rows = [["class", *map(metric_title, _CLASS_METRICS), "rows"]]
+    for index in shown:
+        values = [format_metric(name, classes[index][name]) for name in _CLASS_METRICS]
+        rows.append([class_names[index], *values, f"{classes[index]['rows']:,}"])
+    yield from table(rows)
+
+
+def _confusion_lines(confusion: list[list[int]], class_names: list[str]) -> Iterator[str]:
+    """Yield the commonest mistakes, from a matrix of counts with a row for each true class."""
+    mistakes = [
+        (count, true_class, predicted_class)
+        for true_class, counts in enumerate(confusion)
+        for predicted_class, count in enumerate(counts)
+        if count and true_class != predicted_class
     ]
-    yield from table([("class", *map(title, names), "rows"), *rows])
-
-
-def _confusion_lines(figures: dict[str, Any], words: list[str]) -> Iterator[str]:
-    cells = [
-        (count, true, answer)
-        for true, row in enumerate(figures["confusion"])
-        for answer, count in enumerate(row)
-        if count and true != answer
-    ]
-    if cells:
-        yield from ("", "The commonest confusions:")
-    for count, true, answer in sorted(cells, key=lambda cell: -cell[0])[:_CONFUSIONS_SHOWN]:
-        share = count / sum(figures["confusion"][true])
-        size = f"{counted(count, 'row')}, {share:.1%} of the class"
-        yield f"  {words[true]} taken for {words[answer]}: {size}"
+    if not mistakes:
+        return
+    yield ""
+    yield "The commonest confusions:"
+    mistakes.sort(key=lambda mistake: -mistake[0])
+    for count, true_class, predicted_class in mistakes[:_CONFUSIONS_SHOWN]:
+        fraction = count / sum(confusion[true_class])
+        size = f"{counted(count, 'row')}, {fraction:.1%} of the class"
+        yield f"  {class_names[true_class]} predicted as {class_names[predicted_class]}: {size}"

@@ -1,4 +1,4 @@
-"""The flags of LIBSVM and UniverSVM that usvm spells otherwise, or lacks."""
+"""Refuses the flags of LIBSVM and UniverSVM that usvm lacks, and says what to use instead."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,8 @@ import click
 
 from usvm_cli.errors import InputError
 
-_FOREIGN = {
+# For each flag of those tools, the advice that its error gives.
+_ADVICE = {
     "-C": "use --cost (scikit-learn's C) or --universum-cost (UniverSVM's -C)",
     "-e": "use --tolerance (LIBSVM's -e) or --epsilon (half the width of the universum's tube)",
     "-w": "write -w1 3 as --class-weight 1=3",
@@ -24,15 +25,27 @@ _FOREIGN = {
 
 
 def foreign_flags(command: Callable[..., Any]) -> Callable[..., Any]:
-    def refuse(_context: click.Context, option: click.Parameter, value: str | None) -> None:
-        if value is not None:
-            raise InputError(f"there is no {option.opts[0]}; {_FOREIGN[option.opts[0]]}.")
-
-    hidden: dict[str, Any] = {"hidden": True, "expose_value": False, "is_eager": True}
-    for place, flag in enumerate(_FOREIGN):
-        # Were its value optional, -w-1 would be read as two flags.
-        optional: dict[str, Any] = {} if flag == "-w" else {"is_flag": False, "flag_value": ""}
-        command = click.option(flag, f"foreign_{place}", callback=refuse, **hidden | optional)(
-            command
+    """Add each of those flags to a command, as a hidden option that only raises an error."""
+    for index, flag in enumerate(_ADVICE):
+        # A flag is refused with or without a value. The exception is -w, which must take a value,
+        # or LIBSVM's -w-1 would be read as two flags.
+        optional_value: dict[str, Any] = {}
+        if flag != "-w":
+            optional_value = {"is_flag": False, "flag_value": ""}
+        add_option = click.option(
+            flag,
+            f"foreign_{index}",
+            callback=_refuse,
+            hidden=True,
+            expose_value=False,
+            is_eager=True,
+            **optional_value,
         )
+        command = add_option(command)
     return command
+
+
+def _refuse(_context: click.Context, option: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        flag = option.opts[0]
+        raise InputError(f"there is no {flag}; {_ADVICE[flag]}.")

@@ -1,3 +1,9 @@
+"""The `usvm inspect` command, which describes a saved model."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
 import click
 
 from usvm_cli.cli import options
@@ -5,70 +11,95 @@ from usvm_cli.cli.report import Report, table
 from usvm_cli.errors import InputError, as_flag, printable
 from usvm_cli.settings import base_settings, format_value
 
-_TOP = 5
+if TYPE_CHECKING:
+    from usvm_cli.model import Model
+
+# The number of features that are shown for each class when --top is not given.
+_DEFAULT_TOP = 5
+
+# The number of leading characters that are shown of the training rows' fingerprint.
+_FINGERPRINT_SHOWN = 12
 
 
-@click.command()
+@click.command(short_help="Describe a saved model and how it was trained.")
 @options.reporting
 @options.model_input
 @click.option(
     "--top",
     type=click.IntRange(min=1),
     metavar="N",
-    help=f"For a linear model, how many features to show for each class.  [default: {_TOP}]",
+    help="For a linear model, show the N features with the largest weights for each class.  "
+    f"[default: {_DEFAULT_TOP}]",
 )
 def inspect(model_path: str, top: int | None, report: Report) -> None:
-    """Say what MODEL is and how it was trained; if it is linear, what weighs most in it.
+    """Describe the saved model MODEL and how it was trained.
+
+    For a linear model, also list the features that have the largest weights.
 
     \b
     Example:
       usvm inspect model.json --top 10
     """
-
     from usvm_cli.cli import summary
     from usvm_cli.files import model_reader
-    from usvm_cli.formulations import ineffective_settings
     from usvm_cli.studies.weights import heaviest
 
     model = model_reader.read(model_path)
     if top and not model.kernel.is_linear:
         raise InputError(
-            f"--top is for linear models, and this has the {model.kernel.name} kernel."
+            f"--top is for linear models, and this model has the {model.kernel.name} kernel."
         )
     report.warn(summary.model_warnings(model))
-    figures, kinds = summary.model_figures(model), model.features.columns.describe()
-    flags = [
-        as_flag(name) + ("" if value is True else f" {printable(format_value(value))}")
-        for name, value in figures["settings"].items()
-        if value != base_settings()[name] and name not in ineffective_settings(model.formulation)
-    ]
-    facts = [*summary.task_facts(model, figures), *summary.solution_facts(model, figures)]
-    facts += [
-        ("settings", " ".join(flags) or "the defaults"),
-        ("fingerprint", model.provenance.fingerprint[:12]),
-    ]
-    facts += [("rows", "weighted")] * (model.provenance.row_weights is not None)
-    lines = [*summary.column_lines(kinds), model.description, *table(facts, left=2)]
+    result = summary.model_result(model)
+    column_descriptions = model.features.columns.describe()
 
-    weights = heaviest(model, top or _TOP) if model.kernel.is_linear else {}
-    if weights:
-        lines += ["", f"The heaviest features{', as scaled' * bool(model.features.scaling)}"]
-        rows = [
-            ("" if place else f"for {printable(name)}", printable(feature), f"{weight:.4g}")
-            for name, features in weights.items()
-            for place, (feature, weight) in enumerate(features)
-        ]
-        lines += table(rows, left=2)
-    listed = {
-        name: [{"feature": one, "weight": weight} for one, weight in pairs]
-        for name, pairs in weights.items()
+    facts = [
+        *summary.task_facts(model, result),
+        *summary.solution_facts(model, result),
+        ("settings", _format_settings(model, result["settings"])),
+        ("data fingerprint", model.provenance.fingerprint[:_FINGERPRINT_SHOWN]),
+    ]
+    if model.provenance.row_weights is not None:
+        facts.append(("row weights", "the training rows were weighted"))
+    lines = [*summary.column_lines(column_descriptions), model.description, *table(facts, left=2)]
+
+    top_weights = heaviest(model, top or _DEFAULT_TOP) if model.kernel.is_linear else {}
+    if top_weights:
+        lines += ["", *_weight_lines(model, top_weights)]
+    weights_json = {
+        name: [{"feature": feature, "weight": weight} for feature, weight in features]
+        for name, features in top_weights.items()
     }
-    report.result(
-        figures
-        | {
-            "fingerprint": model.provenance.fingerprint,
-            "columns": kinds or None,
-            "heaviest": listed or None,
-        },
-        lines,
-    )
+    result |= {
+        "fingerprint": model.provenance.fingerprint,
+        "columns": column_descriptions or None,
+        "heaviest": weights_json or None,
+    }
+    report.result(result, lines)
+
+
+def _format_settings(model: Model, values: dict[str, Any]) -> str:
+    """Return, as flags, the settings that affect the model and differ from their base values."""
+    from usvm_cli.formulations import ineffective_settings
+
+    flags = []
+    for name, value in values.items():
+        if value == base_settings()[name] or name in ineffective_settings(model.formulation):
+            continue
+        flags.append(as_flag(name))
+        if value is not True:
+            flags.append(printable(format_value(value)))
+    return " ".join(flags) or "the defaults"
+
+
+def _weight_lines(model: Model, top_weights: dict[str, list[tuple[str, float]]]) -> list[str]:
+    """Return a titled table of each class's features and their weights."""
+    title = "The features with the largest weights"
+    if model.features.scaling:
+        title += ", after scaling"
+    rows = []
+    for name, features in top_weights.items():
+        for index, (feature, weight) in enumerate(features):
+            heading = f"for {printable(name)}" if index == 0 else ""
+            rows.append((heading, printable(feature), f"{weight:.4g}"))
+    return [title, *table(rows, left=2)]

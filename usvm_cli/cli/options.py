@@ -1,4 +1,4 @@
-"""The options that the commands share."""
+"""The options that several commands share, as decorators, and the check of their output files."""
 
 import functools
 import os
@@ -19,171 +19,244 @@ from usvm_cli.settings import DECLARED
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
+# The number of cross-validation folds when --folds is not given.
+DEFAULT_FOLDS = 5
 
-class _File(click.Path):
+# The exit status when a model fails a check.
+_CHECK_FAILED = 1
+
+
+class _FileName(click.Path):
+    """A file name that Click does not check, since opening it later gives better messages."""
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if not value:  # as an unset shell variable gives
+        if not value:  # An unset shell variable gives an empty name.
             self.fail("the file name is empty.", param, ctx)
-        return value  # opened later, with better messages
+        return value
 
 
-FILE = _File()
+FILE = _FileName()
 
 
 def reporting(command: Command) -> Command:
-    """Adds --json and -q, and passes a `report`."""
+    """Add --json and -q to a command, pass it a `report`, and exit with 1 if it sets a failure."""
 
-    @click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
-    @click.option("-q", "--quiet", is_flag=True, help="Print no summary, notice or progress.")
+    @click.option(
+        "--json", "as_json", is_flag=True, help="Print the result as one JSON object, not as text."
+    )
+    @click.option(
+        "-q",
+        "--quiet",
+        is_flag=True,
+        help="Do not print the summary, warnings or progress. Errors are still printed.",
+    )
     @functools.wraps(command)
     def wrapper(as_json: bool, quiet: bool, **arguments: Any) -> None:
         report = Report(as_json, quiet)
         try:
-            with outputs.together():  # so that no file changes unless the summary is written too
+            with outputs.together():  # No file changes unless the summary is printed too.
                 command(report=report, **arguments)
         finally:
-            report.close()
+            report.close_progress_bar()
         if report.failure:
             click.echo(f"Failed: {report.failure}", err=True)
-            click.get_current_context().exit(1)
+            click.get_current_context().exit(_CHECK_FAILED)
 
     return wrapper
 
 
 def setting(name: str) -> Decorator:
-    """The flag of one setting. Its value is parsed, or None if it was not typed."""
+    """Return the option for one setting. The command gets its unparsed value, if it was given."""
     declared = DECLARED[name]
     flags = declared.flags
-    if not declared.metavar:  # --no-... lets a flag undo a settings file
-        both = f"{flags[0]}/--no-{flags[0][2:]}"
-        return click.option(both, name, default=None, help=declared.meaning)
+    is_switch = not declared.metavar
+    if is_switch:  # The --no-... form lets a flag override the settings file.
+        on_and_off = f"{flags[0]}/--no-{flags[0].removeprefix('--')}"
+        return click.option(on_and_off, name, default=None, help=declared.meaning)
+
+    description = declared.meaning
+    is_repeatable = name == "class_weight"
+    if is_repeatable:
+        description += " Can be repeated, with one LABEL=WEIGHT each time."
     default = declared.default_in_words or declared.default
-    note = "" if default is None else f"  [default: {settings.format_value(default)}]"
-    words = [word for word in declared.metavar.split("|") if word.islower()]
+    if default is not None:
+        description += f"  [default: {settings.format_value(default)}]"
+
+    # In a metavar such as "C|auto", only the lower-case words are typed as they stand.
+    keywords = [word for word in declared.metavar.split("|") if word.islower()]
+
+    def complete(_context: click.Context, _option: click.Parameter, prefix: str) -> list[str]:
+        return [word for word in keywords if word.startswith(prefix)]
+
     return click.option(
         *flags,
         name,
         metavar=declared.metavar,
-        multiple=name == "class_weight",
-        help=declared.meaning + note,
-        shell_complete=lambda _, __, start: [word for word in words if word.startswith(start)],
+        multiple=is_repeatable,
+        help=description,
+        shell_complete=complete,
     )
 
 
-def file(*names: str, meaning: str, metavar: str = "FILE", **more: Any) -> Decorator:
-    return click.option(*names, type=FILE, metavar=metavar, help=meaning, **more)
+def file(*names: str, meaning: str, metavar: str = "FILE", **attributes: Any) -> Decorator:
+    """Return an option whose value is a file name."""
+    return click.option(*names, type=FILE, metavar=metavar, help=meaning, **attributes)
 
 
 def switch(*names: str, meaning: str) -> Decorator:
+    """Return an option that takes no value."""
     return click.option(*names, is_flag=True, help=meaning)
 
 
-def picture(what: str) -> Decorator:
-    return file(
-        "--plot", "picture", metavar="PICTURE", meaning=f"Draw {what} to a PNG, SVG or PDF file."
-    )
+def picture(subject: str) -> Decorator:
+    """Return the --plot option, whose help says that it draws `subject`."""
+    meaning = f"Draw {subject} in this PNG, SVG or PDF file."
+    return file("--plot", "picture", metavar="PICTURE", meaning=meaning)
 
 
 def metric(meaning: str, default: str) -> Decorator:
+    """Return the --metric option. `meaning` is a sentence, and `default` is for the help alone."""
+
+    def parse(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+        return None if text is None else settings.parse_metric(text)
+
     return click.option(
         "--metric",
         metavar="NAME",
-        help=f"{meaning}: {', '.join(settings.METRICS)}.  [default: {default}]",
-        callback=lambda _, __, text: None if text is None else settings.parse_metric(text),
+        help=f"{meaning} The metrics are {', '.join(settings.METRICS)}.  [default: {default}]",
+        callback=parse,
     )
 
 
-def index_shift(rows: str) -> Decorator:
+def index_shift(shifted_file: str) -> Decorator:
+    """Return the --index-shift option, whose help says that it applies to `shifted_file`."""
     meaning = (
-        f"Add this to each index of {rows}: 1 if it counts from 0 and the training rows from 1, "
-        "-1 for the reverse, 0 to vouch for it as it is."
+        f"Add N to each feature index of {shifted_file}, if it is LIBSVM text. Give 1 if it "
+        "numbers its features from 0 and the training file did so from 1, -1 for the reverse, or 0 "
+        "to confirm that the two agree."
     )
     return click.option("--index-shift", type=click.IntRange(-1, 1), metavar="N", help=meaning)
 
 
-_UNIVERSUM = "Universum rows; their labels are ignored and may be absent. Repeatable."
-_MODEL = "Where to write the model.  [default: model.json]"
-_FOLDS = "The number of stratified folds.  [default: 5]"
-universum = file("-U", "--universum", multiple=True, meaning=_UNIVERSUM)
+model_input = click.argument("model_path", metavar="MODEL", type=FILE)
+model_output = file(
+    "-o",
+    "--output",
+    metavar="MODEL",
+    default="model.json",
+    meaning="Write the model to this file.  [default: model.json]",
+)
+universum = file(
+    "-U",
+    "--universum",
+    multiple=True,
+    meaning="Read a universum from this file: examples of neither class, which the boundary should "
+    "pass through. Any labels in it are ignored. Can be repeated.",
+)
 label = click.option(
     "--label",
     metavar="COLUMN",
-    help="A table's column to predict; or, for a .npy matrix, a file of one label a line.",
+    help="Take the labels, which are the values to predict, from this column of a table. For a "
+    ".npy matrix, name a file with one label on each line.",
 )
-row_id = click.option("--id", metavar="COLUMN", help="No feature; it is copied to the predictions.")
-_OF_ROWS = [
+row_id = click.option(
+    "--id",
+    metavar="COLUMN",
+    help="Identify the rows by this column. It is not used as a feature, and it is copied to a "
+    "table of predictions.",
+)
+test_weights = click.option(
+    "--test-weights",
+    metavar="SOURCE",
+    help="Weight the rows of the --test file in the metrics. SOURCE is a column, or a file with "
+    "one weight for each row.  [default: the column that --weights names]",
+)
+folds = click.option(
+    "--folds",
+    type=click.IntRange(min=2),
+    metavar="K",
+    help="Split the rows into K folds for cross-validation, each with the same mix of classes.  "
+    f"[default: {DEFAULT_FOLDS}]",
+)
+
+# The options that say how to read the training rows. There is one for each name in `ROW_OPTIONS`.
+_ROW_FLAGS = [
     label,
     row_id,
-    click.option("--ignore", metavar="COLUMN", multiple=True, help="No feature. Repeatable."),
+    click.option(
+        "--ignore",
+        metavar="COLUMN",
+        multiple=True,
+        help="Leave this column out of the model. Can be repeated.",
+    ),
     click.option(
         "--categorical",
         metavar="COLUMN",
         multiple=True,
-        help="Codes that look like numbers, or categories that look like an id. Repeatable.",
+        help="Treat this column as categories, even if it looks like numbers or an id. Can be "
+        "repeated.",
     ),
     click.option(
         "--numeric",
         metavar="COLUMN",
         multiple=True,
-        help="Numbers that look like an id. Repeatable.",
+        help="Treat this column as numbers, even if it looks like an id. Can be repeated.",
     ),
     click.option(
-        "--ranks", metavar="A,B,C", help="The order of labels that are words, from the lowest."
+        "--ranks",
+        metavar="A,B,C",
+        help="Put labels that are words in this order, from lowest to highest, such as "
+        "poor,fair,good.",
     ),
     click.option(
         "--weights",
         metavar="SOURCE",
-        help="Multiply the rows' costs: a column, or a file of one value a row.",
+        help="Multiply the cost of each row's error by a weight. SOURCE is a column, or a file "
+        "with one weight for each row.",
     ),
     click.option(
         "--groups",
         metavar="SOURCE",
-        help="No fold splits a group: a column, a file of one value a row, or qid.",
+        help="Keep the rows of each group, such as a patient, in the same cross-validation fold. "
+        "SOURCE is a column, a file with one group for each row, or qid for a LIBSVM file's query "
+        "ids.",
     ),
 ]
-test_weights = click.option(
-    "--test-weights",
-    metavar="SOURCE",
-    help="How much each row of --test counts: a column, or a file of one value a row.  "
-    "[default: the column that --weights names]",
-)
-model_input = click.argument("model_path", metavar="MODEL", type=FILE)
-model_output = file("-o", "--output", metavar="MODEL", default="model.json", meaning=_MODEL)
-folds = click.option("--folds", type=click.IntRange(min=2), metavar="K", help=_FOLDS)
 
 
 def training_inputs(*without: str) -> Decorator:
-    """Adds DATA, -U, the settings and --config to a `reporting` command, and passes a `request`."""
-    names = [name for name in DECLARED if name not in without]
+    """Add DATA, -U, --config and the settings to a `reporting` command, and pass it a `request`.
+
+    The settings named in `without` get no flag.
+    """
+    setting_names = [name for name in DECLARED if name not in without]
     options = [
         click.argument("data", type=FILE, required=False),
         universum,
-        *_OF_ROWS,
-        *map(setting, names),
-        file("--config", meaning=f"Settings in YAML.  [default: {DEFAULT_CONFIG}, if present]"),
-        switch("--no-config", meaning=f"Do not read {DEFAULT_CONFIG}."),
+        *_ROW_FLAGS,
+        *map(setting, setting_names),
+        file(
+            "--config",
+            meaning="Read settings from this YAML file, which may also name DATA. A flag overrides "
+            f"the file.  [default: {DEFAULT_CONFIG}, if present]",
+        ),
+        switch("--no-config", meaning=f"Do not read settings from {DEFAULT_CONFIG}."),
         foreign_flags,
     ]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def wrapper(config: str | None, no_config: bool, **arguments: Any) -> None:
-            given = {
-                name: value for name in names if (value := arguments.pop(name)) not in (None, ())
-            }
-            typed = {
-                name: settings.parse_allowing_words(name, value) for name, value in given.items()
-            }
-            if config and no_config:
-                raise InputError("--config and --no-config contradict each other.")
-            if not config and not no_config and os.path.isfile(DEFAULT_CONFIG):
-                config = DEFAULT_CONFIG
-                arguments["report"].notice(f"Reading settings from {DEFAULT_CONFIG}.")
-            said = {name: value for name in ROW_OPTIONS if (value := arguments.pop(name))}
-            said |= {"ranks": tuple(said["ranks"].split(","))} if "ranks" in said else {}
-            request = Request.of(
-                typed, said, arguments.pop("data"), arguments.pop("universum"), config
-            )
+        def wrapper(
+            data: str | None,
+            universum: tuple[str, ...],
+            config: str | None,
+            no_config: bool,
+            **arguments: Any,
+        ) -> None:
+            setting_flags = _pop_setting_flags(arguments, setting_names)
+            config_path = _choose_config(config, no_config, arguments["report"])
+            row_flags = _pop_row_flags(arguments)
+            request = Request.of(setting_flags, row_flags, data, universum, config_path)
             command(request=request, **arguments)
 
         decorated: Command = wrapper
@@ -194,16 +267,51 @@ def training_inputs(*without: str) -> Decorator:
     return decorate
 
 
+def _pop_setting_flags(arguments: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    """Remove these settings from Click's arguments, and return those that were given, parsed."""
+    values = {}
+    for name in names:
+        value = arguments.pop(name)
+        if value not in (None, ()):
+            values[name] = settings.parse_allowing_words(name, value)
+    return values
+
+
+def _pop_row_flags(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Remove the `ROW_OPTIONS` from Click's arguments, and return those that were given."""
+    values = {}
+    for name in ROW_OPTIONS:
+        if value := arguments.pop(name):
+            values[name] = value
+    if "ranks" in values:
+        values["ranks"] = tuple(values["ranks"].split(","))
+    return values
+
+
+def _choose_config(config: str | None, no_config: bool, report: Report) -> str | None:
+    """Return the path of the settings file to read, if there is one."""
+    if config and no_config:
+        raise InputError("--config and --no-config contradict each other; give only one.")
+    if not config and not no_config and os.path.isfile(DEFAULT_CONFIG):
+        report.notice(f"Reading settings from {DEFAULT_CONFIG}.")
+        return DEFAULT_CONFIG
+    return config
+
+
 def check_outputs(paths: list[str | None], inputs: list[str], report: Report) -> None:
-    """Refuse, before any work, an output that cannot be written or would destroy something."""
-    named = [output for output in paths if output is not None]
+    """Refuse, before any work, an output that cannot be written or would overwrite another file.
+
+    A path of None is an output that was not asked for. If one is -, tell the report that stdout is
+    taken.
+    """
+    output_paths = [path for path in paths if path is not None]
     if inputs.count(streams.STANDARD_STREAM) > 1:
         raise InputError("standard input can be read only once, and - is given twice.")
-    if len({os.path.realpath(output) for output in named}) < len(named):
+    if len({os.path.realpath(path) for path in output_paths}) < len(output_paths):
         raise InputError("two outputs have the same name; give each its own.")
-    if streams.STANDARD_STREAM in named:
+    if streams.STANDARD_STREAM in output_paths:
         if report.as_json:
-            raise InputError("--json and -o - both want standard output; name a file with -o.")
+            raise InputError("--json and -o - both write to standard output; name a file with -o.")
         report.stdout_is_taken = True
-    for output in named:
-        outputs.check_writable(output, inputs)
+    for path in output_paths:
+        outputs.check_writable(path, inputs)

@@ -1,3 +1,5 @@
+"""The `usvm plot` command, which draws a model over a data set."""
+
 from dataclasses import replace
 
 import click
@@ -7,13 +9,17 @@ from usvm_cli.cli.report import Report
 from usvm_cli.files.source import Source
 
 
-@click.command()
+@click.command(short_help="Draw a model and its data in a picture.")
 @options.reporting
 @options.model_input
 @click.argument("data", type=options.FILE)
 @options.universum
 @options.file(
-    "-o", "--output", metavar="PICTURE", required=True, meaning="A .png, .svg or .pdf file."
+    "-o",
+    "--output",
+    metavar="PICTURE",
+    required=True,
+    meaning="Write the picture to this file, whose name must end in .png, .svg or .pdf.",
 )
 @options.label
 @options.index_shift("DATA")
@@ -26,10 +32,11 @@ def plot(
     index_shift: int | None,
     report: Report,
 ) -> None:
-    """Draw MODEL over DATA.
+    """Draw the saved model MODEL with the rows of DATA.
 
-    With two features, it draws the points, the boundary, the margins and the support vectors.
-    With more, it draws a histogram of each class's projections. For regression, it draws the
+    With two features, the picture shows the rows, the boundary between the classes, its margins and
+    the support vectors (the rows that determine the boundary). With more features, it shows a
+    histogram of where each class's rows lie across the boundary. For regression, it shows the
     predicted values against the true ones.
 
     \b
@@ -44,6 +51,7 @@ def plot(
     pictures.check(output)
     source = Source(data, label, index_shift=index_shift)
     options.check_outputs([output], [model_path, *source.paths, *universum], report)
+    # This imports Matplotlib, so it must follow the check that Matplotlib is installed.
     from usvm_cli.plots.models import draw_models, omissions
 
     with parallel.threads(None):
@@ -51,9 +59,13 @@ def plot(
         rows = prediction_rows.read_whole(model.schema, source, report.warning)
         rows = replace(rows, target=model.target, columns=model.features.columns)
         rows = training_rows.add_universum(rows, universum, report.warning)
-        is_judged = rows.has_label & ~rows.universum
-        labelled = rows.rows(is_judged) if is_judged.any() else rows
-        tally = Tally.of(model, labelled, Predictor(model).decide(labelled, exact=False))
-        report.warn(tally.evaluate()[1] + omissions(model, rows))
+
+        # The rows are scored only for the warnings, which show if they do not suit the model.
+        is_labelled = rows.has_label & ~rows.universum
+        scored_rows = rows.rows(is_labelled) if is_labelled.any() else rows
+        decision = Predictor(model).decide(scored_rows, exact=False)
+        _, warnings = Tally.of(model, scored_rows, decision).evaluate()
+        report.warn(warnings + omissions(model, rows))
+
         pictures.write(draw_models([model], rows), output)
-    report.result({"picture": output}, [f"Drawn to {output}."])
+    report.result({"picture": output}, [f"Picture written to {output}."])

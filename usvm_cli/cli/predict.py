@@ -1,3 +1,5 @@
+"""The `usvm predict` command, which streams a file's rows through a saved model."""
+
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -8,31 +10,41 @@ import click
 from usvm_cli import settings
 from usvm_cli.cli import options
 from usvm_cli.cli.foreign import foreign_flags
-from usvm_cli.cli.report import Report, counted, shares
+from usvm_cli.cli.report import Report, counted, describe_rejections
 from usvm_cli.errors import InputError
 from usvm_cli.files.source import Source
 
 
-@click.command()
+@click.command(short_help="Predict each row of a file with a saved model.")
 @options.reporting
 @options.model_input
 @click.argument("data", type=options.FILE)
 @options.file(
     "-o",
     "--output",
-    meaning="Write the answers here, not to stdout; as a table if it ends in .csv or .tsv.",
+    meaning="Write the predictions to this file, not to standard output. A name that ends in .csv "
+    "or .tsv gives a table.",
 )
 @options.switch(
-    "--scores", meaning="Add f(x) for two classes, the score for ranks, or else one value a class."
+    "--scores",
+    meaning="Add the scores behind each prediction. With two classes, the score's sign gives the "
+    "class. Ordered classes have one score too, and otherwise there is one for each class.",
 )
-@options.switch("--distances", meaning="Add the signed distance from the boundary (two classes).")
-@options.switch("--probabilities", meaning="Add each class's probability.")
-@options.switch("--header", meaning="Name the columns in a first line.")
+@options.switch(
+    "--distances",
+    meaning="Add each row's signed distance from the boundary. The model must have two classes.",
+)
+@options.switch(
+    "--probabilities",
+    meaning="Add each class's probability. The model must have been trained with --probability.",
+)
+@options.switch("--header", meaning="Start the output with a line that names its columns.")
 @click.option(
     "--min-accuracy",
     type=float,
     metavar="X",
-    help="Exit with 1 if the accuracy is below X (0 to 1).",
+    help="Exit with status 1 if the accuracy is below X, a number from 0 to 1. The rows must have "
+    "labels.",
 )
 @options.label
 @options.row_id
@@ -50,11 +62,11 @@ def predict(
     index_shift: int | None,
     threads: str | None,
     report: Report,
-    **columns: bool,
+    **column_switches: bool,
 ) -> None:
-    """Apply MODEL to DATA, and print one answer a row.
+    """Apply the saved model MODEL to DATA, and print one prediction for each row.
 
-    When the rows have labels, the metrics go to stderr.
+    If the rows have labels, metrics such as the accuracy are printed on standard error.
 
     \b
     Example:
@@ -65,80 +77,98 @@ def predict(
     from usvm_cli.model import Predictor, Tally
     from usvm_cli.runtime import parallel
 
-    wanted = [name for name in predictions.COLUMNS if columns[name]]
+    extra_columns = [name for name in predictions.COLUMNS if column_switches[name]]
     if min_accuracy is not None and not 0 <= min_accuracy <= 1:
         raise InputError(f'--min-accuracy must be a number from 0 to 1, not "{min_accuracy:g}".')
-    if (wanted or header) and report.as_json and output is None:
-        name = wanted[0] if wanted else "header"
-        raise InputError(f"--{name} would have no effect: with --json, labels go only to -o FILE.")
+    if (extra_columns or header) and report.as_json and output is None:
+        name = extra_columns[0] if extra_columns else "header"
+        raise InputError(
+            f"--{name} would have no effect: with --json, the predictions are not printed; "
+            "write them with -o FILE."
+        )
     source = Source(data, label, id, index_shift=index_shift)
     options.check_outputs([output], [model_path, *source.paths], report)
-    to_file = output not in (None, streams.STANDARD_STREAM)
 
     with parallel.threads(settings.parse("threads", threads)), ExitStack() as stack:
         with report.timing("read"):
             model = model_reader.read(model_path)
-        predictions.check_columns(model, wanted)
+        predictions.check_columns(model, extra_columns)
         if min_accuracy is not None and not len(model.classes):
             raise InputError(
-                "--min-accuracy is for classes; use usvm evaluate --require 'rmse<=X'."
+                "--min-accuracy is for classes, and this is a regression model; "
+                "use usvm evaluate --require 'rmse<=X'."
             )
-        predictor, tally = Predictor(model), Tally(model)
-        stream = stack.enter_context(outputs.writing(output)) if output and to_file else None
-        form = predictions.Form(model, wanted, header, predictions.separator_for(output))
+        predictor = Predictor(model)
+        tally = Tally(model)
+        output_file = None
+        if output and output != streams.STANDARD_STREAM:
+            output_file = stack.enter_context(outputs.writing(output))
+        form = predictions.Form(model, extra_columns, header, predictions.separator_for(output))
         progress = partial(report.progress, "predicting")
         batches = prediction_rows.read_batches(model.schema, source, report.warning, progress)
+
         for batch, ids in report.timed("read", batches):
             with report.timing("predict"):
-                decision = predictor.decide(batch, exact=bool(wanted))
+                decision = predictor.decide(batch, exact=bool(extra_columns))
             tally.add(batch, decision)
-            if report.as_json and not stream:
+            if report.as_json and not output_file:
                 continue
             text = form.text(decision, ids if id or form.separator else None)
-            if stream:
-                stream.write(text)
-            elif not report.write(text) and min_accuracy is None:
+            if output_file:
+                output_file.write(text)
+                continue
+            has_reader = report.write(text)
+            # Once nobody reads the predictions, only --min-accuracy needs the remaining rows.
+            if not has_reader and min_accuracy is None:
                 return
-        figures, warnings = tally.evaluate()
+
+        metrics, warnings = tally.evaluate()
         report.warn(warnings)
-        if min_accuracy is not None and figures["accuracy"] is None:
+        if min_accuracy is not None and metrics["accuracy"] is None:
             raise InputError(
-                f"--min-accuracy needs rows that bear the model's labels, "
+                "--min-accuracy needs rows that are labelled with the model's classes, "
                 f"and {streams.display_name(data)} has none."
             )
 
     if report.as_json:
-        report.result(figures | {"seconds": report.seconds}, [])
-    elif lines := list(_metrics_lines(figures)):
+        report.result(metrics | {"seconds": report.seconds}, [])
+    elif lines := list(_metric_lines(metrics)):
         report.notice("\n".join(lines))
-    if min_accuracy is not None and figures["accuracy"] < min_accuracy:
+    if min_accuracy is not None and metrics["accuracy"] < min_accuracy:
         report.failure = (
-            f"the accuracy, {figures['accuracy']:.6g}, is below --min-accuracy {min_accuracy:g}."
+            f"the accuracy, {metrics['accuracy']:.6g}, is below --min-accuracy {min_accuracy:g}."
         )
 
 
-def _metrics_lines(figures: dict[str, Any]) -> Iterator[str]:
-    if "outside" in figures:
-        yield f"Outside: {figures['outside']:.2%} of {counted(figures['rows'], 'row')}."
-    if figures.get("rmse") is not None:
-        r2 = "" if figures["r2"] is None else f", R² {figures['r2']:.4f}"
-        errors = f"RMSE {figures['rmse']:.5g}, MAE {figures['mae']:.5g}"
-        yield f"{errors}{r2} over {counted(figures['scored_rows'], 'row')}."
-        best = "RMSE {rmse:.5g} and MAE {mae:.5g}".format_map(figures["constant"])
-        yield f"The best constant predictions get {best}."
-    if figures.get("accuracy") is not None:
-        yield _accuracy_line(figures)
-        yield f"Always predicting the commonest class gets {figures['constant']['accuracy']:.2%}."
+def _metric_lines(metrics: dict[str, Any]) -> Iterator[str]:
+    """Yield sentences for whichever metrics the model and the rows' labels allow."""
+    if "outside" in metrics:
+        rows = counted(metrics["rows"], "row")
+        yield f"Predicted as outliers: {metrics['outside']:.2%} of {rows}."
+    if metrics.get("rmse") is not None:
+        errors = f"RMSE {metrics['rmse']:.5g}, MAE {metrics['mae']:.5g}"
+        if metrics["r2"] is not None:
+            errors += f", R² {metrics['r2']:.4f}"
+        yield f"{errors} over {counted(metrics['scored_rows'], 'row')}."
+        constant = metrics["constant"]
+        yield (
+            f"The best constant predictions get RMSE {constant['rmse']:.5g} "
+            f"and MAE {constant['mae']:.5g}."
+        )
+    if metrics.get("accuracy") is not None:
+        yield _accuracy_line(metrics)
+        yield f"Always predicting the commonest class gets {metrics['constant']['accuracy']:.2%}."
 
 
-def _accuracy_line(figures: dict[str, Any]) -> str:
-    accuracy, scored = figures["accuracy"], figures["scored_rows"]
-    parts = [
-        f"Accuracy {accuracy:.2%} ({round(accuracy * scored):,} of {counted(scored, 'row')})",
-        f"balanced {figures['balanced_accuracy']:.2%}",
-    ]
+def _accuracy_line(metrics: dict[str, Any]) -> str:
+    accuracy = metrics["accuracy"]
+    scored_rows = metrics["scored_rows"]
+    correct_rows = round(accuracy * scored_rows)
+    line = f"Accuracy {accuracy:.2%} ({correct_rows:,} of {counted(scored_rows, 'row')})"
+    line += f", balanced accuracy {metrics['balanced_accuracy']:.2%}"
     for name, title in (("auc", "AUC"), ("mae", "mean rank error")):
-        if figures.get(name) is not None:
-            parts.append(f"{title} {figures[name]:.4f}")
-    turned_away = figures.get("turned_away")
-    return ", ".join(parts) + (f"; turned away {shares(turned_away)}." if turned_away else ".")
+        if metrics.get(name) is not None:
+            line += f", {title} {metrics[name]:.4f}"
+    if rejections := metrics.get("turned_away"):
+        line += f"; rejected {describe_rejections(rejections)}"
+    return f"{line}."

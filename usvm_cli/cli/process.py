@@ -1,4 +1,4 @@
-"""The process around a command: its start, its interruption and its exit."""
+"""The process around a command: its standard streams, its signals and its exit status."""
 
 import io
 import os
@@ -11,18 +11,37 @@ from typing import Any, NoReturn, TextIO
 from usvm_cli.cli import usvm
 from usvm_cli.files import outputs
 
-_FAULT = 70  # EX_SOFTWARE; Python's own 1 would read as a failed check
+# The exit status after an unexpected exception, which is EX_SOFTWARE in sysexits.h. Python's usual
+# status, 1, would be taken for a failed check.
+_FAULT = 70
+
+# The exit status for wrong options or input.
+_BAD_USAGE = 2
+
+# By the shell's convention, a process that a signal ends exits with this plus the signal's number.
+_SIGNAL_STATUS_BASE = 128
+
+# The signals that stop a command. No platform has all of them.
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+
+# While the command runs, the main thread wakes this often, in seconds, to handle any signal.
+_SIGNAL_POLL_SECONDS = 0.1
+
+# The file descriptor of standard error.
+_STDERR = 2
 
 
-class _Notices(outputs.Pipe):
+class _StderrPipe(outputs.Pipe):
+    """Standard error, which ignores a failed write because there is nowhere left to report it."""
+
     def write(self, data: Any) -> int:
-        with suppress(OSError):  # there is nowhere left to say so
+        with suppress(OSError):
             return super().write(data)
         return len(data)
 
 
-class _WithoutPandas:
-    """Arrow would take 0.3 s to load pandas, for which no command has a use."""
+class _PandasBlocker:
+    """An import hook that hides pandas, which no command uses and Arrow takes 0.3 s to load."""
 
     def find_spec(self, name: str, *_: Any, **__: Any) -> None:
         if name == "pandas":
@@ -30,16 +49,13 @@ class _WithoutPandas:
 
 
 def main() -> NoReturn:
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # our own threads do the sharing out
-    sys.meta_path.insert(0, _WithoutPandas())
-    sys.stderr = _reopened(sys.stderr or open(os.devnull, "w"), _Notices)  # noqa: SIM115
-    if sys.stdout is None:
-        print("Error: standard output is closed; send it to /dev/null instead.", file=sys.stderr)
-        sys.exit(2)
-    sys.stdout = _reopened(sys.stdout, outputs.Pipe)
+    """Run the command in `sys.argv`, and end the process with its exit status."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # usvm divides the work among threads itself.
+    sys.meta_path.insert(0, _PandasBlocker())
+    _prepare_streams()
     status = _FAULT
 
-    def run() -> None:
+    def run_command() -> None:
         nonlocal status
         try:
             usvm.main(prog_name="usvm")
@@ -48,39 +64,62 @@ def main() -> NoReturn:
         except Exception as error:
             print(f"Error: usvm failed unexpectedly ({error!r}).", file=sys.stderr)
 
-    # Only the main thread hears signals, so it does nothing else and can answer at once.
-    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK"):
-        number = getattr(signal, name, None)
-        under_nohup = name == "SIGHUP" and number and signal.getsignal(number) == signal.SIG_IGN
-        if number and not under_nohup:
-            signal.signal(number, lambda caught, _: _abandon(128 + caught))
-    worker = threading.Thread(target=run, daemon=True)
+    # Python handles signals only in the main thread, and not while that is in compiled code. So the
+    # command runs in another thread, which leaves the main one free to respond at once.
+    _install_signal_handlers()
+    worker = threading.Thread(target=run_command, daemon=True)
     worker.start()
     while worker.is_alive():
-        worker.join(0.1)
+        worker.join(_SIGNAL_POLL_SECONDS)
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
-    os._exit(status)  # unloading NumPy and Numba in good order would only take time
+    os._exit(status)  # An orderly shutdown of NumPy and Numba would only take time.
 
 
-def _reopened(stream: TextIO, kind: type[outputs.Pipe]) -> TextIO:
-    """So that a reader who leaves early cannot change the exit status."""
+def _prepare_streams() -> None:
+    """Reopen stderr and stdout so that a reader who leaves early cannot change the exit status."""
+    sys.stderr = _reopen(sys.stderr or open(os.devnull, "w"), _StderrPipe)  # noqa: SIM115
+    if sys.stdout is None:
+        print("Error: standard output is closed; send it to /dev/null instead.", file=sys.stderr)
+        sys.exit(_BAD_USAGE)
+    sys.stdout = _reopen(sys.stdout, outputs.Pipe)
+
+
+def _reopen(stream: TextIO, pipe_type: type[outputs.Pipe]) -> TextIO:
+    """Return a copy of the stream that writes through `pipe_type`. A terminal is left as it is."""
     if stream.isatty():
         return stream
-    buffer = io.BufferedWriter(kind(os.dup(stream.fileno()), "w"))
+    buffer = io.BufferedWriter(pipe_type(os.dup(stream.fileno()), "w"))
     return io.TextIOWrapper(buffer, stream.encoding, stream.errors, line_buffering=True)
 
 
+def _install_signal_handlers() -> None:
+    for name in _STOP_SIGNALS:
+        number = getattr(signal, name, None)
+        if number is None:
+            continue
+        is_under_nohup = name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN
+        if not is_under_nohup:
+            signal.signal(number, lambda caught, _: _abandon(_SIGNAL_STATUS_BASE + caught))
+
+
 def _abandon(status: int) -> None:
-    if os.isatty(2):
+    """Remove unfinished output files, stop any child processes and exit at once.
+
+    If finished files are already being moved into place, return and let the command complete.
+    """
+    if os.isatty(_STDERR):  # Leave the line that holds the progress bar or the echoed ^C.
         with suppress(OSError):
-            os.write(2, b"\n")
-    notices, sys.stderr = sys.stderr, io.StringIO()  # the worker may trip over a closed draft
-    if not outputs.abandon():  # the work is done
-        sys.stderr = notices
+            os.write(_STDERR, b"\n")
+    # The command's thread may fail when its unfinished files are closed, so silence it.
+    stderr = sys.stderr
+    sys.stderr = io.StringIO()
+    if not outputs.abandon():
+        sys.stderr = stderr
         return
-    # Importing here could wait for the worker, and what it never imported needs no clearing up.
+    # An import here could block on the command's thread. If that thread never imported this module,
+    # it started no child processes.
     with suppress(KeyError, AttributeError):
         sys.modules["usvm_cli.solvers.engines.backend"].stop_children()
     os._exit(status)

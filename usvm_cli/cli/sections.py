@@ -1,17 +1,21 @@
-"""--help in sections, so that what a first run needs comes first."""
+"""Divides a training command's --help into sections, with what a first run needs at the top."""
 
 import click
 
-_SECTIONS = {  # a command's own options join the first
-    "Options": ("label", "universum", "model", "kernel", "cost"),
-    "The universum": (
+# The title of the first section, which also takes every option that no section lists.
+_MAIN_SECTION = "Main options"
+
+# Each section's title, and the names of its options in the order in which they are shown.
+_SECTIONS = {
+    _MAIN_SECTION: ("label", "universum", "model", "kernel", "cost"),
+    "Universum options": (
         "universum_label",
         "make_universum",
         "universum_size",
         "universum_cost",
         "epsilon",
     ),
-    "The fit": (
+    "Kernel and training options": (
         "gamma",
         "degree",
         "coef0",
@@ -23,8 +27,15 @@ _SECTIONS = {  # a command's own options join the first
         "hard_margin",
         "thresholds",
     ),
-    "The answers": ("probability", "positive", "operating_point", "reject", "three_way", "vote"),
-    "Rows and columns": (
+    "Prediction options": (
+        "probability",
+        "positive",
+        "operating_point",
+        "reject",
+        "three_way",
+        "vote",
+    ),
+    "Row and column options": (
         "id",
         "ignore",
         "categorical",
@@ -36,23 +47,33 @@ _SECTIONS = {  # a command's own options join the first
         "test_weights",
         "index_shift",
     ),
-    "Solving": ("solver", "tolerance", "seed", "time_limit", "cache", "threads", "scheduler"),
-    "Settings files and output": ("config", "no_config", "as_json", "quiet", "help"),
+    "Solver and resource options": (
+        "solver",
+        "tolerance",
+        "seed",
+        "time_limit",
+        "cache",
+        "threads",
+        "scheduler",
+    ),
+    "Settings file and output options": ("config", "no_config", "as_json", "quiet"),
 }
 
 
-class Sectioned(click.Command):
+class SectionedCommand(click.Command):
+    """A command whose --help groups its options under the titles of `_SECTIONS`."""
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        records = {
+        # Click's help record for an option is the pair of its flags and its description.
+        unplaced = {
             option.name: record
             for option in self.get_params(ctx)
             if isinstance(option, click.Option) and (record := option.get_help_record(ctx))
         }
-        sections = {
-            title: [records.pop(name) for name in names if name in records]
-            for title, names in _SECTIONS.items()
-        }
-        sections["Options"] += records.values()
-        for title, own in sections.items():
+        sections = {}
+        for title, names in _SECTIONS.items():
+            sections[title] = [unplaced.pop(name) for name in names if name in unplaced]
+        sections[_MAIN_SECTION] += unplaced.values()
+        for title, records in sections.items():
             with formatter.section(title):
-                formatter.write_dl(own)
+                formatter.write_dl(records)

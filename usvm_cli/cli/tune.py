@@ -1,3 +1,5 @@
+"""The `usvm tune` command, which searches a grid of settings and saves the best model."""
+
 from __future__ import annotations
 
 from collections.abc import Iterator
@@ -9,26 +11,40 @@ import click
 
 from usvm_cli import settings
 from usvm_cli.cli import options
-from usvm_cli.cli.figures import difference, title
+from usvm_cli.cli.metric_text import NO_VALUE, format_difference, metric_title
 from usvm_cli.cli.report import Report, counted, table
 from usvm_cli.cli.request import Request
-from usvm_cli.cli.sections import Sectioned
+from usvm_cli.cli.sections import SectionedCommand
 from usvm_cli.errors import InputError, as_flag, format_settings, printable
 
 if TYPE_CHECKING:
     from usvm_cli.data import Dataset
+    from usvm_cli.model import Difference, Metric
     from usvm_cli.studies.candidates import Candidate
     from usvm_cli.studies.grids import Grid
     from usvm_cli.studies.tuning import Search
 
+# In --grid universum=..., this word stands for training without a universum.
 _NO_UNIVERSUM = "none"
-# These would change which rows are scored, or change nothing that is scored.
-_NOT_SEARCHABLE = {"universum_label", "three_way", "reject", "probability", "positive", "seed"}
-_NOT_SEARCHABLE.update(settings.Resources.__struct_fields__)
-_SHOWN = 5
+
+# Varying these settings would either change which rows are scored, or change no score.
+_NOT_SEARCHABLE = {
+    "universum_label",
+    "three_way",
+    "reject",
+    "probability",
+    "positive",
+    "seed",
+    *settings.Resources.__struct_fields__,
+}
+
+# At most this many of the best candidates are printed, and as many of the failures.
+_CANDIDATES_SHOWN = 5
 
 
-@click.command(cls=Sectioned)
+@click.command(
+    cls=SectionedCommand, short_help="Search for the best settings, and save that model."
+)
 @options.reporting
 @options.training_inputs()
 @click.option(
@@ -36,18 +52,25 @@ _SHOWN = 5
     "axes",
     metavar="KEY=V1,V2,...",
     multiple=True,
-    help="Values to try for a setting, or files (and none) for universum. "
-    "Repeatable.  [default: one that suits the kernel and the data]",
+    help="Try each of these values for the setting KEY, such as cost=1,10. For the key universum, "
+    "the values are files, or none. Can be repeated, and every combination is then tried.  "
+    "[default: a grid that suits the kernel and the data]",
 )
 @options.folds
-@options.metric("What to judge by", "one that suits the model and that no constant can win")
+@options.metric(
+    "Rank the candidates by this metric.",
+    default="one that suits the model, and that a constant prediction cannot win",
+)
 @options.switch(
-    "--exhaustive", meaning="Take every point through every fold, even if the first rules it out."
+    "--exhaustive",
+    meaning="Score every candidate on every fold, even one that is clearly worse on the first.",
 )
 @options.model_output
-@options.picture("a heat map")
+@options.picture("a heat map of the candidates' scores")
 @click.option(
-    "--scheduler", metavar="ADDRESS", help="Run the search on this Dask scheduler's workers."
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Run the search on the workers of the Dask scheduler at this address.",
 )
 def tune(
     request: Request,
@@ -60,11 +83,16 @@ def tune(
     scheduler: str | None,
     report: Report,
 ) -> None:
-    """Search settings by cross-validation, and save the best model.
+    """Search for the settings that predict DATA best, then train that model on all the rows and
+    save it.
+
+    Each candidate is scored by cross-validation: the rows are split into folds, and each fold is
+    predicted by a model that was trained on the others.
 
     \b
-    Example:
-      usvm tune digits.txt -t rbf --grid cost=1,10 --grid universum=threes.txt,sixes.txt
+    Examples:
+      usvm tune flowers.csv --label species --kernel rbf
+      usvm tune digits.txt --grid cost=1,10 --grid universum=blanks.txt,none
     """
     from usvm_cli.cli import constant
     from usvm_cli.cli.summary import summarise
@@ -72,25 +100,29 @@ def tune(
     from usvm_cli.runtime import Job
     from usvm_cli.studies import tuning
 
+    folds = folds or options.DEFAULT_FOLDS
     grid = _parse_grid(axes, request)
     _refuse_mixed_tasks(grid, request)
     pictures.check(picture)
-    options.check_outputs([output, picture], [*request.inputs, *grid.get("universum", [])], report)
+    input_paths = [*request.input_paths, *grid.get("universum", [])]
+    options.check_outputs([output, picture], input_paths, report)
+
     with Job.running(request.resources, report.progress) as job, ExitStack() as stack:
-        run = None
+        run_on_cluster = None
         if scheduler:
             from usvm_cli.studies import cluster
 
-            run = stack.enter_context(cluster.connected(scheduler))
+            run_on_cluster = stack.enter_context(cluster.connected(scheduler))
             report.notice(f"Searching on the workers of {scheduler}.")
-        datasets = _read(request, grid, report)
+        datasets = _read_datasets(request, grid, report)
         with report.timing("fit"):
-            data = next(iter(datasets.values()))
-            chosen = request.requested_for(data)
-            search = tuning.Search(datasets, chosen, folds or 5, metric, job, run, not exhaustive)
-            trained = search.run(grid, request.given).refit()
+            requested = request.requested_for(next(iter(datasets.values())))
+            search = tuning.Search(
+                datasets, requested, folds, metric, job, run_on_cluster, not exhaustive
+            )
+            trained = search.run(grid, request.specified).refit()
             estimate = search.estimate
-        refit, lines = summarise(trained, request.fates, report)
+        refit_result, refit_lines = summarise(trained, request.column_descriptions, report)
         with report.timing("write"):
             if picture:
                 from usvm_cli.plots.search import draw_search
@@ -98,128 +130,180 @@ def tune(
                 pictures.write(draw_search(search), picture)
             model_writer.write(trained.model, output)
 
-    failed: list[dict[str, Any]] = [
-        {"settings": one.description, "error": format_settings(one.failure.message, as_flag)}
-        for one in search.failed
-        if one.failure
-    ]
-    report.warn(
-        f"{_spelt_point(one['settings'])} failed: {one['error']}" for one in failed[:_SHOWN]
-    )
+    failures = _failure_results(search)
+    for failure in failures[:_CANDIDATES_SHOWN]:
+        report.warning(f"{_format_settings(failure['settings'])} failed: {failure['error']}")
     if search.is_useless:
-        report.warning(constant.no_better_warning(trained.model, estimate, "cross-validated, "))
-    best, place, gain = search.ranking[0], search.metric.positive or 0, search.gain
-    positive = (
-        trained.model.target.positive_label(place) if search.metric.is_about_a_class else None
-    )
+        report.warning(constant.no_better_warning(trained.model, estimate, "in cross-validation, "))
+    positive = None
+    if search.metric.is_about_a_class:
+        positive = trained.model.target.positive_label(search.metric.positive or 0)
 
-    def described(one: Candidate) -> dict[str, Any]:
-        scores = {"score": one.score, "deviation": one.deviation}
-        return {"settings": one.description, **scores, "folds": 1 if one.dropped else folds or 5}
-
-    figures = {
-        "best": best.point | refit["settings"],
+    best_plain = search.best_plain
+    gain = search.gain
+    result = {
+        "best": search.ranking[0].point | refit_result["settings"],
         "score": estimate.score,
         "constant": {search.metric.name: estimate.constant_score},
         "metric": search.metric.name,
         "positive": positive,
-        "plain": search.best_plain and described(search.best_plain),
-        "gain": gain and gain._asdict() | {"verdict": gain.verdict(search.metric)},
-        "trials": list(map(described, search.ranking + search.dropped)),
-        "failed": failed,
-        "refit": refit,
+        "plain": _candidate_result(best_plain, folds) if best_plain else None,
+        "gain": gain._asdict() | {"verdict": gain.verdict(search.metric)} if gain else None,
+        "trials": [
+            _candidate_result(candidate, folds) for candidate in search.ranking + search.dropped
+        ],
+        "failed": failures,
+        "refit": refit_result,
         "seconds": report.seconds,
     }
-    ending = f"Searched and fitted in {report.seconds['fit']:.2f} s, and written to {output}."
-    expected = f"On new rows, expect {constant.sentence(trained.model, estimate)}."
-    report.result(figures, [*_ranking(search, folds or 5, positive), expected, "", *lines, ending])
+    lines = [
+        *_ranking_lines(search, folds, positive),
+        f"On new rows, expect {constant.describe_comparison(trained.model, estimate)}.",
+        "",
+        *refit_lines,
+        f"Searched and fitted in {report.seconds['fit']:.2f} s, and written to {output}.",
+    ]
+    report.result(result, lines)
 
 
 def _parse_grid(axes: tuple[str, ...], request: Request) -> Grid:
+    """Return the distinct values to try for each key, from the texts of the --grid options."""
     grid: Grid = {}
     for axis in axes:
-        key, _, listed = axis.partition("=")
+        key, _, values_text = axis.partition("=")
         name = settings.canonical_name(key, ("universum",))
-        words = [word.strip() for word in listed.split(",")]
+        words = [word.strip() for word in values_text.split(",")]
         if not all(words):
             raise InputError(f'--grid takes KEY=V1,V2,..., not "{axis}".')
         if name in _NOT_SEARCHABLE:
             raise InputError(f"{name} cannot be searched; give it as [[{name}]].")
-        if name in request.typed:
+        if name in request.on_command_line:
             raise InputError(f"[[{name}]] would have no effect: --grid searches it.")
         values = grid.setdefault(name, [])
         for word in words:
-            value = (
-                word
-                if name == "universum"
-                else settings.parse_allowing_words(name, word, f"--grid {name}")
-            )
+            if name == "universum":
+                value = word
+            else:
+                value = settings.parse_allowing_words(name, word, f"--grid {name}")
             if value not in values:
                 values.append(value)
     return grid
 
 
 def _refuse_mixed_tasks(grid: Grid, request: Request) -> None:
-    """These decide how DATA is read, so they cannot vary."""
+    """Refuse a grid whose candidates would need DATA to be read in different ways."""
     from usvm_cli.formulations import formulation_of
 
-    own = formulation_of(request.requested.outline)
+    requested = request.requested
+    is_classifier = formulation_of(requested.outline).classifies
     for model in grid.get("model", []):
-        if not (
-            own.classifies and formulation_of(request.requested.but(model=model).outline).classifies
-        ):
+        if not is_classifier or not formulation_of(requested.but(model=model).outline).classifies:
             raise InputError("only classifiers can be searched together; give one [[model]].")
-    if "kernel" in grid and "precomputed" in (*grid["kernel"], request.requested["kernel"]):
+    if "kernel" in grid and "precomputed" in (*grid["kernel"], requested["kernel"]):
         raise InputError("a precomputed kernel cannot be searched; give it as [[kernel]].")
 
 
-def _read(request: Request, grid: Grid, report: Report) -> dict[str | None, Dataset]:
-    """One data set for each universum of the grid, with the grid checked against them."""
+def _read_datasets(request: Request, grid: Grid, report: Report) -> dict[str | None, Dataset]:
+    """Return a data set for each universum in the grid, and check the grid against them.
+
+    If the grid does not vary the universum, there is one data set, under the key None.
+    """
     from usvm_cli.studies import grids
 
     candidates = [grids.requested_at(point, request.requested) for point in grids.points_of(grid)]
-    universa = {name: [] if name == _NO_UNIVERSUM else [name] for name in grid.get("universum", [])}
-    if len(universa) > 1 and request.requested.outline.abstains:
+    universum_choices: dict[str | None, list[str]] = {}
+    for name in grid.get("universum", []):
+        universum_choices[name] = [] if name == _NO_UNIVERSUM else [name]
+    if len(universum_choices) > 1 and request.requested.outline.abstains:
         raise InputError(
             "with [[reject]] or [[three_way]] a universum's own rows are scored, so the easiest "
             "universum would win; give them all with [[universum]], or judge each on one test file."
         )
-    named = universa or {None: list(request.universum)}
-    request = replace(request, typed=request.typed.union(grid)).needing_labels()
-    return dict(zip(named, request.read_each(report, candidates, [*named.values()]), strict=True))
+    if not universum_choices:
+        universum_choices[None] = list(request.universum_paths)
+    request = replace(request, on_command_line=request.on_command_line.union(grid))
+    datasets = request.needing_labels().read_each(
+        report, candidates, list(universum_choices.values())
+    )
+    return dict(zip(universum_choices, datasets, strict=True))
 
 
-def _spelt_point(point: dict[str, Any]) -> str:
-    return ", ".join(f"{name}={settings.format_value(value)}" for name, value in point.items())
+def _candidate_result(candidate: Candidate, folds: int) -> dict[str, Any]:
+    """Return a candidate's entry in the JSON result."""
+    return {
+        "settings": candidate.description,
+        "score": candidate.score,
+        "deviation": candidate.deviation,
+        "folds": 1 if candidate.dropped else folds,
+    }
 
 
-def _ranking(search: Search, folds: int, positive: Any) -> Iterator[str]:
-    shown = {str(rank): one for rank, one in enumerate(search.ranking[:_SHOWN], start=1)}
+def _failure_results(search: Search) -> list[dict[str, Any]]:
+    """Return the JSON result's entry for each candidate that could not be trained."""
+    return [
+        {
+            "settings": candidate.description,
+            "error": format_settings(candidate.failure.message, as_flag),
+        }
+        for candidate in search.failed
+        if candidate.failure
+    ]
+
+
+def _format_settings(values: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={settings.format_value(value)}" for name, value in values.items())
+
+
+def _ranking_lines(search: Search, folds: int, positive: Any) -> Iterator[str]:
+    """Yield the table of the best candidates, and the sentences that explain it."""
+    best = search.ranking[:_CANDIDATES_SHOWN]
+    shown = {str(rank): candidate for rank, candidate in enumerate(best, start=1)}
     if search.best_plain and search.gain:
         shown["best plain SVM"] = search.best_plain
-    keys = list({key: None for candidate in shown.values() for key in candidate.description})
-    form = ".4f" if search.metric.class_count or not search.metric.is_loss else ".5g"
-    rows = [["rank", *keys, search.metric.name, "deviation"]]
-    for rank, candidate in shown.items():
-        cells = [settings.format_value(candidate.description.get(key, "-")) for key in keys]
-        rows.append(
-            [rank, *cells, *(f"{one:{form}}" for one in (candidate.score, candidate.deviation))]
-        )
-    failed = f"; {len(search.failed):,} more failed" if search.failed else ""
-    dropped = f"; the first fold ruled out {len(search.dropped):,} more" * bool(search.dropped)
-    yield f"{counted(len(search.ranking), 'candidate')}, each over {folds} folds{dropped}{failed}:"
-    yield from table(rows)
-    if positive is not None:
-        yield f"The {title(search.metric.name)} is that of class {printable(str(positive))}."
-    if gain := search.gain:
-        by = difference(search.metric.name, gain)
-        if gain.verdict(search.metric) == "better":
-            yield f"The winner beat the plain SVM by {by}."
-        elif gain.verdict(search.metric) == "worse":
-            yield f"The plain SVM did better: the winner differs by {by}. See --model svm."
-        else:
-            yield "The plain SVM did as well" + (
-                f", to within chance: the winner differs by {by}." if gain.difference else "."
-            )
+
+    title = f"{counted(len(search.ranking), 'candidate')}, each scored on {folds} folds"
+    if search.dropped:
+        title += f"; the first fold ruled out {len(search.dropped):,} more"
+    if search.failed:
+        title += f"; {len(search.failed):,} more failed"
+    yield f"{title}:"
+    yield from _candidate_table(shown, search.metric)
+
     if any(candidate.trial.cost_multiplier for candidate in shown.values()):
-        yield "A/u is the sum of the plain SVM's multipliers over the number of universum rows."
+        yield "A/u is a unit of universum cost: the sum A of the plain SVM's dual multipliers,"
+        yield "divided by the number u of universum rows."
+    if positive is not None:
+        yield f"The {metric_title(search.metric.name)} is that of class {printable(str(positive))}."
+    if search.gain:
+        yield _describe_gain(search.gain, search.metric)
+
+
+def _candidate_table(candidates: dict[str, Candidate], metric: Metric) -> list[str]:
+    """Return a table of the candidates' settings and scores. Each key names a row."""
+    names = dict.fromkeys(
+        name for candidate in candidates.values() for name in candidate.description
+    )
+    is_in_target_units = metric.is_loss and not metric.class_count
+    score_format = ".5g" if is_in_target_units else ".4f"
+    rows = [["rank", *names, metric.name, "deviation"]]
+    for rank, candidate in candidates.items():
+        values = [
+            settings.format_value(candidate.description.get(name, NO_VALUE)) for name in names
+        ]
+        score = format(candidate.score, score_format)
+        deviation = format(candidate.deviation, score_format)
+        rows.append([rank, *values, score, deviation])
+    return table(rows)
+
+
+def _describe_gain(gain: Difference, metric: Metric) -> str:
+    """Return a sentence that compares the winning candidate with the best plain SVM."""
+    difference = format_difference(metric.name, gain)
+    verdict = gain.verdict(metric)
+    if verdict == "better":
+        return f"The winner beat the plain SVM by {difference}."
+    if verdict == "worse":
+        return f"The plain SVM did better: the winner differs by {difference}. See --model svm."
+    if gain.difference:
+        return f"The plain SVM did as well, to within chance: the winner differs by {difference}."
+    return "The plain SVM did as well."

@@ -120,8 +120,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     universum_cost: Annotated[
         _NotNegative | Literal["auto"],
         _about(
-            "The penalty on a universum row that lies outside the tube around the boundary. For "
-            "SVORM, the cost of the inner ranks. auto chooses it from the data.",
+            "The penalty on a universum row that lies outside the tube, a band around the boundary "
+            "whose width epsilon sets. For SVORM, it is the cost of the inner ranks. auto chooses "
+            "it from the data.",
             "C|auto",
             "auto or a number from 0 to 1e30",
         ),
@@ -159,7 +160,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         bool,
         _about(
             "With two classes, predict the universum's label (0 if it has none) for a row inside "
-            "the tube. This is the paper's rule; reject does the same at a rate that you choose."
+            "the tube around the boundary. This is the paper's rule. The reject setting does the "
+            "same at a rate that you choose."
         ),
     ] = False
     reject: Annotated[
@@ -201,8 +203,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     kernel: Annotated[
         _Kernel,
         _about(
-            "linear gives a flat boundary, and rbf and poly give curved ones. With precomputed, "
-            "the rows hold your own kernel values. LIBSVM's numbers 0, 1, 2 and 4 work too.",
+            "The kernel sets the shape of the boundary: linear gives a flat one, and rbf and poly "
+            "give curved ones. With precomputed, the rows hold your own kernel values. LIBSVM's "
+            "numbers 0, 1, 2 and 4 work too.",
             short="-t",
             default="linear; for one-class, rbf",
         ),
