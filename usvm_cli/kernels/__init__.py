@@ -12,6 +12,7 @@ from usvm_cli.kernels.kernel import COSTS, Kernel, kernel_of
 from usvm_cli.kernels.linear import AnchoredLinear, Linear, LinearMatrix
 from usvm_cli.kernels.matrix import ROUNDING_SAFETY, Hints, KernelMatrix
 from usvm_cli.kernels.poly import Polynomial
+from usvm_cli.kernels.precomputed import support_kernel_values
 from usvm_cli.kernels.scorer import ModelWeights, Scorer
 from usvm_cli.kernels.tiled import TiledMatrix
 from usvm_cli.kernels.tiles import NANOSECONDS_PER_PRODUCT, repays_compiling

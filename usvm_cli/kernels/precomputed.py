@@ -129,10 +129,19 @@ class StoredScorer(Scorer):
         return dot_product_work(self.model, data)
 
     def scores(self, data: Dataset, exact: bool) -> Floats:
-        support_features = self.model.features[layout.as_sparse(self.model.vectors).indices]
-        columns = indices_in(data.features, support_features)
-        assert columns.min(initial=0) >= 0
-        return (self.coefficients @ layout.as_dense(data.points[:, columns].T)).T
+        values = support_kernel_values(data, self.model.features, self.model.vectors)
+        return (self.coefficients @ values).T
+
+
+def support_kernel_values(data: Dataset, features: Ints, vectors: Points) -> Floats:
+    """Return the kernel values in `data`, with one row for each of a model's support vectors.
+
+    `features` and `vectors` are the model's. The single 1 in each vector marks its column.
+    """
+    support_features = features[layout.as_sparse(vectors).indices]
+    columns = indices_in(data.features, support_features)
+    assert columns.min(initial=0) >= 0
+    return layout.as_dense(data.points[:, columns].T)
 
 
 KERNEL = Precomputed

@@ -1,4 +1,4 @@
-"""A trained model and its answers."""
+"""A trained model, its predictions, and the metrics by which they are judged."""
 
 from usvm_cli.model.assembly import predicting_weights, score_offsets, used_by_class
 from usvm_cli.model.calibration import Calibration, Reading

@@ -12,7 +12,7 @@ from usvm_cli.settings import Settings
 
 
 class Reading(NamedTuple):
-    """What a rule makes of some rows: its decision, and as much more as the settings need."""
+    """A rule's decision on some rows, with whatever else calibration needs to know of them."""
 
     decision: Decision
     margins: Floats | None = None  # one for each machine
@@ -21,6 +21,7 @@ class Reading(NamedTuple):
 
     @classmethod
     def of(cls, rule: Rule, scores: Floats, settings: Settings) -> Self:
+        """Apply the rule to the scores, computing only the fields that the settings call for."""
         decision = rule.decide(scores)
         margins = rule.margins(scores) if settings.calibrates else None
         if not settings.reject:
@@ -31,6 +32,8 @@ class Reading(NamedTuple):
 
 
 class Calibration(NamedTuple):
+    """The corrections to a rule that were fitted on held-out rows. Each one is optional."""
+
     probabilities: Probabilities | None = None
     reject_threshold: float | None = None  # the confidence below which a row is rejected
     decision_threshold: float | None = None  # the f from which the greater class wins
@@ -38,29 +41,34 @@ class Calibration(NamedTuple):
 
     @property
     def moved(self) -> float:
-        """The f at which two classes part."""
+        """The decision threshold in effect: the f that separates two classes once calibrated."""
         if self.decision_threshold is not None:
             return self.decision_threshold
         return self.probabilities.boundary if isinstance(self.probabilities, Sigmoid) else 0.0
 
     def decide(self, reading: Reading) -> Decision:
-        """Apply all but the envelope, which needs the rows themselves."""
-        classes, scores, logs = reading.decision
+        """Return the calibrated decision. The envelope is not applied, since it needs the rows.
+
+        A rejected row gets the class index that is one past the last.
+        """
+        classes, scores, log_probabilities = reading.decision
         if self.probabilities and reading.margins is not None:
-            logs = self.probabilities.log_probabilities(reading.margins)
-            classes = logs.shape[1] - 1 - logs[:, ::-1].argmax(axis=1)  # a tie goes to the greater
+            log_probabilities = self.probabilities.log_probabilities(reading.margins)
+            # The columns are searched in reverse, so that a tie goes to the greater class.
+            last_class = log_probabilities.shape[1] - 1
+            classes = last_class - log_probabilities[:, ::-1].argmax(axis=1)
             if isinstance(self.probabilities, Coupling):  # the votes no longer decide
-                scores = logs
+                scores = log_probabilities
         if self.decision_threshold is not None:
             scores = scores - self.decision_threshold
             classes = (scores >= 0).astype(np.int64)
         if self.reject_threshold is not None and reading.confidences is not None:
-            kept = self.confidence(reading, classes) >= self.reject_threshold
-            classes = np.where(kept, classes, reading.confidences.shape[1])
-        return Decision(classes, scores, logs)
+            is_accepted = self.confidence(reading, classes) >= self.reject_threshold
+            classes = np.where(is_accepted, classes, reading.confidences.shape[1])
+        return Decision(classes, scores, log_probabilities)
 
     def confidence(self, reading: Reading, classes: Ints) -> Floats:
-        """Return each row's confidence in its one of `classes`."""
+        """Return each row's confidence in the class that `classes` gives it."""
         assert reading.confidences is not None
         rows = np.arange(len(classes))
         confidence = reading.confidences[rows, classes]

@@ -1,4 +1,4 @@
-"""How predictions do beside the best constant one: the least that a model should beat."""
+"""Comparing a model with the best constant prediction, which any useful model beats."""
 
 from typing import NamedTuple, Self
 
@@ -14,7 +14,10 @@ _LEAST_GAIN = 0.01
 
 # Wrong targets can swamp any mean error. A regression is also of use if it is nearer than the
 # constant on this fraction of the rows, which chance does not give.
-_MOST_ROWS = 0.65
+_USEFUL_ROW_FRACTION = 0.65
+
+# This is added to the weight of each class, so that an absent one has a finite log frequency.
+_TINY_WEIGHT = 1e-300
 
 
 class BesideConstant(NamedTuple):
@@ -27,12 +30,14 @@ class BesideConstant(NamedTuple):
 
     @classmethod
     def of(cls, predictions: Predictions, metric: Metric) -> Self:
-        constant, count = _best_constant(predictions, metric), len(predictions.truth)
+        """Find the best constant for these rows, and measure both it and the predictions."""
+        constant = _best_constant(predictions, metric)
+        row_count = len(predictions.truth)
         if metric.class_count:
             logs = _log_frequencies(predictions, metric) if metric.name == "log_loss" else None
-            decision = Decision(np.full(count, int(constant)), np.zeros(count), logs)
+            decision = Decision(np.full(row_count, int(constant)), np.zeros(row_count), logs)
         else:
-            decision = Decision(np.zeros(count, int), np.full(count, constant))
+            decision = Decision(np.zeros(row_count, int), np.full(row_count, constant))
         constant_score = predictions._replace(decision=decision).score(metric)
         return cls(metric, predictions.score(metric), constant_score, constant)
 
@@ -53,6 +58,7 @@ class BesideConstant(NamedTuple):
 
 
 def _best_constant(predictions: Predictions, metric: Metric) -> float:
+    """Return the class index, or for regression the value, that is best to predict everywhere."""
     truth, weights = predictions.truth, predictions.weights
     if metric.class_count:
         weights = weights * (truth < metric.class_count)
@@ -69,27 +75,36 @@ def _best_constant(predictions: Predictions, metric: Metric) -> float:
 
 
 def _log_frequencies(predictions: Predictions, metric: Metric) -> np.ndarray:
+    """Return the log of each class's frequency, which is the best constant by log loss."""
     count = metric.class_count
-    sizes = np.bincount(predictions.truth, predictions.weights, count)[:count] + 1e-300
+    sizes = np.bincount(predictions.truth, predictions.weights, count)[:count] + _TINY_WEIGHT
     return np.broadcast_to(np.log(sizes / sizes.sum()), (len(predictions.truth), count))
 
 
 def is_useless(predictions: Predictions, aim: Metric) -> BesideConstant | None:
-    """If the model beats no constant at what it aims at, return the comparison that shows so."""
-    if aim.class_count:  # declining to predict a class is not held against a model
-        kept = np.maximum(predictions.truth, predictions.decision.classes) < aim.class_count
-        predictions = predictions._replace(weights=predictions.weights * kept)
+    """Return the comparison that shows the model to be no better than a constant, or else None.
+
+    `aim` is the metric that the model was meant to do well by.
+    """
+    if aim.class_count:
+        # Declining to predict a class is not held against a model.
+        has_class = np.maximum(predictions.truth, predictions.decision.classes) < aim.class_count
+        predictions = predictions._replace(weights=predictions.weights * has_class)
     if aim.name == "recall" and aim.positive is not None:
         aim = aim.named("precision")  # flagging every row has a perfect recall
+    if aim.class_count:
+        comparison = BesideConstant.of(predictions, aim)
+        return comparison if comparison.is_no_better else None
+
     # A few far targets can decide the RMSE, so a gain in any kind of error is enough.
-    metrics = [aim] if aim.class_count else [aim.named("rmse"), aim.named("mae")]
-    comparisons = [BesideConstant.of(predictions, metric) for metric in metrics]
-    if not aim.class_count and _is_nearer_on_most_rows(predictions, comparisons[1].constant):
+    by_rmse = BesideConstant.of(predictions, aim.named("rmse"))
+    by_mae = BesideConstant.of(predictions, aim.named("mae"))
+    if _is_nearer_on_most_rows(predictions, by_mae.constant):
         return None
-    return comparisons[0] if all(each.is_no_better for each in comparisons) else None
+    return by_rmse if by_rmse.is_no_better and by_mae.is_no_better else None
 
 
 def _is_nearer_on_most_rows(predictions: Predictions, constant: float) -> bool:
     truth, decision, weights, _ = predictions
     is_nearer = np.abs(truth - decision.scores) < np.abs(truth - constant)
-    return bool(np.average(is_nearer, weights=weights) >= _MOST_ROWS)
+    return bool(np.average(is_nearer, weights=weights) >= _USEFUL_ROW_FRACTION)

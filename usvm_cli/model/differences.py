@@ -9,11 +9,15 @@ from usvm_cli.model.metrics import Metric
 from usvm_cli.model.scoring import Predictions
 from usvm_cli.runtime import load
 
+# The confidence level of every interval.
 _CONFIDENCE = 0.95
 
 
 class Difference(NamedTuple):
-    """In the metric's own units. The interval is NaN where the rows are too few for one."""
+    """A difference in a metric with its confidence interval, in the metric's own units.
+
+    The interval is NaN where the rows are too few for one.
+    """
 
     difference: float
     low: float
@@ -21,19 +25,23 @@ class Difference(NamedTuple):
 
     @classmethod
     def on_rows(cls, difference: float, left_out: Floats) -> Self:
-        """Given the same difference without each block of the rows: the jackknife."""
+        """Return a difference with its jackknife interval.
+
+        `left_out` holds the same difference without each block of rows in turn.
+        """
         return cls._around(difference, jackknife_error(left_out), len(left_out))
 
     @classmethod
     def between(cls, metric: Metric, first: Predictions, second: Predictions) -> Self:
-        """The first model's metric less the second's, on the same test rows."""
+        """Return the first model's metric minus the second's, on the same test rows."""
         difference = first.score(metric) - second.score(metric)
         return cls.on_rows(difference, first.jackknife(metric) - second.jackknife(metric))
 
     @classmethod
     def over_folds(cls, difference: float, left_out: Floats) -> Self:
-        """Given the same difference without each fold, with one line for each repeat.
+        """Return a cross-validated difference with its interval.
 
+        `left_out` holds the same difference without each fold, in one row for each repeat.
         The jackknife's pseudo-values stand in for the folds' own differences, which a small fold
         may leave undefined. Folds share most of their training rows, which widens the interval
         (Nadeau and Bengio, 2003).
@@ -44,15 +52,19 @@ class Difference(NamedTuple):
         return cls._around(difference, error, left_out.size)
 
     @classmethod
-    def _around(cls, middle: float, error: float, count: int) -> Self:
-        reach = float(error * load("scipy.special").stdtrit(count - 1, (1 + _CONFIDENCE) / 2))
-        return cls(middle, middle - reach, middle + reach)
+    def _around(cls, difference: float, error: float, count: int) -> Self:
+        """Return Student's t interval, given a standard error that rests on `count` values."""
+        quantile = load("scipy.special").stdtrit(count - 1, (1 + _CONFIDENCE) / 2)
+        half_width = float(error * quantile)
+        return cls(difference, difference - half_width, difference + half_width)
 
     def verdict(self, metric: Metric) -> str:
+        """Say whether the first model is better or worse, if the interval excludes 0."""
         if self.low > 0 or self.high < 0:
             return "worse" if (self.low > 0) == metric.is_loss else "better"
         return "no clear difference"
 
 
 def jackknife_error(left_out: Floats) -> float:
+    """Return a statistic's standard error, given its value without each block of rows."""
     return float(np.sqrt((len(left_out) - 1) * left_out.var()))

@@ -22,33 +22,39 @@ _FEWEST_VARYING_ROWS = 40
 _ROUNDING = 1e-6
 
 # A column this many of its scales from 0 is shifted first, or its squares would cancel.
-_OFFSET = 100
+_LARGE_OFFSET = 100
+
+# The least divisor, which keeps a constant column from giving 0 / 0.
+_TINY = 1e-300
 
 
 class Envelope(NamedTuple):
     """A row is far if it is further than `radius` from the centre of every class.
 
     Each column is measured in units of its own scale within the classes, before any `--scale`.
+    The field names are keys in model files, so they cannot change.
     """
 
-    centres: Floats  # one line for each class, and one column for each feature
+    centres: Floats  # one row for each class, and one column for each feature
     scales: Floats  # one for each feature
     unseen_scale: float  # for a feature that training never saw
     radius: float
 
     @classmethod
     def around(cls, points: Points, class_of: Ints) -> Self:
-        """Fit the centres and the scales. The radius is for held-out rows to set."""
+        """Fit the centres and the scales. The radius is infinite until held-out rows set it."""
         class_of = np.unique(class_of, return_inverse=True)[1]
         if (class_of.max() + 1) * points.shape[1] > _MOST_CENTRE_ENTRIES:
             class_of = np.zeros_like(class_of)
         centres = layout.group_means(points, class_of)
-        absolute, squared = layout.deviation_sums(points, centres, class_of)
+        absolute_sums, squared_sums = layout.deviation_sums(points, centres, class_of)
         # This ratio is 1.25 standard deviations for a normal column. For one that seldom varies it
         # is about the size of its changes, where the standard deviation would be far smaller.
-        scales = squared / np.maximum(absolute, 1e-300)
+        scales = squared_sums / np.maximum(absolute_sums, _TINY)
         varies = scales > _ROUNDING * np.abs(centres).max(axis=0)
-        is_reliable = varies & (absolute >= min(_FEWEST_VARYING_ROWS, len(class_of) / 4) * scales)
+        # A column's absolute sum over its scale is about the number of rows in which it varies.
+        fewest_rows = min(_FEWEST_VARYING_ROWS, len(class_of) / 4)
+        is_reliable = varies & (absolute_sums >= fewest_rows * scales)
         typical = scales[is_reliable if is_reliable.any() else varies]
         unseen_scale = float(np.median(typical)) if len(typical) else 1.0
         scales = np.where(is_reliable, scales, np.maximum(scales, unseen_scale))
@@ -56,11 +62,15 @@ class Envelope(NamedTuple):
 
     @property
     def origin(self) -> Floats:
-        is_offset = np.abs(self.centres).min(axis=0) > _OFFSET * self.scales
+        """The point to subtract before measuring. It is 0 in columns without a large offset."""
+        is_offset = np.abs(self.centres).min(axis=0) > _LARGE_OFFSET * self.scales
         return self.centres.mean(axis=0) * is_offset
 
     def distances(self, points: Points, unseen_squares: Floats | float = 0.0) -> Floats:
-        """From the nearest centre. `unseen_squares` is each row's sum over any other features."""
+        """Return each row's distance from the nearest centre.
+
+        `unseen_squares` is each row's sum of squares over features that training never saw.
+        """
         origin = self.origin
         points = layout.stretched(layout.shifted(points, origin), 1 / self.scales)
         centres = (self.centres - origin) / self.scales
@@ -69,6 +79,7 @@ class Envelope(NamedTuple):
         return np.sqrt(np.maximum(squares, 0))
 
     def excludes(self, distances: Floats) -> Mask:
+        """Return which of these `distances` are outside the envelope."""
         return ~(distances <= self.radius)  # an overflow is far too
 
 
@@ -83,8 +94,9 @@ class KernelRange(NamedTuple):
 
     @staticmethod
     def sizes(values: Floats) -> Floats:
-        """The root mean square of each row's kernel values with the support vectors."""
+        """Return the root mean square of each row's kernel values with the support vectors."""
         return np.sqrt(np.mean(np.square(values, dtype=float), axis=1))
 
     def excludes(self, sizes: Floats) -> Mask:
+        """Return which of these `sizes` are outside the range."""
         return (sizes < self.low) | (sizes > self.high)

@@ -1,4 +1,4 @@
-"""A model's answers held against the labels that came with the rows."""
+"""Scoring a model's predictions, batch by batch, against the labels that came with the rows."""
 
 from typing import Any, Self
 
@@ -15,90 +15,113 @@ from usvm_cli.model.scoring import Predictions
 from usvm_cli.targets import Role, Roles
 from usvm_cli.words import listed
 
+# The metrics that are also reported for the best constant prediction.
+_METRICS_WITH_A_CONSTANT = ("accuracy", "rmse", "mae")
+
 
 class Tally:
-    """Gathers batches, keeping no more than two labels and a score a row.
+    """Gathers batches of predictions, keeping at most a label, role, class and score per row.
 
-    Rows without a label are not scored, nor are the universum's unless the model abstains.
+    Rows without a label are not scored, nor are universum rows unless the model can abstain.
     """
 
     def __init__(self, model: Model) -> None:
-        self._model, self._rows, self._first_answers = model, 0, 0
-        self._kept: list[tuple[Floats, Roles, Ints, Floats]] = []
-        self._features = np.empty(0, dtype=np.int64)  # a few that tell where the rows are from
+        self._model = model
+        self._row_count = 0
+        # For a one-class model, these are the rows that were predicted to be outside.
+        self._first_class_count = 0
+        # Each batch holds the labels, roles, predicted classes and scores of its scored rows.
+        self._batches: list[tuple[Floats, Roles, Ints, Floats]] = []
+        # A few of the rows' features are enough to tell whether they are the model's features.
+        self._sampled_features = np.empty(0, dtype=np.int64)
 
     @classmethod
     def of(cls, model: Model, data: Dataset, decision: Decision) -> Self:
+        """Return the tally of a single batch."""
         tally = cls(model)
         tally.add(data, decision)
         return tally
 
     def add(self, data: Dataset, decision: Decision) -> None:
+        """Record a batch of rows and what the model predicted for them."""
         model = self._model
-        self._rows += len(data)
-        self._first_answers += int(np.count_nonzero(decision.classes == 0))
-        shared = data.features[np.isin(data.features, model.features.indices)]
-        self._features = np.union1d(self._features, np.append(data.features[:1], shared[:1]))
-        scored = model.target.are_scored(data.roles)
-        classes, scores, _ = take_rows(decision, scored)
-        scores = scores if len(model.classes) <= 2 else np.empty(0)
-        self._kept.append(
-            (data.labels[scored], data.roles[scored], classes.astype(np.int16), scores)
+        self._row_count += len(data)
+        self._first_class_count += int(np.count_nonzero(decision.classes == 0))
+        known_features = data.features[np.isin(data.features, model.features.indices)]
+        sample = np.append(data.features[:1], known_features[:1])
+        self._sampled_features = np.union1d(self._sampled_features, sample)
+
+        is_scored = model.target.are_scored(data.roles)
+        classes, scores, _ = take_rows(decision, is_scored)
+        if len(model.classes) > 2:
+            scores = np.empty(0)  # no metric of many classes needs them
+        self._batches.append(
+            (data.labels[is_scored], data.roles[is_scored], classes.astype(np.int16), scores)
         )
 
     def evaluate(self) -> tuple[dict[str, Any], list[str]]:
-        """The metrics, None where no row could be scored; and signs that the rows are foreign."""
-        model, size = self._model, len(self._model.target.predictable)
-        figures: dict[str, Any] = {"rows": self._rows}
+        """Return the metrics by name, and warnings that the rows may not suit the model.
+
+        A metric is None where no row could be scored.
+        """
+        model = self._model
+        results: dict[str, Any] = {"rows": self._row_count}
         if model.formulation.scheme == "inside":
-            figures["outside"] = self._first_answers / self._rows
-        unknown, predictions = self._scored()
-        truth, classes = predictions.truth, predictions.decision.classes
-        any_known = bool((truth < size).any() if size else len(truth))
-        figures["scored_rows"] = len(truth) if any_known else 0
-        constant = {}
+            results["outside"] = self._first_class_count / self._row_count
+
+        unknown_labels, predictions = self._scored()
+        truth, predicted = predictions.truth, predictions.decision.classes
+        label_count = len(model.target.predictable)  # 0 for regression
+        any_known = bool((truth < label_count).any() if label_count else len(truth))
+        results["scored_rows"] = len(truth) if any_known else 0
+
+        constant_values = {}
         for name in model.target.usual_metric_names:
             metric = Metric(name, len(model.classes))
             value = predictions.score(metric) if any_known else np.nan
-            figures[name] = None if np.isnan(value) else value
-            if any_known and name in ("accuracy", "rmse", "mae"):
-                constant[name] = BesideConstant.of(predictions, metric).constant_score
-        figures["constant"] = constant or None
+            results[name] = None if np.isnan(value) else value
+            if any_known and name in _METRICS_WITH_A_CONSTANT:
+                constant_values[name] = BesideConstant.of(predictions, metric).constant_score
+        results["constant"] = constant_values or None
+
         if model.settings.reject:
-            figures["turned_away"] = metrics.turned_away(truth, classes, len(model.classes))
-        if size:
-            table = metrics.confusion(np.minimum(truth, size), classes, size + 1)[:-1, :-1]
-            figures["labels"] = model.target.shown
-            figures["confusion"] = table.tolist() if any_known else None
-        return figures, self._warnings(unknown, len(truth))
+            results["turned_away"] = metrics.turned_away(truth, predicted, len(model.classes))
+        if label_count:
+            # Unknown labels are counted in one extra class, which is then dropped.
+            table = metrics.confusion(np.minimum(truth, label_count), predicted, label_count + 1)
+            results["labels"] = model.target.shown
+            results["confusion"] = table[:-1, :-1].tolist() if any_known else None
+        return results, self._warnings(unknown_labels, len(truth))
 
     def _scored(self) -> tuple[Floats, Predictions]:
         """Return the labels that the model never saw, and the predictions that are scored."""
         target = self._model.target
-        labels, roles, classes, scores = map(np.concatenate, zip(*self._kept, strict=True))
+        labels, roles, classes, scores = map(np.concatenate, zip(*self._batches, strict=True))
         if not target.can_judge_by(roles):
             labels, roles, classes, scores = labels[:0], roles[:0], classes[:0], scores[:0]
-        self._kept = [(labels, roles, classes, scores)]  # in place of the parts
+        # Keep only the joined arrays, so that the separate batches can be freed.
+        self._batches = [(labels, roles, classes, scores)]
         truth = target.truth(labels, roles)
         weights = np.broadcast_to(1.0, len(truth))
         return labels[roles == Role.UNKNOWN], Predictions(truth, Decision(classes, scores), weights)
 
     def _warnings(self, unknown: Floats, scored_rows: int) -> list[str]:
+        """Return warnings about `unknown` labels, and about features that are not the model's."""
         target, features = self._model.target, self._model.features
         warnings = []
         if len(unknown):
             if self._model.settings.reject:
-                fate = "they count as outsiders"
+                consequence = "they count as outsiders"
             elif len(unknown) < scored_rows:
-                fate = "they count as errors"
+                consequence = "they count as errors"
             else:
-                fate = "nothing is scored"
+                consequence = "nothing is scored"
             labels = f"it knows {listed(target.words)}"
             if new_labels := target.list_unknown(unknown):
                 labels = f"{new_labels}; {labels}"
             warnings.append(
                 f"{len(unknown):,} of {scored_rows:,} rows have labels that the model never saw "
-                f"({labels}), so {fate}."
+                f"({labels}), so {consequence}."
             )
-        signs = features.columns.foreign_signs(self._features, features.indices)
+        signs = features.columns.foreign_signs(self._sampled_features, features.indices)
         return warnings + [f"the rows {sign}" for sign in signs]

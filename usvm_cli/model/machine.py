@@ -7,6 +7,9 @@ import numpy as np
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.problem import Certificate, HingeProblem
 
+# The low bits of a term's key hold its row. Its sign and threshold go above them.
+_ROW_BITS = 40
+
 
 class Multipliers(NamedTuple):
     """The multipliers that are not 0, each with the row, sign and threshold of its term."""
@@ -18,31 +21,41 @@ class Multipliers(NamedTuple):
 
     @classmethod
     def of(cls, problem: HingeProblem, alpha: Floats) -> Self:
+        """Keep those of a problem's multipliers that are not 0. A batch's are laid end to end."""
         used = np.flatnonzero(alpha != 0)
-        sign, threshold = problem.sign.take(used).astype(np.int8), problem.threshold.take(used)
-        return cls(problem.row.take(used), sign, threshold.astype(np.int32), alpha.take(used))
+        return cls(
+            row=problem.row.take(used),
+            sign=problem.sign.take(used).astype(np.int8),
+            threshold=problem.threshold.take(used).astype(np.int32),
+            alpha=alpha.take(used),
+        )
 
     def over(self, problem: HingeProblem) -> tuple[Floats, bool]:
-        """One multiplier for each term of `problem`; and whether each of these found its term."""
+        """Return a multiplier for each term of `problem`, and whether all of these have a term."""
+        term_keys = _keys(problem.row, problem.sign, problem.threshold)
+        order = np.argsort(term_keys, kind="stable")
+        keys = _keys(self.row, self.sign, self.threshold)
+        terms = order[np.minimum(np.searchsorted(term_keys[order], keys), len(order) - 1)]
+        has_term = term_keys[terms] == keys
+        # Adding 0.0 gives floats even when there are no multipliers.
+        alpha = np.bincount(terms[has_term], self.alpha[has_term], len(problem)) + 0.0
+        return alpha, bool(has_term.all())
 
-        def keys(row: Ints, sign: Ints, threshold: Ints) -> Ints:
-            return (2 * threshold.astype(np.int64) + (sign > 0) << 40) + row
 
-        theirs = keys(problem.row, problem.sign, problem.threshold)
-        order = np.argsort(theirs, kind="stable")
-        ours = keys(self.row, self.sign, self.threshold)
-        places = order[np.minimum(np.searchsorted(theirs[order], ours), len(order) - 1)]
-        found = theirs[places] == ours
-        return np.bincount(places[found], self.alpha[found], len(problem)) + 0.0, bool(found.all())
+def _keys(row: Ints, sign: Ints, threshold: Ints) -> Ints:
+    """Pack the three values that identify a term into one integer."""
+    return ((2 * threshold.astype(np.int64) + (sign > 0)) << _ROW_BITS) + row
 
 
 class Machine(NamedTuple):
-    classes: tuple[int, ...]  # places in the model's classes
+    """The solution of one hinge problem, such as the one for a pair of classes."""
+
+    classes: tuple[int, ...]  # indices into the model's classes
     universum_cost: float
     multipliers: Multipliers
     certificate: Certificate  # holds the thresholds
     solver: str
-    margin_rows: Ints | None = None  # all that touch a hard margin, whatever their multipliers
+    margin_rows: Ints | None = None  # the rows on a hard margin, whatever their multipliers
 
     @property
     def thresholds(self) -> Floats:
@@ -50,5 +63,8 @@ class Machine(NamedTuple):
 
     @property
     def middle(self) -> float:
-        """The score at which two classes part: midway, where a universum gives SVORM two."""
+        """The score that separates two classes.
+
+        A universum gives SVORM two thresholds, and this lies midway between them.
+        """
         return float(self.thresholds.sum()) / len(self.thresholds)

@@ -1,7 +1,7 @@
 """The metrics by which predictions are judged.
 
 Classes are given as indices: 0, 1, 2 and so on. Every row has a weight. Resampling needs a metric
-under many weightings of the same rows, so the functions here take one line of weights for each.
+under many weightings of the same rows, so the functions here take one row of weights for each.
 """
 
 from typing import NamedTuple, Self
@@ -37,12 +37,15 @@ def confusion(truth: Ints, predicted: Ints, size: int) -> Floats:
 
 
 def _sums_by_class(classes: Ints, weights: Floats, size: int) -> Floats:
-    """Add up each line of weights over the rows of each of the first `size` classes."""
-    return np.array([np.bincount(classes, line, size)[:size] for line in weights])
+    """Add up each row of weights over the rows of each of the first `size` classes."""
+    return np.array([np.bincount(classes, weighting, size)[:size] for weighting in weights])
 
 
 class ClassScores(NamedTuple):
-    """One column for each class. It is NaN where the class neither occurs nor is predicted."""
+    """Metrics by class, with a row for each weighting and a column for each class.
+
+    A value is NaN where the class neither occurs nor is predicted.
+    """
 
     precision: Floats  # 0 for a class that is never predicted
     recall: Floats  # also NaN for a class that is predicted but does not occur
@@ -51,11 +54,13 @@ class ClassScores(NamedTuple):
     @classmethod
     def of(cls, truth: Ints, predicted: Ints, size: int, weights: Floats) -> Self:
         hits = _sums_by_class(truth, weights * (truth == predicted), size)
-        actual = _sums_by_class(truth, weights, size)
-        given = _sums_by_class(predicted, weights, size)
+        actual_weight = _sums_by_class(truth, weights, size)
+        predicted_weight = _sums_by_class(predicted, weights, size)
         with np.errstate(invalid="ignore"):
-            precision = hits / np.where(given > 0, given, actual)
-            return cls(precision, hits / actual, 2 * hits / (actual + given))
+            precision = hits / np.where(predicted_weight > 0, predicted_weight, actual_weight)
+            return cls(
+                precision, hits / actual_weight, 2 * hits / (actual_weight + predicted_weight)
+            )
 
 
 class Curve(NamedTuple):
@@ -67,17 +72,24 @@ class Curve(NamedTuple):
 
     @classmethod
     def of(cls, is_positive: Mask, scores: Floats, weights: Floats) -> Self:
+        """Return the curve of these scores, under one weighting or under each of several."""
         order = np.argsort(scores)[::-1]
-        scores, is_positive, weights = scores[order], is_positive[order], weights.take(order, -1)
+        scores = scores[order]
+        is_positive = is_positive[order]
+        weights = weights.take(order, -1)
         del order  # `predict` may bring millions of rows
         ends_a_tie = np.append(scores[1:] != scores[:-1], True)[: len(scores)]
         true_positives = (weights * is_positive).cumsum(-1).compress(ends_a_tie, -1)
         weights *= ~is_positive
-        return cls(scores[ends_a_tie], true_positives, weights.cumsum(-1).compress(ends_a_tie, -1))
+        false_positives = weights.cumsum(-1).compress(ends_a_tie, -1)
+        return cls(scores[ends_a_tie], true_positives, false_positives)
 
 
 def turned_away(truth: Ints, predicted: Ints, neutral: int) -> dict[str, float | None]:
-    """The fractions of the known classes' rows, and of the outsiders, that got no class."""
+    """Return the fractions of the known classes' rows, and of the outsiders, that got no class.
+
+    `neutral` is the index that stands for no class.
+    """
     groups = {"known": predicted[truth < neutral], "universum": predicted[truth == neutral]}
     return {
         name: float(np.mean(group == neutral)) if len(group) else None
@@ -86,24 +98,33 @@ def turned_away(truth: Ints, predicted: Ints, neutral: int) -> dict[str, float |
 
 
 def rarer(sizes: Floats) -> int:
-    """Of two classes, the one that is positive by default. A tie goes to the greater."""
+    """Return the index of the smaller of two classes, which is positive by default.
+
+    A tie goes to the greater label.
+    """
     return int(sizes[1] <= sizes[0])
 
 
 def logistic_losses(margins: Floats) -> Floats:
+    """Return log(1 + exp(-margin)) for each margin, without overflow."""
     return np.logaddexp(0, -margins)
 
 
 def _mean(values: np.ndarray, weights: Floats) -> Floats:
+    """Return the mean of the values under each row of weights."""
     return weights @ values / weights.sum(axis=1)
 
 
 def _mean_where_defined(table: Floats) -> Floats:
+    """Return the mean of each row, leaving out NaN."""
     return np.nansum(table, axis=1) / np.count_nonzero(~np.isnan(table), axis=1)
 
 
 class Metric(NamedTuple):
-    """A metric as the training rows define it, whichever classes a fold happens to hold."""
+    """A metric as the training rows define it, whichever classes a fold happens to hold.
+
+    The metric called `name` is computed by the method `_name`.
+    """
 
     name: str
     class_count: int  # 0 for regression
@@ -116,8 +137,10 @@ class Metric(NamedTuple):
         names = target.metric_names
         if settings.probability:
             names.insert(names.index("mae"), "log_loss")
-        count, positive = len(target.classes), target.positive_index(settings)
-        return {name: cls(name, count, positive, settings.three_way) for name in names}
+        positive = target.positive_index(settings)
+        return {
+            name: cls(name, len(target.classes), positive, settings.three_way) for name in names
+        }
 
     @classmethod
     def of(cls, name: str | None, target: Target, settings: Settings) -> Self:
@@ -127,7 +150,7 @@ class Metric(NamedTuple):
         if name not in known:
             raise InputError(
                 f"the metric {name} is for {_REQUIRES.get(name, 'classes')}; "
-                f"here there are {', '.join(known)}."
+                f"for this model, choose from {', '.join(known)}."
             )
         return known[name]
 
@@ -143,12 +166,13 @@ class Metric(NamedTuple):
         return float(self.measure_each(truth, decision, weights[None])[0])
 
     def measure_each(self, truth: Floats, decision: Decision, weights: Floats) -> Floats:
-        """Return the metric's value under each line of `weights`."""
+        """Return the metric's value under each row of `weights`."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return getattr(self, f"_{self.name}")(truth, decision, weights)
 
     @property
     def is_about_a_class(self) -> bool:
+        """Whether the metric is about the positive class alone."""
         return self.positive is not None and self.name in _ABOUT_ONE_CLASS
 
     @property
@@ -163,7 +187,7 @@ class Metric(NamedTuple):
         return self.name in ("accuracy", "balanced_accuracy")
 
     def loss(self, score: float) -> float:
-        """Turn a value into one where less is better, and differences of rounding are ties."""
+        """Return a value as a loss, rounded so that values that differ only by rounding tie."""
         return float(f"{score if self.is_loss else -score:.12g}")
 
     def _by_class(self, truth: Ints, decision: Decision, weights: Floats) -> ClassScores:
@@ -177,7 +201,7 @@ class Metric(NamedTuple):
         return _mean_where_defined(self._by_class(truth, decision, weights).recall)
 
     def _of_positive(self, table: Floats) -> Floats:
-        """Without a positive class, take the mean over the classes that occur or are predicted."""
+        """Return the positive class's column, or without one the mean over the defined columns."""
         return _mean_where_defined(table) if self.positive is None else table[:, self.positive]
 
     def _precision(self, truth: Ints, decision: Decision, weights: Floats) -> Floats:
@@ -195,7 +219,8 @@ class Metric(NamedTuple):
     def curve(self, truth: Ints, decision: Decision, weights: Floats) -> tuple[Floats, Floats]:
         """For two classes, return the true and false positives as the threshold falls, from 0."""
         positive = 1 if self.positive is None else self.positive
-        scores, has_a_class = decision.scores, truth < 2
+        scores = decision.scores
+        has_a_class = truth < 2
         if not has_a_class.all():
             truth, scores = truth[has_a_class], scores[has_a_class]
             weights = weights[..., has_a_class]
@@ -203,10 +228,10 @@ class Metric(NamedTuple):
         return np.insert(curve.true_positives, 0, 0, -1), np.insert(curve.false_positives, 0, 0, -1)
 
     def _average_precision(self, truth: Ints, decision: Decision, weights: Floats) -> Floats:
-        about = self
-        if self.positive is None:  # as a model that rejects rows has none
-            about = self._replace(positive=rarer(np.bincount(truth, weights.sum(axis=0), 2)))
-        hits, false_alarms = about.curve(truth, decision, weights)
+        metric = self
+        if self.positive is None:  # a model that rejects rows has no positive class
+            metric = self._replace(positive=rarer(np.bincount(truth, weights.sum(axis=0), 2)))
+        hits, false_alarms = metric.curve(truth, decision, weights)
         precision = np.nan_to_num(hits / (hits + false_alarms))
         return np.vecdot(np.diff(hits), precision[:, 1:]) / hits[:, -1]
 
@@ -224,7 +249,8 @@ class Metric(NamedTuple):
             return _mean(np.abs(truth - decision.scores), weights)
         # For classes the error is in ranks, over the rows where both sides are ranks.
         ranks = np.array([truth, decision.classes])
-        weights = weights * (ranks < self.class_count + self.three_way).all(axis=0)
+        rank_count = self.class_count + 1 if self.three_way else self.class_count
+        weights = weights * (ranks < rank_count).all(axis=0)
         if self.three_way:  # the universum ranks between the two classes
             ranks = np.array([0, 2, 1]).take(ranks, mode="clip")
         return _mean(np.abs(ranks[0] - ranks[1]), weights)
@@ -233,10 +259,10 @@ class Metric(NamedTuple):
         return np.sqrt(_mean((truth - decision.scores) ** 2, weights))
 
     def _r2(self, truth: Floats, decision: Decision, weights: Floats) -> Floats:
-        # Measured from one of the targets, a constant has no variance at all.
-        moved = truth - truth[weights.argmax(axis=1), None]
+        # Targets are measured from one of them, so that equal targets have a variance of exactly 0.
+        offsets = truth - truth[weights.argmax(axis=1), None]
         totals = weights.sum(axis=1)
-        deviations = moved - (np.vecdot(weights, moved) / totals)[:, None]
+        deviations = offsets - (np.vecdot(weights, offsets) / totals)[:, None]
         variance = np.vecdot(weights, deviations**2) / totals
         unexplained = self._rmse(truth, decision, weights) ** 2 / variance
         return np.where(variance > 0, 1 - unexplained, np.nan)

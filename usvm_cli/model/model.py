@@ -1,4 +1,4 @@
-"""A trained model: machines over one table of vectors."""
+"""A trained model: its machines, the vectors that they share, and what it was trained on."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from usvm_cli.arrays import Floats, Ints, Mask, indices_in
+from usvm_cli.arrays import Floats, Ints, Mask
 from usvm_cli.data import Dataset, Points, as_dense
 from usvm_cli.data import points as layout
 from usvm_cli.features import Features
 from usvm_cli.formulations import Decision, Formulation, Rule, formulation_of
-from usvm_cli.kernels import Kernel, centred_points, kernel_of
+from usvm_cli.kernels import Kernel, centred_points, kernel_of, support_kernel_values
 from usvm_cli.model.calibration import Calibration, Reading
 from usvm_cli.model.envelope import KernelRange
 from usvm_cli.model.machines import Machines
@@ -24,9 +24,10 @@ from usvm_cli.targets import Role, Target
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Machine m scores x as sum_v coefficients[m, v] * k(vectors[v], scaled x).
+    """Everything that prediction needs, and the evidence that training reached the optimum.
 
-    With the linear kernel there are as a rule no coefficients, and vectors[m] is the machine's w.
+    Machine m scores x as sum_v coefficients[m, v] * k(vectors[v], scaled x). With the linear kernel
+    there are as a rule no coefficients, and vectors[m] is the machine's w.
     """
 
     settings: Settings
@@ -39,7 +40,7 @@ class Model:
     calibration: Calibration
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without what use has cached."""
+        """Pickle only the fields, without the cached properties."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
@@ -61,25 +62,30 @@ class Model:
 
     @cached_property
     def rule(self) -> Rule:
+        """The rule that turns the machines' scores into predictions, before any calibration."""
         return self.formulation.rule(self.machines.thresholds)
 
     def support_values(self, data: Dataset) -> Floats:
-        """With a precomputed kernel, each row's kernel values with the support vectors."""
-        columns = indices_in(data.features, self.features.indices[self.support_columns])
-        assert columns.min(initial=0) >= 0
-        return layout.as_dense(data.points[:, columns].T).T  # each column in one piece
+        """Return each row's precomputed kernel values with the support vectors.
+
+        The result is a transposed view, so each support vector's column is contiguous.
+        """
+        return support_kernel_values(data, self.features.indices, self.vectors).T
 
     def are_far(self, data: Dataset) -> Mask:
-        """Which rows lie outside the envelope of the training rows."""
+        """Return which rows lie outside the envelope of the training rows."""
         envelope = self.calibration.envelope
         assert envelope is not None
         if isinstance(envelope, KernelRange):
             return envelope.excludes(envelope.sizes(self.support_values(data)))
         data = self.features.unscaled(data)
-        unseen = data.squares_beyond(self.features.indices)
-        return envelope.excludes(envelope.distances(data.over(self.features.indices), unseen))
+        unseen_squares = data.squares_beyond(self.features.indices)
+        return envelope.excludes(
+            envelope.distances(data.over(self.features.indices), unseen_squares)
+        )
 
     def decide(self, scores: Floats) -> Decision:
+        """Apply the rule and the calibration to scores that have a column for each machine."""
         return self.calibration.decide(Reading.of(self.rule, scores, self.settings))
 
     @property
@@ -90,40 +96,43 @@ class Model:
         return self.settings.calibrates and (bool(self.settings.reject) or len(self.machines) > 1)
 
     def are_uncertain(self, scores: Floats, error: Floats) -> Mask:
+        """Return which rows could change class if each score were off by up to its `error`."""
         if not self.settings.calibrates:
             return self.rule.are_uncertain(scores, error)
         return self.decide(scores - error).classes != self.decide(scores + error).classes
 
     @cached_property
     def support_rows(self) -> Ints:
+        """The indices of the training rows that are support vectors of any machine."""
         return self.machines.support_rows(self.coefficient_table)
 
     @cached_property
     def support_columns(self) -> Ints:
-        """With a precomputed kernel, the column that each of the vectors stands for."""
+        """The column of a precomputed kernel matrix that each of the vectors stands for."""
         return layout.as_sparse(self.vectors).indices
 
     @cached_property
     def coefficient_table(self) -> sparse.csr_array:
-        """Over the training rows, generated ones included."""
+        """The coefficients, by machine and training row. Generated universum rows count too."""
         return self.machines.coefficient_table(self.provenance.labelled_rows + self.universum_rows)
 
     @property
     def universum_rows(self) -> int:
-        """Given or generated."""
-        origin, settings = self.provenance, self.settings
-        made = (settings.universum_size or origin.labelled_rows) if settings.make_universum else 0
-        return origin.universum_rows + made
+        """The number of universum rows in training, whether given or generated."""
+        generated_rows = 0
+        if self.settings.make_universum:
+            generated_rows = self.settings.universum_size or self.provenance.labelled_rows
+        return self.provenance.universum_rows + generated_rows
 
     @property
     def universum_cost(self) -> float:
-        """The mean, where each machine has its own."""
+        """The cost of a universum row, or its mean where the machines' costs differ."""
         costs = self.machines.universum_costs
         return float(costs[0] if (costs == costs[0]).all() else costs.mean())
 
     @cached_property
     def weights(self) -> Floats:
-        """For the linear kernel, each machine's w."""
+        """Each machine's w over the scaled features. Only a linear model has one."""
         if self.coefficients is None:
             return as_dense(self.vectors)
         # The coefficients add up to 0, so an offset in the vectors would only cancel digits.
@@ -132,56 +141,65 @@ class Model:
 
     @cached_property
     def normals(self) -> Floats:
-        """The same in the units of the unscaled rows."""
-        return (
-            self.weights
-            if self.features.scaling is None
-            else self.weights * self.features.scaling.factor
-        )
+        """Each machine's w, like `weights`, but in the units of the unscaled rows."""
+        if self.features.scaling is None:
+            return self.weights
+        return self.weights * self.features.scaling.factor
 
     @property
     def norm(self) -> float:
-        """|w| of a model with one machine."""
+        """The length |w|, for a model with one machine."""
         return float(np.sqrt(self.machines[0].certificate.squared_norm))
 
     @property
     def description(self) -> str:
+        """One line that names the formulation, the kernel and the main settings."""
         settings, kernel = self.settings, self.kernel
         details = ", ".join(f"{name} {value:.4g}" for name, value in kernel.parameters.items())
-        parts = [
+        phrases = [
             self.formulation.title,
             f"{kernel.name} kernel" + (f" ({details})" if details else ""),
         ]
         if settings.hard_margin:
-            parts.append("hard margin")
+            phrases.append("hard margin")
         else:
-            parts += [f"{name} {getattr(settings, name):g}" for name in self.formulation.shown]
+            phrases += [f"{name} {getattr(settings, name):g}" for name in self.formulation.shown]
         if isinstance(settings.class_weight, str):
-            parts.append(f"{settings.class_weight} class weights")
+            phrases.append(f"{settings.class_weight} class weights")
         if self.features.scaling:
-            parts.append(f"{settings.scale} scaling")
-        return ", ".join(parts)
+            phrases.append(f"{settings.scale} scaling")
+        return ", ".join(phrases)
 
     def kept_rows(self, data: Dataset) -> Mask:
-        """Return which of these rows training would have kept, supposing that they are the same."""
-        left_out, kept = self.provenance.left_out, np.ones(len(data), dtype=bool)
-        kept[left_out[left_out < len(data)]] = False
-        return kept & (self.formulation.takes_universum | ~data.universum)
+        """Return which rows training kept, supposing that `data` is what it was given."""
+        left_out = self.provenance.left_out
+        is_kept = np.ones(len(data), dtype=bool)
+        is_kept[left_out[left_out < len(data)]] = False
+        return is_kept & (self.formulation.takes_universum | ~data.universum)
 
     def training_rows(self, data: Dataset) -> Dataset:
-        """`data` as training took it, with its weights, supposing that it is the same data."""
+        """Return `data` as training used it, supposing that it is what training was given.
+
+        The rows that training left out are dropped, and the rest get their weights and groups.
+        """
         data = self.target.training_rows(data)
-        origin, kept = self.provenance, self.kept_rows(data)
-        data = data if kept.all() or not kept.any() else data.rows(kept)
-        fits = origin.row_weights is not None and len(origin.row_weights) == len(data)
-        data = replace(data, weights=origin.row_weights) if fits else data
-        fits = origin.row_groups is not None and len(origin.row_groups) == len(data)
-        return replace(data, groups=origin.row_groups) if fits else data
+        is_kept = self.kept_rows(data)
+        if is_kept.any() and not is_kept.all():
+            data = data.rows(is_kept)
+        weights = self.provenance.row_weights
+        if weights is not None and len(weights) == len(data):
+            data = replace(data, weights=weights)
+        groups = self.provenance.row_groups
+        if groups is not None and len(groups) == len(data):
+            data = replace(data, groups=groups)
+        return data
 
     def was_trained_on(self, rows: Dataset) -> bool:
         """Return whether these are the model's `training_rows`."""
-        alike = np.array_equal(rows.features, self.features.indices)
-        origin = self.provenance
-        alike = alike and len(rows) == origin.labelled_rows + origin.universum_rows
-        alike = alike and not (rows.roles == Role.UNKNOWN).any()
-        return alike and rows.fingerprint() == origin.fingerprint
+        provenance = self.provenance
+        return (
+            np.array_equal(rows.features, self.features.indices)
+            and len(rows) == provenance.labelled_rows + provenance.universum_rows
+            and not (rows.roles == Role.UNKNOWN).any()
+            and rows.fingerprint() == provenance.fingerprint
+        )

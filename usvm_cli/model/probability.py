@@ -1,4 +1,8 @@
-"""From a rule's margins to probabilities: one form for each way of telling classes apart."""
+"""Turning a rule's margins into probabilities, with one form for each multiclass scheme.
+
+Every form's `log_probabilities` takes a column of margins for each machine, and returns a column
+for each class. The forms' field names are keys in model files, so they cannot change.
+"""
 
 import math
 from typing import NamedTuple
@@ -8,59 +12,68 @@ import numpy as np
 from usvm_cli.arrays import Floats, spans
 from usvm_cli.runtime import parallel_map
 
-LARGEST_ODDS, LEAST_PROBABILITY = 20, 1e-12  # what the coupling can resolve in float64
-_ENTRIES_AT_ONCE = 2**17  # they stay in the CPU's cache
+# A pair's log odds are clipped to this size, which the coupling can still resolve in float64.
+LARGEST_ODDS = 20
+
+# A coupled probability is raised to at least this, for the same reason.
+LEAST_PROBABILITY = 1e-12
+
+# The coupling solves systems with this many entries at a time, which stay in the CPU's cache.
+_ENTRIES_AT_ONCE = 2**17
 
 
 class Sigmoid(NamedTuple):
-    """Two classes: the log odds of the greater are slope * f + offset, with slope > 0."""
+    """For two classes, the log odds of the greater are slope * f + offset, with slope > 0."""
 
     slope: float
     offset: float
 
     @property
     def boundary(self) -> float:
-        """The f from which the greater class is the more probable."""
+        """The decision threshold: the f from which the greater class is the more probable."""
         return -self.offset / self.slope
 
     def log_probabilities(self, margins: Floats) -> Floats:
-        """One column a class."""
         odds = self.slope * margins + self.offset
         return -np.logaddexp(0, np.hstack([odds, -odds]))
 
 
 class Coupling(NamedTuple):
-    """Pairs: each has a sigmoid, and the classes get the probabilities that best agree with all."""
+    """Each pair of classes has a sigmoid, and the probabilities are those that best fit all."""
 
     slopes: Floats
     offsets: Floats
-    sharpness: float  # the power to which those are raised
+    sharpness: float  # an inverse temperature: the power to which the probabilities are raised
 
     def log_probabilities(self, margins: Floats) -> Floats:
-        count = math.isqrt(2 * margins.shape[1]) + 1
-        parts = spans(len(margins), max(1, _ENTRIES_AT_ONCE // count**2))
-        coupled = parallel_map(lambda rows: self._coupled(margins[rows], count), parts)
+        # There are k (k - 1) / 2 machines for k classes.
+        class_count = math.isqrt(2 * margins.shape[1]) + 1
+        batches = spans(len(margins), max(1, _ENTRIES_AT_ONCE // class_count**2))
+        coupled = parallel_map(lambda rows: self._coupled(margins[rows], class_count), batches)
         return Softmax(self.sharpness).log_probabilities(np.log(np.concatenate(coupled)))
 
-    def _coupled(self, margins: Floats, count: int) -> Floats:
-        """In proportion to the p that minimise the sum of (r_ji p_i - r_ij p_j)^2 over the pairs.
+    def _coupled(self, margins: Floats, class_count: int) -> Floats:
+        """Return a multiple of the p that minimises the sum of (r_ji p_i - r_ij p_j)^2 over pairs.
 
         r_ij is the chance of i against j alone (Wu, Lin and Weng, 2004, their second method).
         """
         odds = np.clip(self.slopes * margins + self.offsets, -LARGEST_ODDS, LARGEST_ODDS)
-        wins, (lesser, greater) = np.zeros((len(margins), count, count)), np.triu_indices(count, 1)
+        lesser, greater = np.triu_indices(class_count, 1)
+        wins = np.zeros((len(margins), class_count, class_count))  # r, for each row
         wins[:, greater, lesser], wins[:, lesser, greater] = 1 / (1 + np.exp([-odds, odds]))
-        form = -wins * wins.transpose(0, 2, 1)
-        form[:, np.arange(count), np.arange(count)] = (wins**2).sum(axis=1)
-        # Adding 1 to every entry leaves the direction of the answer, and makes the matrix regular.
-        found = np.linalg.solve(form + 1, np.ones((len(margins), count, 1)))[..., 0]
-        return np.maximum(found, LEAST_PROBABILITY)
+        quadratic_form = -wins * wins.transpose(0, 2, 1)
+        diagonal = np.arange(class_count)
+        quadratic_form[:, diagonal, diagonal] = (wins**2).sum(axis=1)
+        # Adding 1 to every entry keeps the solution's direction, and makes the matrix invertible.
+        ones = np.ones((len(margins), class_count, 1))
+        solution = np.linalg.solve(quadratic_form + 1, ones)[..., 0]
+        return np.maximum(solution, LEAST_PROBABILITY)
 
 
 class Softmax(NamedTuple):
-    """One machine a class: a class goes with exp(sharpness * f)."""
+    """Each class has a machine, and its probability is proportional to exp(sharpness * f)."""
 
-    sharpness: float
+    sharpness: float  # an inverse temperature
 
     def log_probabilities(self, margins: Floats) -> Floats:
         logits = self.sharpness * (margins - margins.max(axis=1, keepdims=True))
@@ -68,9 +81,10 @@ class Softmax(NamedTuple):
 
 
 class Cumulative(NamedTuple):
-    """Ranks: the log odds of being above rank k are slope * f + offsets[k], which descend.
+    """For ranks, the log odds of being above rank k are slope * f + offsets[k].
 
-    Ranks are seldom alike in spread, so each one's log probability then has a power and a bias.
+    The offsets descend. Ranks are seldom alike in spread, so each one's log probability is then
+    multiplied by its entry of `powers`, and its entry of `biases` is added.
     """
 
     slope: float
@@ -81,13 +95,15 @@ class Cumulative(NamedTuple):
     def log_probabilities(self, margins: Floats) -> Floats:
         ends = np.array([np.inf, *self.offsets, -np.inf])
         odds = self.slope * margins + ends
-        # The difference of two sigmoids, as a product that keeps its digits in the tails.
+        # The difference of two sigmoids is written as a product, to keep its digits in the tails.
         widths = np.log(-np.expm1(np.diff(ends)))
         logs = widths - np.logaddexp(0, -odds[:, :-1]) - np.logaddexp(0, odds[:, 1:])
         return Softmax(1.0).log_probabilities(self.powers * logs + self.biases)
 
 
 Probabilities = Sigmoid | Coupling | Softmax | Cumulative
+
+# The form of the probabilities for each `Scheme` that has any.
 FORMS: dict[str, type[Probabilities]] = {
     "sign": Sigmoid,
     "pairs": Coupling,

@@ -14,9 +14,13 @@ from usvm_cli.targets import Target
 _WEIGHTS_AT_ONCE = 2**17
 
 # Each block of a jackknife costs a pass over the rows, so there are fewer blocks as the rows grow.
-# With the fewest, an interval is only a little wider than with the most.
+# This is the work budget, in blocks times rows.
 _JACKKNIFE_WORK = 5e6
+
+# The fewest blocks of a jackknife. Its interval is then only a little wider than with the most.
 _FEWEST_BLOCKS = 30
+
+# The most blocks of a jackknife, however few the rows.
 _MOST_BLOCKS = 500
 
 
@@ -35,21 +39,25 @@ class Predictions(NamedTuple):
         return cls(truth, decision, target.are_scored(rows.roles) * rows.row_weights)
 
     def score(self, metric: Metric) -> float:
+        """Return the metric's value, or NaN where these rows leave it undefined."""
         return metric.measure(self.truth, self.decision, self.weights)
 
     def scores_under(self, metric: Metric, block_of: Ints, counts: Floats) -> Floats:
-        """Return the metric for each line of `counts`, which says how often to take each block."""
-        lines = spans(len(counts), 1 + _WEIGHTS_AT_ONCE // len(block_of))
-        weightings = (counts[some].take(block_of, axis=1) * self.weights for some in lines)
+        """Return the metric for each row of `counts`, which says how often to take each block."""
+        batches = spans(len(counts), 1 + _WEIGHTS_AT_ONCE // len(block_of))
+        weightings = (counts[batch].take(block_of, axis=1) * self.weights for batch in batches)
         return np.concatenate(
             [metric.measure_each(self.truth, self.decision, weights) for weights in weightings]
         )
 
-    def blocks(self, most: int) -> Ints:
-        """Deal the rows at random into up to `most` blocks, with each group in one of them."""
+    def blocks(self, most_blocks: int) -> Ints:
+        """Deal the rows at random into up to `most_blocks` blocks, and return each row's block.
+
+        The rows of a group stay together.
+        """
         groups = np.arange(len(self.truth)) if self.groups is None else self.groups
-        names, group_of = np.unique(groups, return_inverse=True)
-        return (np.random.default_rng(0).permutation(len(names)) % most)[group_of]
+        distinct_groups, group_of = np.unique(groups, return_inverse=True)
+        return (np.random.default_rng(0).permutation(len(distinct_groups)) % most_blocks)[group_of]
 
     def jackknife(self, metric: Metric, block_of: Ints | None = None) -> Floats:
         """Return the metric without each block of rows in turn.
