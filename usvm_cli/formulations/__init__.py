@@ -1,4 +1,7 @@
-"""Each model, as hinge problems and a rule. It is the module of its name."""
+"""The kinds of model. Each turns rows into hinge problems, and their solutions into a rule.
+
+Each formulation lives in the module of its name, where `formulation_of` finds it.
+"""
 
 from usvm_cli.formulations.checks import (
     MARK_THE_UNIVERSUM,

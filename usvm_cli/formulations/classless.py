@@ -4,11 +4,13 @@ from usvm_cli.formulations.formulation import CLASSIFIER_SETTINGS, ClassIndices,
 
 
 class Classless(Formulation):
+    """The base of regression and of the one-class model."""
+
     @property
     def machines(self) -> list[ClassIndices]:
         return [()]
 
     @property
     def foreign_settings(self) -> set[str]:
-        of_classifiers = {*CLASSIFIER_SETTINGS, "universum_label", "make_universum"}
-        return (super().foreign_settings | of_classifiers).difference(self.takes)
+        classifier_settings = {*CLASSIFIER_SETTINGS, "universum_label", "make_universum"}
+        return (super().foreign_settings | classifier_settings).difference(self.takes)

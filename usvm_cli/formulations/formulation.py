@@ -1,4 +1,4 @@
-"""What the rest of the package may ask of a model. docs/mathematics.md has each one's terms."""
+"""The interface of every kind of model. docs/mathematics.md gives each one's hinge terms."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -14,50 +14,67 @@ from usvm_cli.problem import Terms
 from usvm_cli.runtime import load
 from usvm_cli.settings import Requested, Settings
 
+# The settings that supply universum rows.
 UNIVERSUM_SOURCES = ("universum", "universum_label", "make_universum")
+
+# The settings that every classifier takes.
 CLASSIFIER_SETTINGS: tuple[str, ...] = (
     "cost",
     "class_weight",
     "hard_margin",
     "probability",
     "reject",
+    "positive",
+    "operating_point",
 )
-CLASSIFIER_SETTINGS += ("positive", "operating_point")
-ClassIndices = tuple[int, ...]  # places among a model's classes; one past the last is the universum
-# How the machines tell the classes apart; or that there is a value to give, or only one class.
+
+# Indices into a model's classes. The index one past the last stands for the universum.
+ClassIndices = tuple[int, ...]
+
+# How the machines' scores become a prediction:
+#   sign    one machine separates two classes;
+#   pairs   each pair of classes has a machine, and they vote;
+#   rest    each class has a machine against the rest, and the greatest score wins;
+#   ranks   one machine has a threshold between each two adjacent ranks;
+#   value   the score is itself the prediction, as in regression;
+#   inside  one machine separates a single class from its outliers.
 Scheme = Literal["sign", "pairs", "rest", "ranks", "value", "inside"]
 
 
 @dataclass(frozen=True)
 class Formulation(ABC):
-    settings: Settings
-    classes: int
-    has_universum: bool | None
+    """One kind of model, with its settings and with what is known so far of the data."""
 
-    title: ClassVar[str]
-    takes: ClassVar[tuple[str, ...]]  # of the settings that not every model takes
+    settings: Settings
+    classes: int  # the number of classes; 0 if there are none, or the data are not yet read
+    has_universum: bool | None  # None until the data are read
+
+    title: ClassVar[str]  # the model's name in messages
+    takes: ClassVar[tuple[str, ...]]  # the settings that it takes, beyond those of every model
     shown: ClassVar[tuple[str, ...]] = ("cost",)  # the settings that describe it in one line
     target_type: ClassVar[type[targets.Target]] = targets.Classes
 
     @property
     @abstractmethod
-    def scheme(self) -> Scheme: ...
+    def scheme(self) -> Scheme:
+        """How the machines' scores become a prediction."""
 
     @property
     @abstractmethod
     def machines(self) -> list[ClassIndices]:
-        """The classes that each one tells apart."""
+        """For each machine, the classes that it tells apart."""
 
     @abstractmethod
-    def terms(self, rows: Rows, classes: ClassIndices, universum_cost: float) -> list[Terms]: ...
+    def terms(self, rows: Rows, classes: ClassIndices, universum_cost: float) -> list[Terms]:
+        """Return the hinge terms of the machine that tells these `classes` apart."""
 
     @abstractmethod
     def term_count(self, labelled: int, universum: int) -> float:
-        """About how many one machine has, on that many rows."""
+        """Estimate one machine's number of terms, from the labelled and universum row counts."""
 
     @abstractmethod
     def rule(self, thresholds: Floats) -> Rule:
-        """Given a line of thresholds for each machine."""
+        """Return the decision rule, given a row of thresholds for each machine."""
 
     @property
     def classifies(self) -> bool:
@@ -77,17 +94,17 @@ class Formulation(ABC):
         A settings file may serve several models, so what only the others can take is dropped.
         """
         requested = requested.without(self.foreign_settings)
-        return (
-            requested if data is None else requested.with_defaults(scale=data.columns.default_scale)
-        )
+        if data is None:
+            return requested
+        return requested.with_defaults(scale=data.columns.default_scale)
 
     def default_costs(self, data: Dataset) -> list[float]:
-        """The automatic cost; then any higher ones that held-out rows should choose among."""
+        """Return the automatic cost, then any higher ones for held-out rows to choose among."""
         return [1.0]
 
     @property
     def keeps_probabilities(self) -> bool:
-        """Whether the model holds them, because they were asked for or to choose its labels."""
+        """Whether the model holds probabilities, either on request or to choose its labels."""
         ranks_many = self.settings.class_weight == "ranking" and self.classes > 2
         return self.settings.probability or ranks_many
 
@@ -102,6 +119,7 @@ class Formulation(ABC):
         return {"false_alarms"}
 
     def threshold_count(self, universum_cost: float) -> int:
+        """Return the number of thresholds that each machine has."""
         return 1
 
     @property
@@ -110,12 +128,12 @@ class Formulation(ABC):
 
     @property
     def has_tube(self) -> bool:
-        """Whether epsilon sets the width of one."""
+        """Whether the universum is kept in a tube around the boundary, of half-width epsilon."""
         return False
 
     @property
     def universum_role(self) -> str | None:
-        """For a summary."""
+        """A phrase for summaries that says how the universum is used."""
         return None
 
     @property
@@ -130,38 +148,43 @@ class Formulation(ABC):
 
     @property
     def takes_universum(self) -> bool:
+        """Whether the model can use a universum, with this number of classes."""
         return "universum" in self.takes
 
     @property
     def uses_universum_cost(self) -> bool:
+        """Whether the universum cost has an effect, or may have one once the data are read."""
         return self.takes_universum and self.has_universum is not False
 
     @property
     def samples_universum(self) -> bool:
+        """Whether `universum_size` limits how many rows of other classes a machine takes."""
         return False
 
     def resolved(self, labelled: int) -> Settings:
-        """With what that many rows decide of its universum."""
+        """Return the settings with the universum's filled in, for that many labelled rows."""
         if self.takes_universum:
             return self.settings
         return self.settings.but(make_universum=None, universum_size=None)
 
     def neutral_rows(self, rows: Rows, classes: ClassIndices) -> Ints:
-        """Those that are of neither side, for one machine."""
+        """Return the rows that are on neither side of the machine for these `classes`."""
         return rows.universum if self.takes_universum else rows.universum[:0]
 
     def faults(self) -> Iterator[str]:
-        """Why this model, in particular, cannot be trained as asked."""
+        """Yield the reasons, special to this model, why it cannot be trained as asked."""
         yield from ()
 
     def idle(self) -> Iterator[tuple[str, str]]:
-        """Settings that make no difference to this model here, and why."""
+        """Yield each setting that makes no difference to this model here, with the reason."""
         if "universum" in self.takes and not self.takes_universum:
-            why = f"on three or more classes {self.title} takes no universum; use [[model=usvm]]"
-            yield from ((name, why) for name in UNIVERSUM_SOURCES)
+            reason = f"on three or more classes {self.title} takes no universum; use [[model=usvm]]"
+            for name in UNIVERSUM_SOURCES:
+                yield name, reason
         elif self.takes_universum and not self.uses_universum_cost:
-            why = "there is no universum; give one with [[universum]]"
-            yield from ((name, why) for name in ("universum_cost", "epsilon"))
+            reason = "there is no universum; give one with [[universum]]"
+            yield "universum_cost", reason
+            yield "epsilon", reason
         if not self.settings.make_universum and not self.samples_universum:
             yield "universum_size", "it belongs to [[make_universum]]"
 
@@ -169,11 +192,15 @@ class Formulation(ABC):
 def formulation_of(
     settings: Settings, classes: int = 0, has_universum: bool | None = None
 ) -> Formulation:
-    """Without the last two, it knows only what holds for any data."""
+    """Return the formulation that the settings name.
+
+    Without `classes` and `has_universum`, it knows only what holds for any data.
+    """
     module = settings.model.replace("-", "_")
     return load(f"{__package__}.{module}").FORMULATION(settings, classes, has_universum)
 
 
 def formulation_for(data: Dataset, settings: Settings) -> Formulation:
+    """Return the formulation that the settings name, for training on `data`."""
     has_universum = bool(data.universum.any()) or bool(settings.make_universum)
     return formulation_of(settings, len(data.classes), has_universum)

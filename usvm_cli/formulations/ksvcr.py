@@ -11,10 +11,16 @@ from usvm_cli.formulations.rules import Rule, Votes
 from usvm_cli.formulations.usvm import Universum
 from usvm_cli.settings import Settings
 
-_SAMPLE = 1000  # rows of the other classes, or as many as a pair has
+# An automatic sample of the other classes has as many rows as a pair, but at least this many.
+_MIN_SAMPLE_ROWS = 1000
 
 
 class KSVCR(Universum):
+    """Each pair's machine keeps the rows of the other classes in a tube of half-width delta.
+
+    Delta is the `epsilon` setting under another name.
+    """
+
     title = "K-SVCR"
     takes = (*CLASSIFIER_SETTINGS, *UNIVERSUM_SOURCES, "universum_cost", "epsilon", "vote")
     machines_share_rows = True
@@ -34,30 +40,31 @@ class KSVCR(Universum):
 
     @property
     def samples_universum(self) -> bool:
-        return self.classes != 2  # until the data are read, it may
+        return self.classes != 2  # this includes 0, when the data are not yet read
 
     def resolved(self, labelled: int) -> Settings:
-        """At the automatic cost every other row is a light support vector, and a sample will do."""
-        settings, pair = super().resolved(labelled), 2 * labelled // self.classes
+        """Return the settings with the size of the sample that a pair takes of the other classes.
+
+        At the automatic cost each of their rows is a light support vector, so a sample will do.
+        """
+        settings = super().resolved(labelled)
+        pair_rows = 2 * labelled // self.classes
         if not self.samples_universum:
             return settings
         size = None if self.settings.make_universum else self.settings.universum_size
-        if (
-            not size
-            and settings.universum_cost == "auto"
-            and labelled - pair > 2 * max(pair, _SAMPLE)
-        ):
-            size = max(pair, _SAMPLE)
+        if not size and settings.universum_cost == "auto":
+            sample_rows = max(pair_rows, _MIN_SAMPLE_ROWS)
+            if labelled - pair_rows > 2 * sample_rows:
+                size = sample_rows
         return settings.but(universum_size=size)
 
     def neutral_rows(self, rows: Rows, classes: ClassIndices) -> Ints:
+        """Return the universum and the other classes' rows, or an evenly spaced sample of them."""
         neutral = np.concatenate([super().neutral_rows(rows, classes), *rows.without(classes)])
-        size = self.samples_universum and self.settings.universum_size
-        return (
-            neutral[np.arange(size) * len(neutral) // size]
-            if size and size < len(neutral)
-            else neutral
-        )
+        size = self.settings.universum_size
+        if self.samples_universum and size and size < len(neutral):
+            return neutral[np.arange(size) * len(neutral) // size]
+        return neutral
 
     def term_count(self, labelled: int, universum: int) -> float:
         others = min(labelled * (1 - 2 / self.classes), self.settings.universum_size or np.inf)

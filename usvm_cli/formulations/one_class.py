@@ -1,4 +1,4 @@
-"""One class: a plane that parts most rows from the origin of the kernel's space."""
+"""The one-class SVM: a plane that separates most rows from the origin of the kernel's space."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from usvm_cli.settings import Requested
 
 
 class OneClass(Classless):
-    """Rows that are known to be outliers take no part in the fit."""
+    """Schölkopf's one-class SVM. Rows that are known to be outliers take no part in the fit."""
 
     title = "one-class SVM"
     takes = ("nu", "false_alarms", "positive")
@@ -27,6 +27,7 @@ class OneClass(Classless):
         # Only with the RBF kernel does the boundary close around the rows.
         requested = requested.with_defaults(kernel="rbf")
         if "nu" not in requested.given:
+            # The default nu is also the default rate of false alarms, and nu follows that rate.
             requested = requested.with_defaults(false_alarms=requested["nu"])
             requested = requested.but(nu=requested["false_alarms"] or requested["nu"])
         if data is not None and _needs_scaling(requested, data):

@@ -1,4 +1,17 @@
-"""From the machines' scores to a class. A rule is plain data, which the exports read too."""
+"""Rules that turn the machines' scores into predictions.
+
+A rule is plain data, which the exports read too. Its methods take scores with a column for each
+machine, and f is a score minus its machine's centre. Every rule has these methods:
+
+`decide` returns the predictions.
+
+`are_uncertain` returns which rows could change class if each score were off by up to its error.
+
+`margins` returns the scores measured from the boundary, so that those of different fits can be
+compared.
+
+`confidences` returns, for each row and class, how firmly the row belongs to that class.
+"""
 
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -8,45 +21,55 @@ from scipy import sparse
 
 from usvm_cli.arrays import Floats, Ints, Mask
 
-LARGEST_SCORE = 1e150  # so that no sum or product of two overflows
-NEITHER = 2  # the place of a three-way model's neutral answer
-_FEW_CLASSES = 50  # up to here, sums over the machines are quicker by a dense product
+# The largest size of a score, so that no sum or product of two of them overflows.
+LARGEST_SCORE = 1e150
+
+# The index of a three-way model's neutral prediction, which comes after its two classes.
+NEITHER = 2
+
+# Up to this many classes, sums over the machines are quicker by a dense product than a sparse one.
+_FEW_CLASSES = 50
 
 
 class Decision(NamedTuple):
-    classes: Ints  # places among the model's answers
-    scores: Floats  # f(x) for one machine, the score for ranks, or else one value a class
-    log_probabilities: Floats | None = None  # one a class
+    """The predictions for some rows."""
+
+    classes: Ints  # indices into the labels that the model can predict
+    scores: Floats  # f(x) for one machine, the score for ranks, or else a column for each class
+    log_probabilities: Floats | None = None  # a column for each class
 
 
 class Intervals(NamedTuple):
-    """One machine. The cuts part the values of score - centre; a cut goes with what is above it."""
+    """One machine, whose f is divided into intervals that each have a prediction.
+
+    An f that equals a threshold belongs to the interval above it.
+    """
 
     centre: float
-    cuts: tuple[float, ...] = (0.0,)
-    answers: tuple[int, ...] = (0, 1)
-    unit: float = 1.0  # of the margins
+    thresholds: tuple[float, ...] = (0.0,)  # ascending values of f
+    predictions: tuple[int, ...] = (0, 1)  # the class index of each interval
+    unit: float = 1.0  # what the margins are measured in
 
     def decide(self, scores: Floats) -> Decision:
         f = scores[:, 0] - self.centre
-        return Decision(np.take(self.answers, np.searchsorted(self.cuts, f, side="right")), f)
+        intervals = np.searchsorted(self.thresholds, f, side="right")
+        return Decision(np.take(self.predictions, intervals), f)
 
     def are_uncertain(self, scores: Floats, error: Floats) -> Mask:
-        """The rows whose class could change, were each score off by its error."""
         return self.decide(scores - error).classes != self.decide(scores + error).classes
 
     def margins(self, scores: Floats) -> Floats:
-        """Each machine's score, measured so that those of another fit are comparable."""
-        return (scores - self.centre - np.mean(self.cuts)) / self.unit
+        return (scores - self.centre - np.mean(self.thresholds)) / self.unit
 
     def confidences(self, scores: Floats) -> Floats:
-        """For each answer, how far the row is from the nearest boundary that could deny it."""
-        f, ends = scores - self.centre, np.array([-np.inf, *self.cuts, np.inf])
-        return np.minimum(f - ends[:-1], ends[1:] - f)[:, np.argsort(self.answers)]
+        """Return how far inside each class's interval each row is. Outside it, this is negative."""
+        f = scores - self.centre
+        ends = np.array([-np.inf, *self.thresholds, np.inf])
+        return np.minimum(f - ends[:-1], ends[1:] - f)[:, np.argsort(self.predictions)]
 
 
 class Votes(NamedTuple):
-    """Each machine votes for one of its pair. Inside any `tube`, it votes against both."""
+    """Each pair's machine votes for one of its classes, or inside a `tube` against both."""
 
     class_count: int
     centres: Floats
@@ -55,19 +78,22 @@ class Votes(NamedTuple):
     def decide(self, scores: Floats) -> Decision:
         f = scores - self.centres
         sums = f @ sides(self.class_count)[0]
-        # Below a third in size, the summed scores break ties and never outweigh a vote.
+        # The summed scores are squashed to under a third, to break ties but never outweigh a vote.
         values = self._votes(f) + sums / (3 * (np.abs(sums) + 1))
         return Decision(values.argmax(axis=1), values)
 
     def are_uncertain(self, scores: Floats, error: Floats) -> Mask:
+        """Return the rows where the leader's fewest possible votes do not beat a rival's most."""
         if self.tube is not None:
             return np.ones(len(scores), dtype=bool)
-        f, rows = scores - self.centres, np.arange(len(scores))
-        # Each vote in doubt is counted as half, and may be half more or half less.
-        unsure = (np.abs(f) <= error) / 2
+        f = scores - self.centres
+        # A vote that the error could turn is counted as half, and may be half more or half less.
+        half_votes = (np.abs(f) <= error) / 2
         signs, members = sides(self.class_count)
-        halfway = ((f > error) + unsure) @ signs + np.arange(self.class_count)[::-1]
-        fewest, most = halfway - (leeway := unsure @ members), halfway + leeway
+        votes = ((f > error) + half_votes) @ signs + np.arange(self.class_count)[::-1]
+        error_bound = half_votes @ members
+        fewest, most = votes - error_bound, votes + error_bound
+        rows = np.arange(len(scores))
         leader = fewest.argmax(axis=1)
         most[rows, leader] = -1
         return fewest[rows, leader] <= most.max(axis=1)
@@ -76,23 +102,29 @@ class Votes(NamedTuple):
         return scores - self.centres
 
     def confidences(self, scores: Floats) -> Floats:
-        """Each class's worst score against another."""
-        f, (lesser, greater) = self.margins(scores), np.triu_indices(self.class_count, 1)
-        own = (np.hstack([f[:, greater == k], -f[:, lesser == k]]) for k in range(self.class_count))
-        return np.column_stack([margins.min(axis=1) for margins in own])
+        """Return each class's worst margin against any other."""
+        f = self.margins(scores)
+        lesser, greater = np.triu_indices(self.class_count, 1)
+        worst_margins = []
+        for class_index in range(self.class_count):
+            margins = np.hstack([f[:, greater == class_index], -f[:, lesser == class_index]])
+            worst_margins.append(margins.min(axis=1))
+        return np.column_stack(worst_margins)
 
     def _votes(self, f: Floats) -> Floats:
+        """Return each class's votes. A machine whose f is inside the tube gives -1 to both."""
         signs, members = sides(self.class_count)
-        # A class has the votes of all the later ones, until they win them.
+        # A class starts with a vote against each greater class, and loses it to them where f >= 0.
         votes = (f >= 0).astype(float) @ signs + np.arange(self.class_count)[::-1]
         if self.tube is None:
             return votes
+        # Inside the tube, the winner's 1 and the loser's 0 both become -1: they lose 2 and 1.
         inside = (np.abs(f) < self.tube).astype(float)
         return votes - (3 * inside @ members + np.where(f >= 0, inside, -inside) @ signs) / 2
 
 
 class Greatest(NamedTuple):
-    """One machine a class, and the greatest f wins."""
+    """Each class has a machine against the rest, and the class with the greatest f wins."""
 
     centres: Floats
 
@@ -112,13 +144,14 @@ class Greatest(NamedTuple):
 
 
 class Guarded(NamedTuple):
-    """After the machines of `rule`, one for each class against the universum.
+    """The machines of `rule`, followed by a guard machine for each class against the universum.
 
-    Those have no vote. They lower the confidence in a class for rows that are like the universum.
+    The guards have no vote. They lower the confidence in a class for rows that are like the
+    universum.
     """
 
     rule: Intervals | Votes
-    centres: Floats
+    centres: Floats  # one for each guard
 
     def decide(self, scores: Floats) -> Decision:
         return self.rule.decide(scores[:, : -len(self.centres)])
@@ -135,13 +168,13 @@ class Guarded(NamedTuple):
         return np.minimum(*self.confidences_apart(scores))
 
     def confidences_apart(self, scores: Floats) -> tuple[Floats, Floats]:
-        """For each class, the confidence against the other classes, and against the universum."""
+        """Return each class's confidence against the other classes, and against the universum."""
         voting, guarding = np.split(scores, [-len(self.centres)], axis=1)
         return self.rule.confidences(voting), self.centres - guarding
 
 
 class Value(NamedTuple):
-    """One machine, whose f is the answer."""
+    """One machine, whose f is itself the prediction."""
 
     centre: float
 
@@ -163,8 +196,13 @@ Rule = Intervals | Votes | Greatest | Guarded | Value
 
 @lru_cache(maxsize=2)
 def sides(class_count: int) -> list[Any]:
-    """Tables of pairs by classes: -1 at the lesser and 1 at the greater; and 1 at both."""
-    few = class_count <= _FEW_CLASSES
-    units = np.eye(class_count) if few else sparse.eye_array(class_count, format="csr")
-    lesser, greater = (units[classes] for classes in np.triu_indices(class_count, 1))
+    """Return two tables, each with a row for each pair of classes and a column for each class.
+
+    The first holds -1 at the pair's lesser class and 1 at its greater. The second holds 1 at both.
+    """
+    if class_count <= _FEW_CLASSES:
+        identity = np.eye(class_count)
+    else:
+        identity = sparse.eye_array(class_count, format="csr")
+    lesser, greater = (identity[classes] for classes in np.triu_indices(class_count, 1))
     return [greater - lesser, greater + lesser]

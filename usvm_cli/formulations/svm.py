@@ -14,6 +14,8 @@ from usvm_cli.problem import Terms
 
 
 class Plain(Formulation):
+    """The C-SVM. In a pair's machine, the greater class is on the positive side."""
+
     title = "SVM"
     takes: ClassVar[tuple[str, ...]] = (*CLASSIFIER_SETTINGS, "multiclass")
 
@@ -21,9 +23,9 @@ class Plain(Formulation):
     def scheme(self) -> Scheme:
         if self.classes <= 2:
             return "sign"
-        return (
-            "rest" if self.settings.multiclass == "rest" and "multiclass" in self.takes else "pairs"
-        )
+        if self.settings.multiclass == "rest" and "multiclass" in self.takes:
+            return "rest"
+        return "pairs"
 
     @property
     def machines(self) -> list[ClassIndices]:

@@ -1,4 +1,4 @@
-"""SVORM: ranks along one direction, with a threshold between each two."""
+"""SVORM: ranks along one direction, with a threshold between each two adjacent ones."""
 
 from collections.abc import Iterator
 
@@ -17,6 +17,8 @@ from usvm_cli.problem import Terms
 
 
 class Ordinal(Formulation):
+    """Support vector ordinal regression. With two classes, a universum is the middle rank."""
+
     title = "SVORM"
     takes = (*CLASSIFIER_SETTINGS, *UNIVERSUM_SOURCES, "universum_cost", "thresholds")
 
@@ -38,31 +40,43 @@ class Ordinal(Formulation):
 
     @property
     def uses_universum_cost(self) -> bool:
-        return not self.settings.hard_margin if self.is_ordinal else super().uses_universum_cost
+        """Whether the universum cost has an effect. It is also the cost of the inner ranks."""
+        if self.is_ordinal:
+            return not self.settings.hard_margin
+        return super().uses_universum_cost
 
     def terms(self, rows: Rows, classes: ClassIndices, universum_cost: float) -> list[Terms]:
-        ranks = [rows.of_class[k] for k in classes]
+        """Return terms that put each threshold between its two adjacent ranks, or all ranks."""
+        ranks = [rows.of_class[class_index] for class_index in classes]
         costs = [rows.labelled_costs(members) for members in ranks]
         if not self.settings.hard_margin:
             costs[1:-1] = [universum_cost * rows.weights[members] for members in ranks[1:-1]]
-        if len(neutral := self.neutral_rows(rows, classes)) and universum_cost > 0:
+        neutral = self.neutral_rows(rows, classes)
+        if len(neutral) and universum_cost > 0:
             ranks.insert(1, neutral)  # between the two classes
             costs.insert(1, universum_cost * rows.weights[neutral])
-        every = self.settings.thresholds == "all"
-        return [
-            Terms(ranks[rank], -1 if rank <= threshold else +1, 1, costs[rank], threshold)
-            for threshold in range(len(ranks) - 1)
-            for rank in (range(len(ranks)) if every else (threshold, threshold + 1))
-        ]
+
+        terms = []
+        for threshold in range(len(ranks) - 1):
+            if self.settings.thresholds == "all":
+                constrained_ranks = range(len(ranks))
+            else:
+                constrained_ranks = range(threshold, threshold + 2)
+            for rank in constrained_ranks:
+                sign = -1 if rank <= threshold else +1
+                terms.append(Terms(ranks[rank], sign, 1, costs[rank], threshold))
+        return terms
 
     def threshold_count(self, universum_cost: float) -> int:
         has_middle_rank = self.classes == 2 and self.has_universum and universum_cost > 0
         return 2 if has_middle_rank else self.classes - 1
 
     def term_count(self, labelled: int, universum: int) -> float:
-        every = self.classes if universum else self.classes - 1
-        each = every if self.settings.thresholds == "all" else 2 - 2 / self.classes
-        return labelled * each + 2 * universum
+        threshold_count = self.classes if universum else self.classes - 1
+        if self.settings.thresholds == "all":
+            return labelled * threshold_count + 2 * universum
+        # A row has a term for the threshold on each side of its rank. The outer ranks have one.
+        return labelled * (2 - 2 / self.classes) + 2 * universum
 
     def rule(self, thresholds: Floats) -> Rule:
         (theta,) = thresholds

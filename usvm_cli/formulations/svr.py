@@ -17,42 +17,58 @@ _NORMAL_MAD = 0.6745
 
 # Where the targets' standard deviation is this many times their robust spread, the far targets may
 # be errors or may be the signal. Only held-out rows can tell, so they choose the cost.
-_UNEVEN = 3.0
+_HEAVY_TAIL_RATIO = 3.0
 
 # The costs to choose among rise by about this factor, unless that would make too many of them.
 _COST_STEP = 10.0
+
+# The most costs that held-out rows choose among.
 _MOST_COSTS = 5
 
-_ROUNDING = 1e-12  # of the targets' spread
+# A difference under this fraction of the targets' spread is taken to be rounding error.
+_ROUNDING = 1e-12
+
+# The default epsilon is the targets' spread divided by this.
+_EPSILONS_PER_SPREAD = 10
 
 
 class Regression(Classless):
+    """Epsilon-insensitive support vector regression."""
+
     title = "SVR"
-    takes = shown = ("cost", "epsilon")
+    takes = ("cost", "epsilon")
+    shown = takes
     scheme: Scheme = "value"
     target_type = RealValues
     has_many_support_vectors = True
 
     def with_defaults(self, requested: Requested, data: Dataset | None = None) -> Requested:
         if data is not None and requested.leaves_open("epsilon"):
-            requested = requested.but(epsilon=min(target_spreads(data)) / 10)
+            requested = requested.but(epsilon=min(target_spreads(data)) / _EPSILONS_PER_SPREAD)
         return super().with_defaults(requested, data)
 
     def default_costs(self, data: Dataset) -> list[float]:
         robust, deviation = target_spreads(data)
-        if not 0 < deviation < np.inf:  # a constant; or targets that training refuses
+        if not 0 < deviation < np.inf:  # the targets are constant, or training will refuse them
             return [1.0]
-        if deviation <= _UNEVEN * robust:
+        if deviation <= _HEAVY_TAIL_RATIO * robust:
             return [deviation]
-        steps = min(int(np.ceil(np.log(deviation / robust) / np.log(_COST_STEP))), _MOST_COSTS - 1)
+        steps = int(np.ceil(np.log(deviation / robust) / np.log(_COST_STEP)))
+        steps = min(steps, _MOST_COSTS - 1)
         return np.geomspace(robust, deviation, steps + 1).tolist()
 
     def terms(self, rows: Rows, classes: ClassIndices, universum_cost: float) -> list[Terms]:
-        """In units of the targets' spread, so that the engines' tolerances suit any."""
+        """Return two terms for each row, which bound its score from above and from below.
+
+        They are in units of the targets' spread, so that the engines' tolerances suit any targets.
+        """
         (members,) = rows.of_class
-        targets, epsilon = rows.targets[members], self.settings.epsilon / rows.unit
+        targets = rows.targets[members]
+        epsilon = self.settings.epsilon / rows.unit
         lowest, highest = targets - epsilon, targets + epsilon
-        if lowest.max() - highest.min() <= _ROUNDING:  # or the optimum would be a rounding error
+        if lowest.max() - highest.min() <= _ROUNDING:
+            # A constant fits all the targets, up to rounding. Let it fit exactly, or the optimum
+            # would be nothing but that rounding error.
             lowest = np.minimum(lowest, highest.min())
         costs = rows.labelled_costs(members) / rows.unit
         return [Terms(members, -1, -highest, costs), Terms(members, +1, lowest, costs)]

@@ -1,7 +1,7 @@
 """The Universum SVM: the plain SVM, and a tube around the boundary for the universum.
 
-Against the rest, the universum is part of every rest. Where rows are to be turned away, it does
-more as one further class.
+There are two exceptions. With one machine for each class against the rest, the universum joins
+every rest. Where rows are to be rejected, it does more good as one further class.
 """
 
 from collections.abc import Iterator
@@ -18,6 +18,8 @@ from usvm_cli.problem import Terms
 
 
 class Universum(Plain):
+    """The plain SVM with terms for the universum, whose rows belong to none of the classes."""
+
     title = "U-SVM"
     takes: ClassVar[tuple[str, ...]] = (
         *Plain.takes,
@@ -38,29 +40,35 @@ class Universum(Plain):
 
     @property
     def _is_a_class(self) -> bool:
-        weighs = bool(self.has_universum) and self.settings.universum_cost != 0
-        return weighs and not self.has_tube and self.scheme != "rest"
+        """Whether the universum is a further class, with a guard machine against each real one."""
+        has_effect = bool(self.has_universum) and self.settings.universum_cost != 0
+        return has_effect and not self.has_tube and self.scheme != "rest"
 
     @property
     def machines(self) -> list[ClassIndices]:
-        guards = [(k, self.classes) for k in range(self.classes)] if self._is_a_class else []
+        if not self._is_a_class:
+            return super().machines
+        guards = [(class_index, self.classes) for class_index in range(self.classes)]
         return super().machines + guards
 
     def terms(self, rows: Rows, classes: ClassIndices, universum_cost: float) -> list[Terms]:
-        if universum_cost == 0 and self.classes not in classes:
+        is_guard = self.classes in classes  # the index past the last class is the universum's
+        if universum_cost == 0 and not is_guard:
             return Plain.terms(self, rows, classes, 0.0)
         neutral = self.neutral_rows(rows, classes)
         costs = universum_cost * rows.weights[neutral]
-        if self.classes in classes:
+        if is_guard:
             return [rows.side(classes[0], -1), Terms(neutral, +1, 1, costs)]
         terms = super().terms(rows, classes, universum_cost)
         if not self.has_tube:
             return [Terms(neutral, -1, 1, costs), *terms]
+        # Each universum row has a term for each wall of the tube.
         return terms + [Terms(neutral, sign, -self.settings.epsilon, costs) for sign in (-1, +1)]
 
     def neutral_rows(self, rows: Rows, classes: ClassIndices) -> Ints:
-        apart = self._is_a_class and self.classes not in classes
-        return rows.universum[:0] if apart else super().neutral_rows(rows, classes)
+        if self._is_a_class and self.classes not in classes:
+            return rows.universum[:0]  # only the guard machines see the universum
+        return super().neutral_rows(rows, classes)
 
     def rule(self, thresholds: Floats) -> Rule:
         if self._is_a_class:
@@ -69,7 +77,8 @@ class Universum(Plain):
             return Guarded(voting, thresholds[-self.classes :, 0])
         if not self.settings.three_way:
             return super().rule(thresholds)
-        epsilon = self.settings.epsilon  # each wall belongs to its class
+        # A row exactly on a wall gets that side's class, so the lower wall moves in by one ulp.
+        epsilon = self.settings.epsilon
         return Intervals(thresholds[0][0], (np.nextafter(-epsilon, 0), epsilon), (0, NEITHER, 1))
 
     def faults(self) -> Iterator[str]:

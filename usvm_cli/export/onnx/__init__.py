@@ -1,4 +1,8 @@
-"""A model as one ONNX graph. Inside it, each tensor has the rows along its last axis."""
+"""Writing a model as one ONNX graph.
+
+Inside the graph, the data's rows lie along the last axis of every tensor. So a table has a row for
+each feature, machine or class, and a column for each row of the data.
+"""
 
 from importlib.util import find_spec
 

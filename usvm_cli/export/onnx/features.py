@@ -1,4 +1,4 @@
-"""From a graph's inputs to the model's features."""
+"""The first stage of the graph, which turns its inputs into the model's features."""
 
 from typing import Any, NamedTuple
 
@@ -9,54 +9,70 @@ from usvm_cli.export.onnx.graph import Graph, Tensor, stacked
 from usvm_cli.features import ColumnUse, Features, Table, TableColumns
 from usvm_cli.model import Model
 
+# The most columns that the dense input X may have.
 _MOST_COLUMNS = 2**24
 
 # A column that lies so many of its spreads from 0 keeps too few digits in float32.
-_FAR = 1e4
+_MOST_FLOAT32_OFFSET = 1e4
 
 
 class Inputs(NamedTuple):
-    points: Tensor  # one line for each feature, in float64, filled in but not scaled
+    """The data's rows inside the graph, and a description of the inputs that they came from."""
+
+    points: Tensor  # a row for each feature, in float64, with missing values filled, before scaling
     unseen_squares: Tensor | None  # each row's sum of squares over features that training never saw
     inputs: list[dict[str, Any]]  # how to feed each input, for the metadata
 
 
 def features(graph: Graph, model: Model) -> Inputs:
-    if isinstance(columns := model.features.columns, TableColumns):
+    """Declare the graph's inputs: one for each column of a table, or else one array called X."""
+    columns = model.features.columns
+    if isinstance(columns, TableColumns):
         return _of_table(graph, model.features, columns.table)
     return _of_array(graph, model)
 
 
 def takes_float32(model: Model) -> bool:
+    """Return whether the input can be float32, because no column is far from 0 for its spread."""
     columns, scaling = model.features.columns, model.features.scaling
     if isinstance(columns, TableColumns):
         return False
     if (profile := columns.profile) is not None:
-        is_far = np.abs(profile.mean) > _FAR * profile.deviation
+        is_far = np.abs(profile.mean) > _MOST_FLOAT32_OFFSET * profile.deviation
         if is_far[profile.deviation > 0].any():
             return False
-    return scaling is None or not (np.abs(scaling.shift * scaling.factor) > _FAR).any()
+    return (
+        scaling is None or not (np.abs(scaling.shift * scaling.factor) > _MOST_FLOAT32_OFFSET).any()
+    )
 
 
 def _of_array(graph: Graph, model: Model) -> Inputs:
-    columns, first_index = model.features.columns, int(0 not in model.features.indices[:1])
+    """Declare the dense input X, and pick the model's features out of it."""
+    columns = model.features.columns
+    # The first column of X is feature 1, unless the model has a feature 0.
+    first_index = 0 if 0 in model.features.indices[:1] else 1
     used = model.features.indices - first_index
-    if (width := columns.width or int(used.max(initial=0)) + 1) > _MOST_COLUMNS:
+    width = columns.width or int(used.max(initial=0)) + 1
+    if width > _MOST_COLUMNS:
         raise InputError(
             f"X would have {width:,} dense columns, and the limit is {_MOST_COLUMNS:,}."
         )
-    kind = np.float32 if takes_float32(model) else np.float64
-    every = graph.input("X", kind, width).apply("Transpose").cast(np.float64)
-    about = {"name": "X", "type": kind.__name__, "width": width, "first_index": first_index}
+    dtype = np.float32 if takes_float32(model) else np.float64
+    points = graph.input("X", dtype, width).apply("Transpose").cast(np.float64)
+    description = {"name": "X", "type": dtype.__name__, "width": width, "first_index": first_index}
     if columns.names:
-        about["columns"] = columns.names
+        description["columns"] = columns.names
     if len(used) == width:
-        return Inputs(every, None, [about])
-    unused = every.take(np.setdiff1d(np.arange(width), used))
-    return Inputs(every.take(used), unused.reduce("SumSquare", keep=True), [about])
+        return Inputs(points, None, [description])
+    unused = points.take(np.setdiff1d(np.arange(width), used))
+    return Inputs(points.take(used), unused.reduce("SumSquare", keep=True), [description])
 
 
 def _of_table(graph: Graph, features: Features, table: Table) -> Inputs:
+    """Declare an input for each column, and encode them as the model's features.
+
+    The columns' values come first, and then the markers of their missing values.
+    """
     names = graph.free_names([column.name for column in table.columns])
     values: list[Tensor] = []
     markers: list[Tensor] = []
@@ -78,5 +94,5 @@ def _of_table(graph: Graph, features: Features, table: Table) -> Inputs:
         unseen_squares += exported.unseen_squares
         heading = {"name": name, "column": column.name, "kind": column.kind}
         descriptions.append(heading | column.input_description)
-    in_all = stacked(unseen_squares).reduce("Sum", keep=True) if unseen_squares else None
-    return Inputs(stacked(values + markers), in_all, descriptions)
+    unseen_total = stacked(unseen_squares).reduce("Sum", keep=True) if unseen_squares else None
+    return Inputs(stacked(values + markers), unseen_total, descriptions)

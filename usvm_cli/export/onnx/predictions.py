@@ -1,4 +1,7 @@
-"""From the machines' scores to classes and probabilities, by the model's rule and calibration."""
+"""The last stage of the graph, which turns scores into classes and probabilities.
+
+It mirrors the rules of `formulations.rules`, and `Calibration.decide`.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -20,118 +23,153 @@ from usvm_cli.model import (
 
 
 class _Reading(NamedTuple):
-    """As `model.Reading` is."""
+    """What a rule makes of the scores. It is the graph's counterpart of `model.Reading`."""
 
     classes: Tensor
     scores: Tensor
     margins: Tensor
-    confidences: Callable[[], Tensor]
+    confidences: Callable[[], Tensor]  # a function, so that only a model that rejects has its nodes
     guards: Tensor | None = None
 
 
-def answers(model: Model, scores: Tensor, leeway: float) -> tuple[Tensor, Tensor, Tensor | None]:
-    """As a `Decision` has them: indices among the labels, scores and log probabilities.
+def predictions(
+    model: Model, scores: Tensor, tolerance: float
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """Return the fields of a `Decision`: class indices, scores and any log probabilities.
 
-    A row of one class is inside if it is within `leeway` of that.
+    For a one-class model, a row counts as inside if its score falls short by at most `tolerance`.
     """
-    reading, calibration, count = _read(model.rule, scores), model.calibration, len(model.classes)
-    classes, values, logs = reading.classes, reading.scores, None
+    calibration = model.calibration
+    class_count = len(model.classes)
+    reading = _read(model.rule, scores)
+    classes, values = reading.classes, reading.scores
+
+    log_probabilities = None
     if form := calibration.probabilities:
-        logs = _log_probabilities(form, reading.margins, count)
-        classes, values = logs.argmax(last=True), logs if isinstance(form, Coupling) else values
-    boundary = calibration.decision_threshold or 0.0
-    if calibration.decision_threshold is not None or leeway:
-        values = values - boundary
-        classes = (values >= -leeway).cast(np.int64)
+        log_probabilities = _log_probabilities(form, reading.margins, class_count)
+        classes = log_probabilities.argmax(last=True)
+        if isinstance(form, Coupling):  # the votes no longer decide
+            values = log_probabilities
+
+    threshold = calibration.decision_threshold or 0.0
+    if calibration.decision_threshold is not None or tolerance:
+        values = values - threshold
+        classes = (values >= -tolerance).cast(np.int64)
+
     if calibration.reject_threshold is not None:
         confidences = reading.confidences()
-        if boundary:
-            confidences = confidences + np.array([[boundary], [-boundary]])
+        if threshold:
+            confidences = confidences + np.array([[threshold], [-threshold]])
         if reading.guards is not None:
             confidences = confidences.at_most(reading.guards)
-        own = confidences.apply("GatherElements", classes.widened()).take(0)
-        classes = (own >= calibration.reject_threshold).choose(classes, count)
-    return classes, values, logs
+        confidence = confidences.apply("GatherElements", classes.widened()).take(0)
+        classes = (confidence >= calibration.reject_threshold).choose(classes, class_count)
+    return classes, values, log_probabilities
 
 
 def _read(rule: Rule, scores: Tensor) -> _Reading:
+    """Apply any rule to the scores."""
     if isinstance(rule, Guarded):
-        count = len(rule.centres)
-        voters = len(rule.rule.centres) if isinstance(rule.rule, Votes) else 1
-        inner = _read(rule.rule, scores.take(np.arange(voters)))
-        return inner._replace(guards=rule.centres[:, None] - scores.take(voters + np.arange(count)))
+        voter_count = len(rule.rule.centres) if isinstance(rule.rule, Votes) else 1
+        reading = _read(rule.rule, scores.take(np.arange(voter_count)))
+        guard_scores = scores.take(voter_count + np.arange(len(rule.centres)))
+        return reading._replace(guards=rule.centres[:, None] - guard_scores)
     if isinstance(rule, Votes):
-        return _votes(rule, scores - rule.centres[:, None])
+        return _read_votes(rule, scores - rule.centres[:, None])
     if isinstance(rule, Greatest):
         f = scores - rule.centres[:, None]
-        return _Reading(f.argmax(), f, f, lambda: f)
-    rule = Intervals(rule.centre) if isinstance(rule, Value) else rule
-    f, ends = scores - rule.centre, np.array([-np.inf, *rule.cuts, np.inf])[:, None]
+        return _Reading(classes=f.argmax(), scores=f, margins=f, confidences=lambda: f)
+    if isinstance(rule, Value):
+        rule = Intervals(rule.centre)  # it has the same f, and a regression ignores the classes
+    return _read_intervals(rule, scores - rule.centre)
+
+
+def _read_intervals(rule: Intervals, f: Tensor) -> _Reading:
+    """Find each row's interval, by counting the thresholds that its f reaches."""
+    ends = np.array([-np.inf, *rule.thresholds, np.inf])[:, None]
     interval = (f >= ends[1:-1]).cast(np.int64).reduce("Sum")
+
+    def confidences() -> Tensor:
+        return (f - ends[:-1]).at_most(ends[1:] - f).take(np.argsort(rule.predictions))
+
     return _Reading(
-        f.graph.constant(rule.answers, np.int64).take(interval),
-        f.take(0),
-        f - np.mean(rule.cuts),
-        lambda: (f - ends[:-1]).at_most(ends[1:] - f).take(np.argsort(rule.answers)),
+        classes=f.graph.constant(rule.predictions, np.int64).take(interval),
+        scores=f.take(0),
+        margins=f - np.mean(rule.thresholds),
+        confidences=confidences,
     )
 
 
-def _pairs(count: int) -> tuple[Ints, Floats]:
-    """For each two classes, their machine; and 1 where the first is the greater, or else -1."""
-    machines = np.zeros((count, count), np.int64)
-    machines[np.triu_indices(count, 1)] = np.arange(count * (count - 1) // 2)
-    return machines + machines.T, np.sign(
-        np.subtract.outer(np.arange(count), np.arange(count))
-    ) + 0.0
+def _pairs(class_count: int) -> tuple[Ints, Floats]:
+    """Return two tables of classes by classes: each pair's machine, and a sign.
+
+    The sign is 1 where the row's class is the greater, and -1 where it is the lesser.
+    """
+    machines = np.zeros((class_count, class_count), np.int64)
+    machines[np.triu_indices(class_count, 1)] = np.arange(class_count * (class_count - 1) // 2)
+    classes = np.arange(class_count)
+    signs = np.sign(np.subtract.outer(classes, classes)).astype(float)
+    return machines + machines.T, signs
 
 
-def _votes(rule: Votes, f: Tensor) -> _Reading:
-    count, others = rule.class_count, ~np.eye(rule.class_count, dtype=bool)
-    machines, signs = (one[others].reshape(count, -1) for one in _pairs(count))
-    scores, signs = f.take(machines), signs[..., None]
-    own, won = scores * signs, (scores >= 0).equals(signs > 0).cast(np.float64)
+def _read_votes(rule: Votes, f: Tensor) -> _Reading:
+    """Count each class's votes against its rivals, and break ties as `Votes.decide` does."""
+    class_count = rule.class_count
+    machines, signs = _pairs(class_count)
+    is_rival = ~np.eye(class_count, dtype=bool)
+    machines = machines[is_rival].reshape(class_count, -1)
+    signs = signs[is_rival].reshape(class_count, -1, 1)
+
+    # The axes of these tensors are the class, its rival, and the data's row.
+    pair_scores = f.take(machines)
+    margins = pair_scores * signs
+    votes = (pair_scores >= 0).equals(signs > 0).cast(np.float64)
     if rule.tube is not None:
-        won = (scores.apply("Abs") >= rule.tube).choose(won, -1)
-    sums = own.reduce("Sum", 1)
-    values = won.reduce("Sum", 1) + sums / (3 * (sums.apply("Abs") + 1))
-    return _Reading(values.argmax(), values, f, lambda: own.reduce("Min", 1))
+        votes = (pair_scores.apply("Abs") >= rule.tube).choose(votes, -1)
+    sums = margins.reduce("Sum", 1)
+    values = votes.reduce("Sum", 1) + sums / (3 * (sums.apply("Abs") + 1))
+    return _Reading(values.argmax(), values, f, lambda: margins.reduce("Min", 1))
 
 
-def _log_probabilities(form: Probabilities, margins: Tensor, count: int) -> Tensor:
+def _log_probabilities(form: Probabilities, margins: Tensor, class_count: int) -> Tensor:
+    """Return the form's log probabilities, with a row for each class."""
     if isinstance(form, Sigmoid):
         odds = form.slope * margins + form.offset
         logits = stacked([odds * 0, odds])
     elif isinstance(form, Softmax):
         logits = form.sharpness * margins
     elif isinstance(form, Coupling):
-        logits = form.sharpness * _coupled(form, margins, count).apply("Log")
-    else:
+        logits = form.sharpness * _coupled(form, margins, class_count).apply("Log")
+    else:  # the cumulative form, for ranks
         ends = np.array([np.inf, *form.offsets, -np.inf])[:, None]
-        odds, widths = form.slope * margins, np.log(-np.expm1(np.diff(ends, axis=0)))
+        odds = form.slope * margins
+        widths = np.log(-np.expm1(np.diff(ends, axis=0)))
         logs = widths - _softplus(-ends[:-1] - odds) - _softplus(odds + ends[1:])
         logits = form.powers[:, None] * logs + form.biases[:, None]
     return logits.apply("LogSoftmax", axis=0)
 
 
 def _softplus(values: Tensor) -> Tensor:
-    """ONNX Runtime has it only in float32."""
+    """Return log(1 + exp(values)). ONNX Runtime's own Softplus works only in float32."""
     return values.at_least(0) + (1 + (0 - values.apply("Abs")).apply("Exp")).apply("Log")
 
 
-def _coupled(form: Coupling, margins: Tensor, count: int) -> Tensor:
-    """ONNX solves no systems, so this is Gauss-Jordan elimination, written out."""
-    odds = (
-        (form.slopes[:, None] * margins + form.offsets[:, None])
-        .at_least(-LARGEST_ODDS)
-        .at_most(LARGEST_ODDS)
-    )
-    (machines, signs), unit = _pairs(count), np.eye(count)[..., None]
-    wins = (1 - unit) * (1 + (odds.take(machines) * -signs[..., None]).apply("Exp")).apply(
-        "Reciprocal"
-    )
-    matrix = 1 + unit * wins.reduce("SumSquare") - wins * wins.apply("Transpose", perm=[1, 0, 2])
+def _coupled(form: Coupling, margins: Tensor, class_count: int) -> Tensor:
+    """Return a multiple of the coupled probabilities, as `Coupling` computes them."""
+    odds = form.slopes[:, None] * margins + form.offsets[:, None]
+    odds = odds.at_least(-LARGEST_ODDS).at_most(LARGEST_ODDS)
+    machines, signs = _pairs(class_count)
+    identity = np.eye(class_count)[..., None]
+    odds_against = (odds.take(machines) * -signs[..., None]).apply("Exp")
+    wins = (1 - identity) * (1 + odds_against).apply("Reciprocal")
+    matrix = 1 + identity * wins.reduce("SumSquare")
+    matrix = matrix - wins * wins.apply("Transpose", perm=[1, 0, 2])
+
+    # ONNX has no operator that solves a system, so Gauss-Jordan elimination is written out. The
+    # right-hand side is a last column of ones.
     system = matrix.apply("Concat", matrix.take([0], 1) * 0 + 1, axis=1)
-    for k in range(count):
-        row = system.take(k)
-        system = system - (system.take([k], 1) - unit[:, [k]]) * (row / row.take(k))
-    return system.take(count, 1).at_least(LEAST_PROBABILITY)
+    for pivot in range(class_count):
+        pivot_row = system.take(pivot)
+        factors = system.take([pivot], 1) - identity[:, [pivot]]
+        system = system - factors * (pivot_row / pivot_row.take(pivot))
+    return system.take(class_count, 1).at_least(LEAST_PROBABILITY)

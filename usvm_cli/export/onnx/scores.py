@@ -1,4 +1,4 @@
-"""From scaled features to each machine's score."""
+"""The second stage of the graph, which turns the features into each machine's score."""
 
 import numpy as np
 
@@ -9,65 +9,102 @@ from usvm_cli.export.onnx.graph import Tensor, stacked
 from usvm_cli.kernels import DotProductKernel, Embedding, Polynomial
 from usvm_cli.model import Model
 
+# The kernels that can be written as a graph.
 KERNELS = ("linear", "poly", "rbf")
 
-# The vectors go in blocks, whose kernel values for thousands of rows stay in the CPU's cache.
-_BLOCK = 256
+# The support vectors go in blocks of this many, whose kernel values for thousands of rows stay in
+# the CPU's cache.
+_BLOCK_VECTORS = 256
+
+# Blocks grow where there would be more than this many, since each adds nodes to the graph.
 _MOST_BLOCKS = 200
 
 # The error that float32 may leave in a score, as a fraction of the margin.
-_ERROR = 1e-4
+_TOLERATED_ERROR = 1e-4
 
 # That error is measured on so many support vectors from all over, and on as many of the largest.
-# Other rows and other runtimes round otherwise, so it must be this many times under the limit.
 _PROBES = 200
+
+# Other rows and runtimes round differently, so the error must be this many times under the limit.
 _SAFETY = 3
+
+# A regression has no margin of 1, so this many times its epsilon stands in for one.
+_EPSILONS_PER_MARGIN = 10
 
 
 def scores(model: Model, features: Inputs) -> Tensor:
-    """One line for each machine, in float64."""
-    points, width = features.points, len(model.features.indices)
-    graph, kernel, table = points.graph, model.kernel, model.coefficients
-    if model.features.scaling:
-        points = (points - model.features.scaling.shift[:, None]) * model.features.scaling.factor[
-            :, None
-        ]
-    if kernel.is_linear or table is None:
-        graph.reserve(8 * len(model.machines) * width)
+    """Return the scores in float64, with a row for each machine."""
+    points = features.points
+    scaling = model.features.scaling
+    if scaling:
+        points = (points - scaling.shift[:, None]) * scaling.factor[:, None]
+    width = len(model.features.indices)
+    if model.kernel.is_linear or model.coefficients is None:
+        points.graph.reserve(8 * len(model.machines) * width)  # bytes of float64
         return model.weights @ points.copied(width)
-    if not table.nnz:
+    if not model.coefficients.nnz:
         return np.zeros((len(model.machines), width)) @ points.copied(width)
-    graph.reserve(4 * np.prod(model.vectors.shape, dtype=float))
-    vectors = layout.as_dense(model.vectors)
-    origin = vectors.mean(axis=0) * kernel.ignores_shifts
+    return _kernel_scores(model, points, features.unseen_squares)
+
+
+def _kernel_scores(model: Model, points: Tensor, unseen_squares: Tensor | None) -> Tensor:
+    """Return the scores of scaled points under a polynomial or RBF kernel."""
+    kernel, table = model.kernel, model.coefficients
     assert isinstance(kernel, DotProductKernel)
+    assert table is not None
+    points.graph.reserve(4 * np.prod(model.vectors.shape, dtype=float))  # bytes of float32
+    vectors = layout.as_dense(model.vectors)
+    # Where the kernel allows it, the points are centred, so that their products keep more digits.
+    origin = vectors.mean(axis=0) if kernel.ignores_shifts else np.zeros(vectors.shape[1])
     space = Embedding(vectors, kernel, False, origin)
 
-    # As in training, one product of [x, addend, 1] and [scale * z, 1, addend] is the exponent.
-    others = np.column_stack([kernel.scale * space.points, np.ones(space.count), space.addends])
-    blocks = spans(space.count, max(_BLOCK, space.count // _MOST_BLOCKS + 1))
-    kind = np.float32 if _float32_will_do(model, space, others, blocks) else np.float64
-    points = points - origin[:, None] if origin.any() else points
-    norms = points.reduce("SumSquare", keep=True)
-    if features.unseen_squares is not None:
-        norms = norms + features.unseen_squares
-    constant, slope = np.diff(kernel.addends(np.array([0.0, 1.0])), prepend=0)
-    rows = stacked([part.cast(kind) for part in (points, norms * slope + constant, norms * 0 + 1)])
+    # As in training, one product of [x, addend, 1] and [scale * z, 1, addend] gives the RBF
+    # kernel's exponent, or the polynomial's base.
+    extended_vectors = np.column_stack(
+        [kernel.scale * space.points, np.ones(space.count), space.addends]
+    )
+    blocks = spans(space.count, max(_BLOCK_VECTORS, space.count // _MOST_BLOCKS + 1))
+    dtype = np.float32 if _float32_will_do(model, space, extended_vectors, blocks) else np.float64
+    if origin.any():
+        points = points - origin[:, None]
+    extended_points = _extended(points, unseen_squares, kernel, dtype)
 
-    parts, owners = [], []
+    partial_scores = []
+    owners = []
     for block in blocks:
         weights = table[:, block]
-        owners.append(np.flatnonzero(np.diff(weights.indptr)))
-        values = others[block] @ rows
-        values = (
-            _power(values, kernel.degree) if isinstance(kernel, Polynomial) else values.apply("Exp")
-        )
-        parts.append(weights[owners[-1]].toarray() @ values)
-    return _by_machine(parts, np.concatenate(owners), len(model.machines))
+        machines = np.flatnonzero(np.diff(weights.indptr))  # those that use any of these vectors
+        products = extended_vectors[block] @ extended_points
+        if isinstance(kernel, Polynomial):
+            kernel_values = _power(products, kernel.degree)
+        else:
+            kernel_values = products.apply("Exp")
+        partial_scores.append(weights[machines].toarray() @ kernel_values)
+        owners.append(machines)
+    return _sum_by_machine(partial_scores, np.concatenate(owners), len(model.machines))
 
 
-def _float32_will_do(model: Model, space: Embedding, others: Floats, blocks: list[slice]) -> bool:
-    """Run the graph's own arithmetic in both precisions, on some of the support vectors."""
+def _extended(
+    points: Tensor, unseen_squares: Tensor | None, kernel: DotProductKernel, dtype: type
+) -> Tensor:
+    """Return [x, addend, 1] for each point x."""
+    squared_norms = points.reduce("SumSquare", keep=True)
+    if unseen_squares is not None:
+        squared_norms = squared_norms + unseen_squares
+    # The addend is linear in the squared norm, so its values at 0 and 1 give its formula.
+    constant, slope = np.diff(kernel.addends(np.array([0.0, 1.0])), prepend=0)
+    addends = squared_norms * slope + constant
+    ones = squared_norms * 0 + 1
+    return stacked([points.cast(dtype), addends.cast(dtype), ones.cast(dtype)])
+
+
+def _float32_will_do(
+    model: Model, space: Embedding, extended_vectors: Floats, blocks: list[slice]
+) -> bool:
+    """Return whether float32 is accurate enough for the kernel values.
+
+    This runs the graph's own arithmetic in both precisions, on some of the support vectors.
+    """
     table, scheme = model.coefficients, model.formulation.scheme
     assert table is not None
     if scheme == "inside" or not space.suits_float32:  # one class has rows right on its boundary
@@ -76,30 +113,35 @@ def _float32_will_do(model: Model, space: Embedding, others: Floats, blocks: lis
     probes = np.union1d(layout.spread_sample(np.arange(space.count), _PROBES), largest)
     rows = np.column_stack([space.points[probes], space.addends[probes], np.ones(len(probes))]).T
 
-    def scores_in(kind: type) -> Floats:
+    def scores_in(dtype: type) -> Floats:
         total = np.zeros((table.shape[0], len(probes)))
         for block in blocks:
-            values: Floats = others[block].astype(kind) @ rows.astype(kind)
+            values: Floats = extended_vectors[block].astype(dtype) @ rows.astype(dtype)
             space.kernel.finish(values, compiled=False)
-            total += table[:, block].astype(kind) @ values
+            total += table[:, block].astype(dtype) @ values
         return total
 
-    margin = 10 * model.settings.epsilon if scheme == "value" else 1.0
+    margin = _EPSILONS_PER_MARGIN * model.settings.epsilon if scheme == "value" else 1.0
     error = np.abs(scores_in(np.float32) - scores_in(np.float64)).max()
-    return bool(_SAFETY * error < _ERROR * margin)
+    return bool(_SAFETY * error < _TOLERATED_ERROR * margin)
 
 
 def _power(values: Tensor, degree: int) -> Tensor:
+    """Raise the values to a whole power, by repeated squaring."""
     if degree == 1:
         return values
     half = _power(values, degree // 2)
     return half * half * values if degree % 2 else half * half
 
 
-def _by_machine(parts: list[Tensor], owners: Ints, count: int) -> Tensor:
-    """Add up the lines that each machine owns. A last line of zeros stands in for any it lacks."""
-    lines = stacked([*parts, parts[0].take([0]) * 0])
-    order, sizes = owners.argsort(kind="stable"), np.bincount(owners, minlength=count)
-    places = np.full((sizes.max(), count), len(owners))
-    places[np.arange(len(owners)) - (sizes.cumsum() - sizes).repeat(sizes), owners[order]] = order
-    return lines.cast(np.float64).take(places).reduce("Sum")
+def _sum_by_machine(partial_scores: list[Tensor], owners: Ints, machine_count: int) -> Tensor:
+    """Add up each machine's rows of the partial scores. `owners` gives each row's machine."""
+    # Machines have different numbers of rows, so a last row of zeros serves as padding.
+    rows = stacked([*partial_scores, partial_scores[0].take([0]) * 0])
+    order = owners.argsort(kind="stable")
+    counts = np.bincount(owners, minlength=machine_count)
+    # Column m of `indices` lists the rows of machine m, and then the row of zeros.
+    indices = np.full((counts.max(), machine_count), len(owners))
+    positions = np.arange(len(owners)) - (counts.cumsum() - counts).repeat(counts)
+    indices[positions, owners[order]] = order
+    return rows.cast(np.float64).take(indices).reduce("Sum")
