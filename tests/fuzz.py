@@ -73,7 +73,7 @@ def main(parser, seconds):
 
     def load_and_predict(path):
         model = model_reader.read(path)
-        form = predictions.Form(model, ["scores"], False, None)
+        form = predictions.PredictionFormatter(model, ["scores"], False, None)
         form.text(Predictor(model).decide(rows), None)
 
     read = {

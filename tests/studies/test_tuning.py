@@ -229,3 +229,10 @@ def test_a_regression_searches_the_width_of_its_tube(usvm):
     assert found["best"]["epsilon"] < default / 2
     fixed = usvm.json("tune x --model svr --epsilon 0.2")
     assert {key for trial in fixed["trials"] for key in trial["settings"]} == {"cost"}
+
+
+def test_a_class_whose_rows_all_have_weight_0_is_left_out(usvm):
+    np.savetxt("weights", np.arange(150) < 100)
+    found = usvm.json("tune data/iris.txt --weights weights")
+    assert (found["refit"]["classes"], found["score"]) == ([1, 2], 1)
+    usvm("dual-check data/iris.txt --model-file model.json")

@@ -140,7 +140,7 @@ def compare(
             report.warn(omissions(entries[names[0]].model, data))
             pictures.write(draw_models([entry.model for entry in entries.values()], data), picture)
 
-    results = {name: entry.figures for name, entry in entries.items()}
+    results = {name: entry.results for name, entry in entries.items()}
     lines = [*_results_table(results, constant_scores), _describe_scoring(test, folds, repeats)]
     if formulation.classifies:
         lines.append(f"Agreement is how often a model predicts the same as {names[0]}.")

@@ -1,14 +1,14 @@
 """Describes how a model does beside the best constant prediction, and warns if it is no better."""
 
 from usvm_cli.cli.metric_text import format_metric, metric_title
-from usvm_cli.model import BesideConstant, Metric, Model, Predictions, is_useless
+from usvm_cli.model import ConstantComparison, Metric, Model, Predictions, is_useless
 
 # When a constant prediction is at least this accurate, the classes are so uneven that accuracy
 # alone would hide how the rarer ones fare.
 _UNEVEN_ACCURACY = 0.6
 
 
-def describe_constant_score(model: Model, comparison: BesideConstant) -> str:
+def describe_constant_score(model: Model, comparison: ConstantComparison) -> str:
     """Return a clause such as "always predicting 2 gets 87.50%"."""
     name = comparison.metric.name
     if name in ("auc", "balanced_accuracy", "average_precision"):
@@ -20,7 +20,7 @@ def describe_constant_score(model: Model, comparison: BesideConstant) -> str:
     return f"{constant} gets {format_metric(name, comparison.constant_score)}"
 
 
-def describe_comparison(model: Model, comparison: BesideConstant) -> str:
+def describe_comparison(model: Model, comparison: ConstantComparison) -> str:
     """Return a phrase such as "accuracy 95.00%, where always predicting 2 gets 87.50%"."""
     name = comparison.metric.name
     model_score = f"{metric_title(name)} {format_metric(name, comparison.score)}"
@@ -29,7 +29,7 @@ def describe_comparison(model: Model, comparison: BesideConstant) -> str:
     return f"{model_score}, where {describe_constant_score(model, comparison)}"
 
 
-def headline_metrics(model: Model, predictions: Predictions) -> list[BesideConstant]:
+def headline_metrics(model: Model, predictions: Predictions) -> list[ConstantComparison]:
     """Return the few metrics that a summary shows for this model, each beside a constant's."""
     main_metric = Metric.of(None, model.target, model.settings)
     operating_metric = (model.settings.operating_point or "").partition("=")[0]
@@ -39,13 +39,13 @@ def headline_metrics(model: Model, predictions: Predictions) -> list[BesideConst
         names = [operating_metric, "precision", "recall", "auc"]
     else:
         names = [main_metric.name]
-        accuracy = BesideConstant.of(predictions, main_metric.named("accuracy"))
+        accuracy = ConstantComparison.of(predictions, main_metric.named("accuracy"))
         if accuracy.constant_score >= _UNEVEN_ACCURACY:
             names += ["accuracy", "auc" if main_metric.class_count == 2 else "balanced_accuracy"]
     if model.settings.probability:
         names.append("log_loss")
     distinct_names = dict.fromkeys(names)
-    return [BesideConstant.of(predictions, main_metric.named(name)) for name in distinct_names]
+    return [ConstantComparison.of(predictions, main_metric.named(name)) for name in distinct_names]
 
 
 def warnings_if_no_better(model: Model, predictions: Predictions, metric: Metric) -> list[str]:
@@ -54,7 +54,7 @@ def warnings_if_no_better(model: Model, predictions: Predictions, metric: Metric
     return [] if comparison is None else [no_better_warning(model, comparison)]
 
 
-def no_better_warning(model: Model, comparison: BesideConstant, prefix: str = "") -> str:
+def no_better_warning(model: Model, comparison: ConstantComparison, prefix: str = "") -> str:
     """Return the warning that a model is no better than a constant, with what to try next."""
     return (
         f"{prefix}the predictions are no better than a constant: "
@@ -62,7 +62,7 @@ def no_better_warning(model: Model, comparison: BesideConstant, prefix: str = ""
     )
 
 
-def _advice(model: Model, comparison: BesideConstant) -> str:
+def _advice(model: Model, comparison: ConstantComparison) -> str:
     """Return the likeliest remedy for a model that is no better than a constant."""
     settings = model.settings
     has_rare_class = (

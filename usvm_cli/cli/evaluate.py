@@ -18,7 +18,7 @@ from usvm_cli.files.source import Source
 
 if TYPE_CHECKING:
     from usvm_cli.model import Model
-    from usvm_cli.studies.judging import Judged, Requirement
+    from usvm_cli.studies.judging import Evaluation, Requirement
 
 # The table of classes is shortened to this many rows. The JSON result has them all.
 _CLASSES_SHOWN = 30
@@ -140,9 +140,9 @@ def evaluate(
             gates.append(gate)
             result["baseline"] = entry
         if picture:
-            from usvm_cli.plots.judgement import draw_judgement
+            from usvm_cli.plots.judgement import draw_evaluation
 
-            pictures.write(draw_judgement(judged), picture)
+            pictures.write(draw_evaluation(judged), picture)
 
     lines = list(_summary_lines(judged, result))
     if gates:
@@ -156,10 +156,10 @@ def evaluate(
 
 def _judge(
     model: Model, model_path: str, source: Source, positive: str | None, report: Report
-) -> Judged:
+) -> Evaluation:
     """Read the rows as this model expects them, and score its predictions."""
     from usvm_cli.loading import prediction_rows
-    from usvm_cli.studies.judging import Judged
+    from usvm_cli.studies.judging import Evaluation
     from usvm_cli.targets import OneClass
 
     # For a one-class model, --positive is the outliers' label, which decides how labels are read.
@@ -170,19 +170,21 @@ def _judge(
     if names_outliers and rows.labelled.any() and _OUTLIER not in rows.labels:
         raise InputError(f"--positive names {quote(positive or '')}, and no row has that label.")
     with streams.errors_about(model_path):
-        return Judged(model, rows, None if names_outliers else positive)
+        return Evaluation(model, rows, None if names_outliers else positive)
 
 
-def _check_requirement(judged: Judged, requirement: Requirement) -> tuple[_Gate, dict[str, Any]]:
+def _check_requirement(
+    judged: Evaluation, requirement: Requirement
+) -> tuple[_Gate, dict[str, Any]]:
     """Apply one --require, and return its outcome for printing and for the JSON result."""
-    value = judged.decisive(requirement.metric)
+    value = judged.measure_or_refuse(requirement.metric)
     passed = requirement.holds(value)
     entry = {"requirement": str(requirement), "value": value, "passed": passed}
     return _Gate(str(requirement), f"{value:.6g}", passed), entry
 
 
 def _check_baseline(
-    judged: Judged, baseline_path: str, source: Source, metric_name: str | None, report: Report
+    judged: Evaluation, baseline_path: str, source: Source, metric_name: str | None, report: Report
 ) -> tuple[_Gate, dict[str, Any]]:
     """Apply --baseline, and return its outcome for printing and for the JSON result."""
     from usvm_cli.files import model_reader
@@ -207,7 +209,7 @@ def _check_baseline(
     return gate, entry | difference._asdict()
 
 
-def _positive_for(baseline: Model, judged: Judged) -> str | None:
+def _positive_for(baseline: Model, judged: Evaluation) -> str | None:
     """Return the label of the new model's positive class, which the baseline must use too."""
     target = judged.model.target
     if not baseline.target.needs_labels:
@@ -215,21 +217,21 @@ def _positive_for(baseline: Model, judged: Judged) -> str | None:
     return None if judged.positive is None else target.words[judged.positive]
 
 
-def _json_result(judged: Judged) -> dict[str, Any]:
+def _json_result(judged: Evaluation) -> dict[str, Any]:
     """Return the JSON result, with the entries for --require and --baseline still empty."""
-    from usvm_cli.model import BesideConstant
+    from usvm_cli.model import ConstantComparison
 
     comparisons = {
-        name: BesideConstant.of(judged.predictions, metric)
+        name: ConstantComparison.of(judged.predictions, metric)
         for name, metric in judged.metrics.items()
-        if name != "mae" or name in judged.figures  # Unordered classes do not report the MAE.
+        if name != "mae" or name in judged.results  # Unordered classes do not report the MAE.
     }
     positive = judged.positive
     return {
         "confusion": None,
         "baseline": None,
         "requirements": [],
-        **judged.figures,
+        **judged.results,
         **{name: comparison.score for name, comparison in comparisons.items()},
         "constant": {name: comparison.constant_score for name, comparison in comparisons.items()},
         "positive": None if positive is None else judged.model.target.positive_label(positive),
@@ -237,7 +239,7 @@ def _json_result(judged: Judged) -> dict[str, Any]:
     }
 
 
-def _summary_lines(judged: Judged, result: dict[str, Any]) -> Iterator[str]:
+def _summary_lines(judged: Evaluation, result: dict[str, Any]) -> Iterator[str]:
     """Yield the table of metrics and, for a classifier, each class's metrics and confusions."""
     class_names = [printable(title) for title in judged.model.target.titles]
     yield f"{judged.model.description}; evaluated on {counted(result['scored_rows'], 'row')}"
@@ -255,10 +257,10 @@ def _summary_lines(judged: Judged, result: dict[str, Any]) -> Iterator[str]:
         yield from _confusion_lines(result["confusion"], class_names)
 
 
-def _metric_notes(judged: Judged, name: str, class_names: list[str]) -> Iterator[str]:
+def _metric_notes(judged: Evaluation, name: str, class_names: list[str]) -> Iterator[str]:
     """Yield phrases that say what a metric covers, and what a constant prediction gets."""
     from usvm_cli.cli.constant import describe_constant_score
-    from usvm_cli.model import BesideConstant
+    from usvm_cli.model import ConstantComparison
 
     metric = judged.metric(name)
     if metric.is_about_a_class:
@@ -269,7 +271,7 @@ def _metric_notes(judged: Judged, name: str, class_names: list[str]) -> Iterator
         yield "of the rarer class"
     elif name == "mae" and class_names:
         yield "in ranks"
-    comparison = BesideConstant.of(judged.predictions, metric)
+    comparison = ConstantComparison.of(judged.predictions, metric)
     if not comparison.is_unbeatable and not math.isnan(comparison.constant_score):
         yield describe_constant_score(judged.model, comparison)
 

@@ -103,7 +103,9 @@ def predict(
         output_file = None
         if output and output != streams.STANDARD_STREAM:
             output_file = stack.enter_context(outputs.writing(output))
-        form = predictions.Form(model, extra_columns, header, predictions.separator_for(output))
+        form = predictions.PredictionFormatter(
+            model, extra_columns, header, predictions.separator_for(output)
+        )
         progress = partial(report.progress, "predicting")
         batches = prediction_rows.read_batches(model.schema, source, report.warning, progress)
 

@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from usvm_cli.cli import constant
 from usvm_cli.cli.report import Report, counted, describe_rejections, table
 from usvm_cli.errors import printable
-from usvm_cli.model import BesideConstant, Metric, Model, Predictor, metrics
+from usvm_cli.model import ConstantComparison, Metric, Model, Predictor, metrics
 from usvm_cli.problem import totals
 from usvm_cli.studies.training_scores import TrainingScores, score_training
 from usvm_cli.training import Trained
@@ -39,7 +39,7 @@ def summarise(
     scores = score_training(trained)
     result = model_result(model) | {
         "universum_choice": trained.choice,
-        "universum_in_tube": trained.share_in_tube,
+        "universum_in_tube": trained.fraction_in_tube,
         **_rejection_result(trained),
     }
     if column_descriptions:
@@ -138,7 +138,9 @@ def _rejection_result(trained: Trained) -> dict[str, Any]:
     result: dict[str, Any] = {"turned_away": None}
     if model.settings.reject and held_out:
         predicted = held_out.decision.classes
-        result["turned_away"] = metrics.turned_away(held_out.truth, predicted, len(model.classes))
+        result["turned_away"] = metrics.rejected_fractions(
+            held_out.truth, predicted, len(model.classes)
+        )
     if model.formulation.scheme == "inside":
         rows = model.training_rows(trained.data)
         is_outlier = Predictor(model).decide(rows, exact=False).classes == 0
@@ -149,7 +151,7 @@ def _rejection_result(trained: Trained) -> dict[str, Any]:
     return result
 
 
-def _score_result(headline: list[BesideConstant], scores: TrainingScores) -> dict[str, Any]:
+def _score_result(headline: list[ConstantComparison], scores: TrainingScores) -> dict[str, Any]:
     """Return the JSON entries for the headline metrics, under the key for the rows scored."""
     model_scores = {comparison.metric.name: comparison.score for comparison in headline}
     return {
@@ -238,14 +240,14 @@ def _training_facts(trained: Trained, result: dict[str, Any]) -> Iterator[Fact]:
         yield "held-out error", errors
         if choice.share == 0:
             yield "", "the universum did not help beyond chance, so this is the plain SVM"
-    if trained.share_in_tube is not None:
-        yield "inside the tube", f"{trained.share_in_tube:.1%} of the universum"
+    if trained.fraction_in_tube is not None:
+        yield "inside the tube", f"{trained.fraction_in_tube:.1%} of the universum"
     if result["turned_away"]:
         yield "rejected", f"{describe_rejections(result['turned_away'])}, when held out"
 
 
 def _score_facts(
-    model: Model, headline: list[BesideConstant], scores: TrainingScores
+    model: Model, headline: list[ConstantComparison], scores: TrainingScores
 ) -> Iterator[Fact]:
     """Yield the headline metrics, under one heading that says which rows were scored."""
     if scores.is_sample:

@@ -33,7 +33,9 @@ def train(request: Request, output: str, report: Report) -> None:
     with Job.running(request.resources, report.progress) as job:
         data = request.read(report, [request.requested])
         with report.timing("fit"):
-            trained = training.train(data, request.requested_for(data), job, scores_folds=True)
+            trained = training.train(
+                data, request.requested_for(data), job, always_score_folds=True
+            )
         with report.timing("write"):
             model_writer.write(trained.model, output)
         result, lines = summarise(trained, request.column_descriptions, report)

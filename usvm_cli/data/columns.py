@@ -95,9 +95,9 @@ class Columns:
         """Return whether a model's features and those of some rows are just two numbers."""
         return len(np.union1d(trained, given)) == 2
 
-    def foreign_signs(self, given: Ints, trained: Ints) -> list[str]:
+    def signs_of_mismatch(self, given: Ints, trained: Ints) -> list[str]:
         """Say what suggests that rows with the `given` features are not meant for the model."""
-        return profiles.foreign_signs(given, trained)
+        return profiles.signs_of_mismatch(given, trained)
 
     def file_fields(self) -> dict[str, Any]:
         """Return the fields that these columns add at the top level of a model file."""

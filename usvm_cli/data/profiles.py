@@ -78,7 +78,7 @@ def _separation(difference: Floats, spread: Floats) -> Floats:
     return (difference / (np.hypot(difference, spread) + 1e-300)) ** 2
 
 
-def foreign_signs(features: Ints, trained: Ints) -> list[str]:
+def signs_of_mismatch(features: Ints, trained: Ints) -> list[str]:
     """Return any sign that rows with `features` do not belong with rows of the `trained` ones.
 
     Each sign is the end of a sentence whose subject is the rows.

@@ -128,7 +128,7 @@ class FittedAttributes:
     def support_vectors_(self) -> Any:
         """The rows at `support_`, in the units of X. Those of a table come encoded as numbers."""
         model = self.model_
-        if model.kernel.is_stored:
+        if model.kernel.is_precomputed:
             return np.empty((0, 0))  # as SVC's is
         if self._support_vectors is not None:
             return self._support_vectors

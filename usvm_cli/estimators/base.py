@@ -152,7 +152,7 @@ class Estimator(FittedAttributes, Persistent):
         self._adopt(model)
         self._is_sparse = sparse.issparse(X)
         lacks_rows = model.kernel.is_linear or model.settings.hard_margin
-        if is_array and lacks_rows and not model.kernel.is_stored:
+        if is_array and lacks_rows and not model.kernel.is_precomputed:
             self._support_vectors = X[self.support_]
 
     def _adopt(self, model: Model, zero_based: bool | None = None) -> None:

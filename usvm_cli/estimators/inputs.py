@@ -12,7 +12,7 @@ from usvm_cli.data import Dataset, check_weights, scale_mismatch
 from usvm_cli.data import points as layout
 from usvm_cli.errors import InputError
 from usvm_cli.features import Features, KernelValues
-from usvm_cli.files.row_values import numbered
+from usvm_cli.files.row_values import number_groups
 from usvm_cli.targets import Target
 from usvm_cli.words import is_missing
 
@@ -163,4 +163,4 @@ def _groups(groups: Any, count: int) -> Ints | None:
     )
     if given.dtype.kind in "OfM" and any(is_missing(str(name)) or name == "None" for name in names):
         raise InputError("groups has a missing value; give every row a group.")
-    return numbered(name_of_row)
+    return number_groups(name_of_row)

@@ -24,7 +24,7 @@ class Persistent(BaseEstimator):
         state = dict(super().__getstate__())
         if "model_" in state:
             self._check_storable()
-            state["_model_text"] = b"".join(model_writer.text_of(state.pop("model_")))
+            state["_model_text"] = b"".join(model_writer.json_chunks(state.pop("model_")))
             del state["_predictor"]
         for name, kind in self._tuple_types().items():
             if isinstance(state.get(name), kind):

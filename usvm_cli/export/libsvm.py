@@ -80,7 +80,7 @@ def _model_lines(model: Model) -> Iterator[str]:
     LIBSVM's decision value favours the lesser class, so for a classifier it is -f.
     """
     thresholds = model.machines.thresholds.mean(axis=1)
-    thresholds += model.calibration.moved
+    thresholds += model.calibration.effective_threshold
     points, table = model.vectors, model.coefficients
     if table is None or (model.kernel.is_linear and isinstance(model.rule, Greatest)):
         # Each machine's w is written as its only support vector.
@@ -119,7 +119,7 @@ def _header_lines(model: Model, rho: Floats, owners: Ints) -> Iterator[str]:
     sigmoid = model.calibration.probabilities
     if isinstance(sigmoid, Sigmoid):
         # The decision threshold is already part of rho. Adding 0.0 turns -0.0 into 0.0.
-        offset = sigmoid.slope * (model.calibration.moved - sigmoid.boundary) + 0.0
+        offset = sigmoid.slope * (model.calibration.effective_threshold - sigmoid.boundary) + 0.0
         yield f"probA {-sigmoid.slope!r}"
         yield f"probB {offset!r}"
 
@@ -132,7 +132,7 @@ def _vector_lines(
     for vector, vector_coefficients in zip(vectors.tolist(), coefficients, strict=True):
         entries = layout.entries_of(table, slice(vector, vector + 1))
         indices = model.features.indices[table.indices[entries]].tolist()
-        if model.kernel.is_stored:  # a precomputed vector is written as 0:<its serial number>
+        if model.kernel.is_precomputed:  # a precomputed vector is written as 0:<its serial number>
             pairs = zip([0], indices, strict=True)
         else:
             pairs = zip(indices, table.data[entries].tolist(), strict=True)

@@ -88,7 +88,7 @@ class TableColumns(Columns):
     def form_a_plane(self, trained: Ints, given: Ints) -> bool:
         return self.table.are_numeric(trained).tolist() == [True, True]
 
-    def foreign_signs(self, given: Ints, trained: Ints) -> list[str]:
+    def signs_of_mismatch(self, given: Ints, trained: Ints) -> list[str]:
         return []  # the columns go by name, so their indices cannot be wrong
 
     def file_fields(self) -> dict[str, Any]:

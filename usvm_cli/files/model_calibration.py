@@ -10,7 +10,7 @@ from usvm_cli.files.model_checks import require, require_agreement, sized_array
 from usvm_cli.files.model_format import ModelFile
 from usvm_cli.formulations import Formulation
 from usvm_cli.kernels import kernel_of
-from usvm_cli.model import FORMS, Calibration, Envelope, KernelRange, Probabilities
+from usvm_cli.model import PROBABILITY_TYPES, Calibration, Envelope, KernelRange, Probabilities
 
 
 def read_calibration(document: ModelFile, formulation: Formulation) -> Calibration:
@@ -39,7 +39,7 @@ def _read_probabilities(
     require_agreement(is_present == formulation.keeps_probabilities, "probability", "settings")
     if stored is None:
         return None
-    probabilities_type = FORMS[formulation.scheme]
+    probabilities_type = PROBABILITY_TYPES[formulation.scheme]
     parameters = asdict(stored)
     for name, value in parameters.items():
         field = f"probability.{name}"
@@ -69,7 +69,7 @@ def _read_envelope(document: ModelFile) -> Envelope | KernelRange | None:
     """
     envelope, kernel_range = document.envelope, document.kernel_range
     rejects = document.cut is not None
-    is_precomputed = kernel_of(document.settings).is_stored
+    is_precomputed = kernel_of(document.settings).is_precomputed
     if kernel_range is not None:
         require_agreement(rejects and is_precomputed, "kernel_range", "settings")
     if envelope is not None:

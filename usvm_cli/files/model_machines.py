@@ -73,8 +73,10 @@ def _read_thresholds(stored: model_format.Machine, field: str, count: int) -> tu
     """
     size = len(stored.multipliers.rows)
     if count == 1:
-        if stored.b is None or stored.thresholds is not None:
+        if stored.b is None:
             refuse(f"{field}.b", "is missing")
+        if stored.thresholds is not None:
+            refuse(f"{field}.thresholds", "contradicts `b`")
         # A stored -0.0 is read as 0.0, so that a bias of zero has one representation.
         bias = stored.b or 0.0
         return np.array([-bias]), np.zeros(size, np.int32)
@@ -130,7 +132,7 @@ def read_weights(document: ModelFile, features: Ints) -> tuple[layout.Points, An
     for index, machine in enumerate(machines):
         require(machine.support is not None, f"machines[{index}].support", "is missing")
         require(machine.coefficients is not None, f"machines[{index}].coefficients", "is missing")
-    vectors = _read_support_vectors(stored_vectors, features, kernel.is_stored)
+    vectors = _read_support_vectors(stored_vectors, features, kernel.is_precomputed)
     return vectors, _read_coefficients(machines, len(stored_vectors))
 
 

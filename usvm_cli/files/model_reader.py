@@ -170,7 +170,7 @@ def _read_features(document: ModelFile, indices: Ints) -> Features:
             sized_array(document.scaling.shift, len(indices), "scaling.shift"),
             sized_array(document.scaling.factor, len(indices), "scaling.factor"),
         )
-    is_precomputed = kernel_of(document.settings).is_stored
+    is_precomputed = kernel_of(document.settings).is_precomputed
     columns = _read_columns(document.training, indices, KernelValues if is_precomputed else Columns)
     table = document.table
     require_agreement((table is None) == (document.fills is None), "table", "fills")

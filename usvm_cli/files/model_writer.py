@@ -21,10 +21,10 @@ _INDENT = b"  "
 
 def write(model: Model, path: str) -> None:
     with outputs.writing(path) as stream:
-        stream.writelines(text_of(model))
+        stream.writelines(json_chunks(model))
 
 
-def text_of(model: Model) -> Iterator[bytes]:
+def json_chunks(model: Model) -> Iterator[bytes]:
     """Yield the model's JSON in small pieces, since the whole text is far larger than the model."""
     machines = (
         _machine_fields(model, index, machine) for index, machine in enumerate(model.machines)

@@ -53,7 +53,7 @@ def separator_for(path: str | None) -> bytes | None:
     return _SEPARATORS[ending[1]] if ending else None
 
 
-class Form:
+class PredictionFormatter:
     """Formats the batches of predictions for one output, with any header before the first.
 
     With a `separator` the output is a table, which always has a header. Without one it is plain

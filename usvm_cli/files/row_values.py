@@ -40,7 +40,7 @@ def read_numbers(path: str, row_count: int, noun: str) -> Floats:
     return np.array(words, float) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
 
 
-def numbered(groups: np.ndarray) -> Ints:
+def number_groups(groups: np.ndarray) -> Ints:
     """Return a number for each row's group, counting from 0 in the order that they first occur.
 
     The result is then the same whatever the groups are called.
@@ -66,7 +66,7 @@ def with_weights_and_groups(data: Dataset, source: Source) -> Dataset:
             groups = _read_query_ids(source.path, len(data))
         else:
             groups = [folded(word) for word in read_words(source.groups, len(data), "groups")]
-        data = replace(data, groups=numbered(np.array(groups)))
+        data = replace(data, groups=number_groups(np.array(groups)))
     return data
 
 

@@ -101,7 +101,7 @@ class Source(NamedTuple):
         """Whether the labels are read to tell known outliers from normal rows."""
         return self.needs_outliers or self.outlier is not None
 
-    def refuse_columns(self) -> None:
+    def refuse_table_options(self) -> None:
         """Refuse the options that apply only to tables. Call this for a file that is not one."""
         table_options = ["id", *LIST_OPTIONS]
         if not self.is_array:

@@ -26,9 +26,13 @@ def faults(formulation: Formulation) -> Iterator[str]:
     settings = formulation.settings
     if settings.solver in _LINEAR_ENGINES and not kernel_of(settings).is_linear:
         yield f"[[solver={settings.solver}]] is for the linear kernel; use auto or working-set"
-    if kernel_of(settings).is_stored and settings.scale != "none":
+    if kernel_of(settings).is_precomputed and settings.scale != "none":
         yield "[[scale]] is for features, and [[kernel=precomputed]] has none; scale them first"
-    if kernel_of(settings).is_stored and settings.make_universum and formulation.takes_universum:
+    if (
+        kernel_of(settings).is_precomputed
+        and settings.make_universum
+        and formulation.takes_universum
+    ):
         yield f"[[make_universum]] needs features; {MARK_THE_UNIVERSUM}"
     if settings.operating_point and (formulation.classes > 2 or settings.abstains):
         yield "[[operating_point]] is for two classes, without [[reject]] or [[three_way]]"

@@ -29,7 +29,7 @@ class Kernel(ABC):
     is_linear: ClassVar[bool] = False
 
     # Whether the user's rows hold kernel values instead of features.
-    is_stored: ClassVar[bool] = False
+    is_precomputed: ClassVar[bool] = False
 
     @property
     def parameters(self) -> dict[str, Any]:

@@ -34,7 +34,7 @@ class Precomputed(Kernel):
 
     name = "precomputed"
     libsvm_name = "precomputed"
-    is_stored = True
+    is_precomputed = True
 
     def matrix(self, data: Dataset, compiled: bool) -> KernelMatrix:
         assert data.serials is not None

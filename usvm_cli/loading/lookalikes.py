@@ -30,7 +30,7 @@ _MANY_CODES = 50
 _LIKE_PRECOMPUTED = "as in LIBSVM's precomputed kernels"
 
 
-def judge_training_file(data: Dataset) -> Iterator[str]:
+def check_training_file(data: Dataset) -> Iterator[str]:
     """Refuse LIBSVM text that is surely misread, and yield a warning where it may be."""
     if data.target.learns_classes:
         yield from _judge_classes(data)

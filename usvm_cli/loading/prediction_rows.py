@@ -52,7 +52,7 @@ def read_batches(
         for warning in reader.warnings:
             warn(warning)
         return
-    source.refuse_columns()
+    source.refuse_table_options()
     index_shift = source.index_shift
     if isinstance(schema.features.columns, KernelValues):
         if index_shift:

@@ -44,7 +44,7 @@ def read_data(
                 data = _with_outliers(data, source.outlier)
         else:
             data = replace(data, target=target)
-    elif kernel_of(settings).is_stored:
+    elif kernel_of(settings).is_precomputed:
         raise InputError(
             "[[kernel=precomputed]] reads LIBSVM's layout or a .npy file, not a table."
         )
@@ -58,7 +58,7 @@ def read_data(
             data = _with_marked_universum(data, universum_label, needs_marked_rows)
         data.target.check_training_rows(data)
         if not source.is_table:
-            for warning in lookalikes.judge_training_file(data):
+            for warning in lookalikes.check_training_file(data):
                 warn(warning)
         return data.for_training(), fates
 
@@ -66,8 +66,8 @@ def read_data(
 def _read_text_or_matrix(
     source: Source, settings: Settings, needs_labels: bool, progress: Progress | None
 ) -> Dataset:
-    source.refuse_columns()
-    if kernel_of(settings).is_stored:
+    source.refuse_table_options()
+    if kernel_of(settings).is_precomputed:
         return matrices.read_training(source.path, source.label, needs_labels, progress)
     return libsvm.read(source.path, needs_labels, progress=progress)
 
@@ -119,7 +119,7 @@ def add_universum(data: Dataset, paths: Iterable[str], warn: Warn) -> Dataset:
 
 def _signs_of_a_mistake(data: Dataset, universum: Dataset) -> list[str]:
     """Say what suggests that the universum was numbered or scaled otherwise than the data."""
-    signs = profiles.foreign_signs(universum.features, data.features)
+    signs = profiles.signs_of_mismatch(universum.features, data.features)
     if 0 < np.count_nonzero(universum.has_label) < len(universum):
         signs.append(f"do not all have labels; {WEIGHTED_LABELS}.")
     if signs or not data.labelled.any():

@@ -3,7 +3,7 @@
 from usvm_cli.model.assembly import predicting_weights, score_offsets, used_by_class
 from usvm_cli.model.calibration import Calibration, Reading
 from usvm_cli.model.checksum import checksum
-from usvm_cli.model.constant import BesideConstant, is_useless
+from usvm_cli.model.constant import ConstantComparison, is_useless
 from usvm_cli.model.differences import Difference, jackknife_error
 from usvm_cli.model.envelope import Envelope, KernelRange
 from usvm_cli.model.evaluation import Tally
@@ -13,9 +13,9 @@ from usvm_cli.model.metrics import Metric, logistic_losses
 from usvm_cli.model.model import Model
 from usvm_cli.model.prediction import Predictor
 from usvm_cli.model.probability import (
-    FORMS,
-    LARGEST_ODDS,
+    LARGEST_LOG_ODDS,
     LEAST_PROBABILITY,
+    PROBABILITY_TYPES,
     Coupling,
     Cumulative,
     Probabilities,

@@ -40,7 +40,7 @@ class Calibration(NamedTuple):
     envelope: Envelope | KernelRange | None = None  # beyond it, a row is rejected
 
     @property
-    def moved(self) -> float:
+    def effective_threshold(self) -> float:
         """The decision threshold in effect: the f that separates two classes once calibrated."""
         if self.decision_threshold is not None:
             return self.decision_threshold

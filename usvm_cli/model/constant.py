@@ -20,7 +20,7 @@ _USEFUL_ROW_FRACTION = 0.65
 _TINY_WEIGHT = 1e-300
 
 
-class BesideConstant(NamedTuple):
+class ConstantComparison(NamedTuple):
     """One metric, for a model and for the constant that does best by it on the same rows."""
 
     metric: Metric
@@ -81,7 +81,7 @@ def _log_frequencies(predictions: Predictions, metric: Metric) -> np.ndarray:
     return np.broadcast_to(np.log(sizes / sizes.sum()), (len(predictions.truth), count))
 
 
-def is_useless(predictions: Predictions, aim: Metric) -> BesideConstant | None:
+def is_useless(predictions: Predictions, aim: Metric) -> ConstantComparison | None:
     """Return the comparison that shows the model to be no better than a constant, or else None.
 
     `aim` is the metric that the model was meant to do well by.
@@ -93,12 +93,12 @@ def is_useless(predictions: Predictions, aim: Metric) -> BesideConstant | None:
     if aim.name == "recall" and aim.positive is not None:
         aim = aim.named("precision")  # flagging every row has a perfect recall
     if aim.class_count:
-        comparison = BesideConstant.of(predictions, aim)
+        comparison = ConstantComparison.of(predictions, aim)
         return comparison if comparison.is_no_better else None
 
     # A few far targets can decide the RMSE, so a gain in any kind of error is enough.
-    by_rmse = BesideConstant.of(predictions, aim.named("rmse"))
-    by_mae = BesideConstant.of(predictions, aim.named("mae"))
+    by_rmse = ConstantComparison.of(predictions, aim.named("rmse"))
+    by_mae = ConstantComparison.of(predictions, aim.named("mae"))
     if _is_nearer_on_most_rows(predictions, by_mae.constant):
         return None
     return by_rmse if by_rmse.is_no_better and by_mae.is_no_better else None

@@ -8,12 +8,12 @@ from usvm_cli.arrays import Floats, Ints, take_rows
 from usvm_cli.data import Dataset
 from usvm_cli.formulations import Decision
 from usvm_cli.model import metrics
-from usvm_cli.model.constant import BesideConstant
+from usvm_cli.model.constant import ConstantComparison
 from usvm_cli.model.metrics import Metric
 from usvm_cli.model.model import Model
 from usvm_cli.model.scoring import Predictions
 from usvm_cli.targets import Role, Roles
-from usvm_cli.words import listed
+from usvm_cli.words import list_labels, listed
 
 # The metrics that are also reported for the best constant prediction.
 _METRICS_WITH_A_CONSTANT = ("accuracy", "rmse", "mae")
@@ -29,7 +29,8 @@ class Tally:
         self._model = model
         self._row_count = 0
         # For a one-class model, these are the rows that were predicted to be outside.
-        self._first_class_count = 0
+        self._prediction_counts = np.zeros(len(model.classes) + 1, np.int64)
+        self._read_words = False  # then the numbers of unknown labels mean nothing to the user
         # Each batch holds the labels, roles, predicted classes and scores of its scored rows.
         self._batches: list[tuple[Floats, Roles, Ints, Floats]] = []
         # A few of the rows' features are enough to tell whether they are the model's features.
@@ -46,7 +47,8 @@ class Tally:
         """Record a batch of rows and what the model predicted for them."""
         model = self._model
         self._row_count += len(data)
-        self._first_class_count += int(np.count_nonzero(decision.classes == 0))
+        self._prediction_counts += np.bincount(decision.classes, minlength=len(model.classes) + 1)
+        self._read_words = model.target.reads_words and data.columns.input_names is not None
         known_features = data.features[np.isin(data.features, model.features.indices)]
         sample = np.append(data.features[:1], known_features[:1])
         self._sampled_features = np.union1d(self._sampled_features, sample)
@@ -66,8 +68,7 @@ class Tally:
         """
         model = self._model
         results: dict[str, Any] = {"rows": self._row_count}
-        if model.formulation.scheme == "inside":
-            results["outside"] = self._first_class_count / self._row_count
+        results |= model.target.prediction_rates(self._prediction_counts)
 
         unknown_labels, predictions = self._scored()
         truth, predicted = predictions.truth, predictions.decision.classes
@@ -81,11 +82,13 @@ class Tally:
             value = predictions.score(metric) if any_known else np.nan
             results[name] = None if np.isnan(value) else value
             if any_known and name in _METRICS_WITH_A_CONSTANT:
-                constant_values[name] = BesideConstant.of(predictions, metric).constant_score
+                constant_values[name] = ConstantComparison.of(predictions, metric).constant_score
         results["constant"] = constant_values or None
 
         if model.settings.reject:
-            results["turned_away"] = metrics.turned_away(truth, predicted, len(model.classes))
+            results["turned_away"] = metrics.rejected_fractions(
+                truth, predicted, len(model.classes)
+            )
         if label_count:
             # Unknown labels are counted in one extra class, which is then dropped.
             table = metrics.confusion(np.minimum(truth, label_count), predicted, label_count + 1)
@@ -117,11 +120,11 @@ class Tally:
             else:
                 consequence = "nothing is scored"
             labels = f"it knows {listed(target.words)}"
-            if new_labels := target.list_unknown(unknown):
-                labels = f"{new_labels}; {labels}"
+            if not self._read_words:
+                labels = f"{list_labels(np.unique(unknown))}; {labels}"
             warnings.append(
                 f"{len(unknown):,} of {scored_rows:,} rows have labels that the model never saw "
                 f"({labels}), so {consequence}."
             )
-        signs = features.columns.foreign_signs(self._sampled_features, features.indices)
+        signs = features.columns.signs_of_mismatch(self._sampled_features, features.indices)
         return warnings + [f"the rows {sign}" for sign in signs]

@@ -85,7 +85,7 @@ class Curve(NamedTuple):
         return cls(scores[ends_a_tie], true_positives, false_positives)
 
 
-def turned_away(truth: Ints, predicted: Ints, neutral: int) -> dict[str, float | None]:
+def rejected_fractions(truth: Ints, predicted: Ints, neutral: int) -> dict[str, float | None]:
     """Return the fractions of the known classes' rows, and of the outsiders, that got no class.
 
     `neutral` is the index that stands for no class.

@@ -13,7 +13,7 @@ from usvm_cli.arrays import Floats, spans
 from usvm_cli.runtime import parallel_map
 
 # A pair's log odds are clipped to this size, which the coupling can still resolve in float64.
-LARGEST_ODDS = 20
+LARGEST_LOG_ODDS = 20
 
 # A coupled probability is raised to at least this, for the same reason.
 LEAST_PROBABILITY = 1e-12
@@ -57,7 +57,7 @@ class Coupling(NamedTuple):
 
         r_ij is the chance of i against j alone (Wu, Lin and Weng, 2004, their second method).
         """
-        odds = np.clip(self.slopes * margins + self.offsets, -LARGEST_ODDS, LARGEST_ODDS)
+        odds = np.clip(self.slopes * margins + self.offsets, -LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)
         lesser, greater = np.triu_indices(class_count, 1)
         wins = np.zeros((len(margins), class_count, class_count))  # r, for each row
         wins[:, greater, lesser], wins[:, lesser, greater] = 1 / (1 + np.exp([-odds, odds]))
@@ -104,7 +104,7 @@ class Cumulative(NamedTuple):
 Probabilities = Sigmoid | Coupling | Softmax | Cumulative
 
 # The form of the probabilities for each `Scheme` that has any.
-FORMS: dict[str, type[Probabilities]] = {
+PROBABILITY_TYPES: dict[str, type[Probabilities]] = {
     "sign": Sigmoid,
     "pairs": Coupling,
     "rest": Softmax,

@@ -42,7 +42,7 @@ class Predictions(NamedTuple):
         """Return the metric's value, or NaN where these rows leave it undefined."""
         return metric.measure(self.truth, self.decision, self.weights)
 
-    def scores_under(self, metric: Metric, block_of: Ints, counts: Floats) -> Floats:
+    def scores_resampled(self, metric: Metric, block_of: Ints, counts: Floats) -> Floats:
         """Return the metric for each row of `counts`, which says how often to take each block."""
         batches = spans(len(counts), 1 + _WEIGHTS_AT_ONCE // len(block_of))
         weightings = (counts[batch].take(block_of, axis=1) * self.weights for batch in batches)
@@ -67,4 +67,4 @@ class Predictions(NamedTuple):
         if block_of is None:
             count = np.clip(_JACKKNIFE_WORK / len(self.truth), _FEWEST_BLOCKS, _MOST_BLOCKS)
             block_of = self.blocks(int(count))
-        return self.scores_under(metric, block_of, 1 - np.eye(block_of.max() + 1))
+        return self.scores_resampled(metric, block_of, 1 - np.eye(block_of.max() + 1))

@@ -11,7 +11,7 @@ from usvm_cli.arrays import Floats
 from usvm_cli.errors import printable
 from usvm_cli.plots import style
 from usvm_cli.plots.regression import draw_regression
-from usvm_cli.studies.judging import Judged
+from usvm_cli.studies.judging import Evaluation
 
 # Up to this many classes, each cell of the confusion matrix shows its count.
 _MOST_CLASSES_WITH_COUNTS = 26
@@ -48,7 +48,7 @@ class _Positives(NamedTuple):
     model_false: float
 
 
-def draw_judgement(judged: Judged) -> Figure:
+def draw_evaluation(judged: Evaluation) -> Figure:
     """Return the figure of a model's predictions against the true labels."""
     if len(judged.model.target.predictable):
         figure = _classification_figure(judged)
@@ -58,7 +58,7 @@ def draw_judgement(judged: Judged) -> Figure:
     return figure
 
 
-def _regression_figure(judged: Judged) -> Figure:
+def _regression_figure(judged: Evaluation) -> Figure:
     figure = Figure(figsize=(6.4, 5.4), layout="constrained")
     truth, decision, weights, _ = judged.predictions
     scored = weights > 0
@@ -67,9 +67,9 @@ def _regression_figure(judged: Judged) -> Figure:
     return figure
 
 
-def _classification_figure(judged: Judged) -> Figure:
+def _classification_figure(judged: Evaluation) -> Figure:
     panels = [_draw_confusion]
-    if judged.figures.get("auc") is not None:
+    if judged.results.get("auc") is not None:
         panels += [_draw_roc, _draw_precision]
     if judged.model.settings.probability:
         panels.append(_draw_reliability)
@@ -84,9 +84,9 @@ def _classification_figure(judged: Judged) -> Figure:
     return figure
 
 
-def _draw_confusion(axes: Axes, judged: Judged) -> None:
+def _draw_confusion(axes: Axes, judged: Evaluation) -> None:
     """Draw the confusion matrix, with each cell shaded by its fraction of the true class."""
-    counts = np.array(judged.figures["confusion"])
+    counts = np.array(judged.results["confusion"])
     names = [style.as_text(_shortened(word)) for word in judged.model.target.words]
     fractions = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     # The square root makes rare confusions visible.
@@ -109,7 +109,7 @@ def _shortened(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
 
 
-def _draw_roc(axes: Axes, judged: Judged) -> None:
+def _draw_roc(axes: Axes, judged: Evaluation) -> None:
     """Draw the ROC curve, with a dot where the model operates."""
     true, false, model_true, model_false = _positives(judged)
     axes.plot([0, 1], [0, 1], **_REFERENCE_LINE)
@@ -129,7 +129,7 @@ def _draw_roc(axes: Axes, judged: Judged) -> None:
     axes.legend(loc="lower right", frameon=False)
 
 
-def _draw_precision(axes: Axes, judged: Judged) -> None:
+def _draw_precision(axes: Axes, judged: Evaluation) -> None:
     """Draw the precision-recall curve, with a dot where the model operates."""
     true, false, model_true, model_false = _positives(judged)
     axes.axhline(true[-1] / (true[-1] + false[-1]), **_REFERENCE_LINE)
@@ -145,7 +145,7 @@ def _draw_precision(axes: Axes, judged: Judged) -> None:
     )
 
 
-def _draw_reliability(axes: Axes, judged: Judged) -> None:
+def _draw_reliability(axes: Axes, judged: Evaluation) -> None:
     """Draw observed frequencies against predicted probabilities, with standard errors.
 
     The probability is that of the positive class, or among many classes of each row's likeliest.
@@ -178,7 +178,7 @@ def _draw_reliability(axes: Axes, judged: Judged) -> None:
     )
 
 
-def _positives(judged: Judged) -> _Positives:
+def _positives(judged: Evaluation) -> _Positives:
     positive = _positive_index(judged)
     truth, decision, weights, _ = judged.predictions
     true, false = judged.metric("auc").curve(truth, decision, weights)
@@ -186,9 +186,9 @@ def _positives(judged: Judged) -> _Positives:
     return _Positives(true, false, predicted_positive[positive], predicted_positive[1 - positive])
 
 
-def _positive_index(judged: Judged) -> int:
+def _positive_index(judged: Evaluation) -> int:
     return 1 if judged.positive is None else judged.positive
 
 
-def _positive_name(judged: Judged) -> str:
+def _positive_name(judged: Evaluation) -> str:
     return style.as_text(printable(judged.model.target.words[_positive_index(judged)]))

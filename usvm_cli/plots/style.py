@@ -88,7 +88,7 @@ def levels(model: Model) -> list[Level]:
 
     theta = machine.thresholds - machine.middle
     lines = [
-        Level("decision boundary", [model.calibration.moved], BOUNDARY),
+        Level("decision boundary", [model.calibration.effective_threshold], BOUNDARY),
         Level("margin", sorted({theta[0] - 1, theta[-1] + 1}), MARGIN),
     ]
     if len(theta) > 1:

@@ -154,7 +154,7 @@ class HingeProblem:
         return np.where(positive, 0.0, -self.cost), np.where(positive, self.cost, 0.0)
 
     @cached_property
-    def walls(self) -> Mask:
+    def is_universum_term(self) -> Mask:
         """The terms that are one side of a tube, whose other side the same row has."""
         is_in_tube = (np.bincount(self.row) == 2) & (np.bincount(self.row, self.margin) <= 0)
         return is_in_tube[self.row]

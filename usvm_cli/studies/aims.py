@@ -5,18 +5,15 @@ from typing import Any
 from usvm_cli.data import Dataset
 from usvm_cli.formulations import Formulation
 from usvm_cli.settings import Requested
-from usvm_cli.training import ranking
+from usvm_cli.training import balancing
 
 
 def default_metric(data: Dataset, formulation: Formulation, has_rare_class: bool) -> str:
     """Return a metric that a constant prediction cannot win."""
     settings = formulation.settings
-    if formulation.scheme == "inside":
-        return "auc"  # the threshold is set apart from the search, by the rate of false alarms
-    if formulation.scheme == "value":
-        # Among very uneven targets, a few extreme ones would decide the RMSE.
-        return "mae" if len(formulation.default_costs(data)) > 1 else "rmse"
-    metric = formulation.target(data).default_metric(settings)
+    metric = formulation.target(data).search_metric(settings)
+    if metric == "rmse" and len(formulation.default_costs(data)) > 1:
+        return "mae"  # the targets are very uneven, so a few extreme ones would decide the RMSE
     if metric != "accuracy" or not has_rare_class:
         return metric
     # These models predict at the classes' true frequencies, so their labels all look alike.
@@ -35,8 +32,8 @@ def class_weights_to_try(
     The list is empty if the user chose the weights, or if there is nothing to balance.
     """
     settings = formulation.settings
-    if not requested.leaves_open("class_weight") or not ranking.is_uneven(data):
+    if not requested.leaves_open("class_weight") or not balancing.is_uneven(data):
         return []
     if not settings.needs_ranking and formulation.target(data).default_metric(settings) != "mae":
         return [None, "balanced"]
-    return [None, "ranking"] if ranking.can_balance(data, settings) else []
+    return [None, "ranking"] if balancing.can_balance(data, settings) else []

@@ -6,7 +6,7 @@ import numpy as np
 
 from usvm_cli.errors import InputError
 from usvm_cli.model import Difference, Metric, Model
-from usvm_cli.studies.judging import Judged
+from usvm_cli.studies.judging import Evaluation
 from usvm_cli.words import folded, listed
 
 
@@ -18,7 +18,7 @@ class Verdict(NamedTuple):
     difference: Difference  # the model's score less the baseline's
 
 
-def against_baseline(judged: Judged, baseline: Judged, name: str | None) -> Verdict:
+def against_baseline(judged: Evaluation, baseline: Evaluation, name: str | None) -> Verdict:
     """Compare two models by the metric `name`, or else by the one that they were trained for."""
     if not np.array_equal(judged.predictions.weights, baseline.predictions.weights):
         raise InputError(
@@ -29,8 +29,8 @@ def against_baseline(judged: Judged, baseline: Judged, name: str | None) -> Verd
     if name == "mae" and judged.model.target.words:
         # Both models' errors are counted in the new model's ranks.
         baseline = judged.with_predictions_of(baseline)
-    score = judged.decisive(name)
-    baseline_score = baseline.decisive(name)
+    score = judged.measure_or_refuse(name)
+    baseline_score = baseline.measure_or_refuse(name)
     replicates = judged.predictions.jackknife(judged.metric(name))
     baseline_replicates = baseline.predictions.jackknife(baseline.metric(name))
     difference = Difference.on_rows(score - baseline_score, replicates - baseline_replicates)
@@ -42,7 +42,7 @@ def against_baseline(judged: Judged, baseline: Judged, name: str | None) -> Verd
     return Verdict(judged.metric(name), baseline_score, difference)
 
 
-def _default_metric(judged: Judged, baseline: Judged) -> str:
+def _default_metric(judged: Evaluation, baseline: Evaluation) -> str:
     """Return the metric to compare by. An operating point decides it, whichever model has one."""
     both = judged, baseline
     deciding = next((each for each in both if each.model.settings.operating_point), judged)
@@ -53,7 +53,7 @@ def _default_metric(judged: Judged, baseline: Judged) -> str:
     return deciding.metric(None).name
 
 
-def _meets(judged: Judged, name: str, bound: float) -> bool:
+def _meets(judged: Evaluation, name: str, bound: float) -> bool:
     """Return whether the metric reaches the bound, or misses it by no more than chance explains."""
     replicates = judged.predictions.jackknife(judged.metric(name))
     return Difference.on_rows(judged.measure(name) - bound, replicates).high >= 0

@@ -42,7 +42,9 @@ def _threshold_error(
 ) -> float:
     """Return the error of a one-class decision threshold, as a fraction of the machine's own."""
     refitted, _ = false_alarms.calibrate(data, model.settings, workspace, machines, False)
-    return abs(model.calibration.moved - (refitted or 0.0)) / abs(float(machines.thresholds[0, 0]))
+    return abs(model.calibration.effective_threshold - (refitted or 0.0)) / abs(
+        float(machines.thresholds[0, 0])
+    )
 
 
 def _classifier_errors(
@@ -55,10 +57,12 @@ def _classifier_errors(
     refitted, held_out, _ = calibration.calibrate(data, settings, workspace, machines, has_envelope)
     reading = held_out.reading
     if settings.operating_point:
-        point = calibration.point_of(data, settings, held_out)
-        errors["operating point"] = point.shortfall(stored.moved, _SCORE_ERROR)
+        point = calibration.operating_point_of(data, settings, held_out)
+        errors["operating point"] = point.shortfall(stored.effective_threshold, _SCORE_ERROR)
     elif stored.decision_threshold is not None:
-        errors["threshold"] = abs(stored.moved - refitted.moved) / max(abs(refitted.moved), 1.0)
+        errors["threshold"] = abs(stored.effective_threshold - refitted.effective_threshold) / max(
+            abs(refitted.effective_threshold), 1.0
+        )
     if stored.probabilities:
         errors["calibration"] = _probability_error(stored, refitted, reading)
     if stored.reject_threshold is not None and refitted.reject_threshold is not None:

@@ -13,7 +13,7 @@ from usvm_cli.model import Predictions
 from usvm_cli.settings import PLAIN, Requested, base_settings
 from usvm_cli.studies import grids
 from usvm_cli.studies.grids import Point
-from usvm_cli.training import Trial, selection
+from usvm_cli.training import Trial, universum_cost
 
 
 @dataclass(eq=False)
@@ -79,7 +79,7 @@ def candidates_at(
         }
         settings = training.resolve(data, Requested.exactly(settings).but(**defaults))
         point = {name: value for name, value in point.items() if name not in ineffective}
-        trials = selection.candidates(data, settings)
+        trials = universum_cost.candidates(data, settings)
         return [Candidate(point, universum, trial) for trial in trials]
 
     distinct: dict[str, Candidate] = {}

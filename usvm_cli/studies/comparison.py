@@ -9,7 +9,15 @@ from usvm_cli import training
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError
 from usvm_cli.formulations import formulation_for, formulation_of
-from usvm_cli.model import BesideConstant, Difference, Metric, Model, Predictions, Predictor, Tally
+from usvm_cli.model import (
+    ConstantComparison,
+    Difference,
+    Metric,
+    Model,
+    Predictions,
+    Predictor,
+    Tally,
+)
 from usvm_cli.runtime import Job
 from usvm_cli.settings import PLAIN, Requested, Settings
 from usvm_cli.studies import cross_validation
@@ -24,7 +32,7 @@ class Entry(NamedTuple):
     """
 
     model: Model
-    figures: dict[str, Any]
+    results: dict[str, Any]
 
 
 class Comparison(NamedTuple):
@@ -95,9 +103,11 @@ def compare(
     for name in models:
         if name != PLAIN and PLAIN in models:
             gain = _difference(metrics[0], splits, predictions[name], predictions[PLAIN])
-            entries[name].figures.update(gain._asdict(), verdict=gain.verdict(metrics[0]))
+            entries[name].results.update(gain._asdict(), verdict=gain.verdict(metrics[0]))
     rows = next(iter(predictions.values()))[0]
-    constant = {metric.name: BesideConstant.of(rows, metric).constant_score for metric in metrics}
+    constant = {
+        metric.name: ConstantComparison.of(rows, metric).constant_score for metric in metrics
+    }
     return Comparison(entries, next(iter(metrics), None), constant, warnings)
 
 
@@ -115,8 +125,7 @@ def _reported_values(
         values["universum_cost"] = model.universum_cost
     for metric in metrics:
         values[metric.name] = float(np.mean([each.score(metric) for each in repeats]))
-    if model.formulation.scheme == "inside":
-        values["outside"] = float(np.mean(classes == 0))
+    values |= model.target.prediction_rates(np.bincount(classes, minlength=1))
     values |= {"n_support": len(model.support_rows), "seconds": seconds}
     if model.formulation.classifies:
         first_classes = np.concatenate([each.decision.classes for each in first_model_repeats])

@@ -48,7 +48,7 @@ class CrossValidation:
 
     def deviation(self, predictions: Predictions, metric: Metric) -> float:
         """Return the standard deviation of the metric over the folds that define it."""
-        scores = predictions.scores_under(metric, self.fold_of, np.eye(len(self.folds)))
+        scores = predictions.scores_resampled(metric, self.fold_of, np.eye(len(self.folds)))
         defined = scores[~np.isnan(scores)]
         return float(defined.std()) if len(defined) else np.nan
 
@@ -84,12 +84,14 @@ def optimism(metric: Metric, ranked: Sequence[Predictions]) -> float:
     counts = np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), samples)
 
     sign = -1 if metric.is_loss else 1
-    merits = sign * np.array([each.scores_under(metric, block_of, counts) for each in ranked])
+    merits = sign * np.array([each.scores_resampled(metric, block_of, counts) for each in ranked])
     winners = np.nan_to_num(merits, nan=-np.inf).argmax(axis=0)
     excesses: Floats = np.zeros(samples)
     for winner in np.unique(winners[winners > 0]):
         left_out = counts[winners == winner] == 0
-        first, chosen = (ranked[i].scores_under(metric, block_of, left_out) for i in (0, winner))
+        first, chosen = (
+            ranked[i].scores_resampled(metric, block_of, left_out) for i in (0, winner)
+        )
         excesses[winners == winner] = first - chosen
     defined = excesses[~np.isnan(excesses)]
     if not len(defined):

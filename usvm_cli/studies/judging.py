@@ -45,7 +45,7 @@ class Requirement(NamedTuple):
         return f"{self.metric}{self.relation}{self.bound:g}"
 
 
-class Judged:
+class Evaluation:
     """A model's predictions for some labelled rows."""
 
     def __init__(self, model: Model, rows: Dataset, positive: str | None) -> None:
@@ -53,8 +53,8 @@ class Judged:
         decision = Predictor(model).decide(rows)
         target = model.target
         self.model = model
-        self.figures, self.warnings = Tally.of(model, rows, decision).evaluate()
-        if not self.figures["scored_rows"]:
+        self.results, self.warnings = Tally.of(model, rows, decision).evaluate()
+        if not self.results["scored_rows"]:
             raise InputError(target.explain_nothing_scored(rows))
         if unlabelled := np.count_nonzero(~rows.has_label):
             self.warnings.append(
@@ -88,7 +88,7 @@ class Judged:
         """Return the value of a metric, which is NaN if these rows leave it undefined."""
         return self.predictions.score(self.metric(name))
 
-    def decisive(self, name: str) -> float:
+    def measure_or_refuse(self, name: str) -> float:
         """Return a metric's value to pass or fail on, or raise if these rows cannot give one."""
         truth, _, weights, _ = self.predictions
         class_count = len(self.model.target.predictable)
@@ -125,7 +125,7 @@ class Judged:
             for index, label in enumerate(shown)
         ]
 
-    def with_predictions_of(self, other: "Judged") -> "Judged":
+    def with_predictions_of(self, other: "Evaluation") -> "Evaluation":
         """Return a copy with the other model's predictions, as indices among these classes."""
         index_of = {folded(word): index for index, word in enumerate(self.model.target.words)}
         indices = [index_of.get(folded(word), len(index_of)) for word in other.model.target.words]

@@ -125,7 +125,7 @@ def _recoveries(problem: HingeProblem, alpha: Floats, scores: Floats) -> list[Re
     """Return a Recovery for each threshold and each kind of multiplier that has free ones there."""
     is_free = (alpha > 0) & (alpha < problem.cost)
     implied_thresholds = scores - problem.target
-    labelled = ~problem.walls
+    labelled = ~problem.is_universum_term
     positive = problem.sign > 0
     kinds = {"alpha": labelled, "mu": ~labelled & positive, "nu": ~labelled & ~positive}
     recoveries = []

@@ -42,7 +42,7 @@ class LocalRunner:
             tasks = []
             for key, (data, folds) in zip(keys[batch], work[batch], strict=True):
                 if not self._workspaces.get(key):
-                    self._workspaces[key] = validation.shared_by(folds, data, job)
+                    self._workspaces[key] = validation.shared_workspace(folds, data, job)
                 tasks.append((data, folds, self._workspaces[key]))
             batch_job = job.named(f"{job.monitor.task}, part {number} of {len(batches)}")
             outcomes += validation.run_folds(tasks, batch_job)

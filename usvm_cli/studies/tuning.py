@@ -11,7 +11,7 @@ from usvm_cli import training
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, NotCertifiedError, UsvmError
 from usvm_cli.formulations import formulation_for
-from usvm_cli.model import BesideConstant, Difference, Metric, Reading, is_useless
+from usvm_cli.model import ConstantComparison, Difference, Metric, Reading, is_useless
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Requested
 from usvm_cli.studies import aims, cross_validation, grids, screening
@@ -19,7 +19,7 @@ from usvm_cli.studies.candidates import Candidate, candidates_at, warm_start_ord
 from usvm_cli.studies.cross_validation import CrossValidation
 from usvm_cli.studies.grids import Grid, Point
 from usvm_cli.studies.running import LocalRunner, Runner
-from usvm_cli.training import Scored, calibration, ranking, validation
+from usvm_cli.training import Scored, balancing, calibration, validation
 
 # How many steps the search may take past the edges of the default grid.
 _MOST_GROWTH = 6
@@ -52,6 +52,8 @@ class Search:
         run in this process unless `run` is given. With `screens`, the first fold may rule
         candidates out.
         """
+        self._whole_datasets = datasets
+        datasets = {name: _without_weightless_classes(data) for name, data in datasets.items()}
         self._datasets = datasets
         self._job = job
         self._runner = run or LocalRunner()
@@ -66,7 +68,7 @@ class Search:
             name: CrossValidation(data, settings, fold_count) for name, data in datasets.items()
         }
         self._asked_metric = metric
-        self._start(ranking.is_lopsided(data))
+        self._start(balancing.is_lopsided(data))
 
     def _start(self, has_rare_class: bool) -> None:
         """Choose the metric, and forget any candidates that were tried."""
@@ -98,10 +100,10 @@ class Search:
         return cross_validation.difference(self.metric, splits, [best.held_out], [plain.held_out])
 
     @property
-    def estimate(self) -> BesideConstant:
+    def estimate(self) -> ConstantComparison:
         """What the winner should score on new rows, free of its luck on these."""
         ranked = [candidate.held_out for candidate in self.ranking]
-        observed = BesideConstant.of(ranked[0], self.metric)
+        observed = ConstantComparison.of(ranked[0], self.metric)
         optimism = cross_validation.optimism(self.metric, ranked)
         return observed._replace(score=observed.score - optimism)
 
@@ -302,11 +304,15 @@ class Search:
     def refit(self) -> training.Trained:
         """Train on all the rows, and return the best candidate that can be certified there."""
         for best in self.ranking:
-            data = self._datasets[best.universum]
+            data = self._whole_datasets[best.universum]
             settings, cost_multiplier = best.trial
             try:
                 return training.train(
-                    data, Requested.exactly(settings), self._job, cost_multiplier, scores_folds=True
+                    data,
+                    Requested.exactly(settings),
+                    self._job,
+                    cost_multiplier,
+                    always_score_folds=True,
                 )
             except NotCertifiedError as error:
                 if self._job.monitor.expired:
@@ -317,6 +323,11 @@ class Search:
         if len(self.failed) > 1:
             raise failure.at("every point of the grid failed")
         raise failure
+
+
+def _without_weightless_classes(data: Dataset) -> Dataset:
+    """Leave out the rows of weight 0 if they are a whole class, which no model would have."""
+    return data if training.class_sizes(data).all() else data.rows(data.in_fit)
 
 
 def _not_failed(readings: _Readings, dropped: bool) -> _Readings:

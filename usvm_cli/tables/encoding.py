@@ -147,5 +147,5 @@ def with_weights_and_groups(
         if words.has_missing:
             row = int(words.of_row.argmin())
             cells.refuse_cell(batch[index], row, source.groups, 1, "is not a group; give one")
-        rows = replace(rows, groups=row_values.numbered(words.of_row))
+        rows = replace(rows, groups=row_values.number_groups(words.of_row))
     return rows

@@ -58,7 +58,7 @@ def read_frame_labels(y: Any, universum_label: Any) -> np.ndarray:
         return labels
     if not any(isinstance(label, str) for label in labels):
         return labels
-    words = cells.words(cells.plain(pa.chunked_array([_as_array(labels)])), "y")
+    words = cells.words(cells.normalised(pa.chunked_array([_as_array(labels)])), "y")
     spellings = np.array(words.spellings, labels.dtype)
     if isinstance(universum_label, str):
         key = "" if is_missing(universum_label) else folded(universum_label)

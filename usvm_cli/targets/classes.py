@@ -194,9 +194,6 @@ class Classes(Target):
             return {"recall": "precision", "precision": "recall"}.get(fixed, fixed)
         return "balanced_accuracy" if settings.class_weight == "balanced" else "accuracy"
 
-    def list_unknown(self, labels: Floats) -> str:
-        return "" if self.names else super().list_unknown(labels)
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Ranks(Classes):

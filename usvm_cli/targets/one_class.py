@@ -128,6 +128,12 @@ class OneClass(Target):
     def default_metric(self, settings: Settings) -> str:
         return "balanced_accuracy"
 
+    def search_metric(self, settings: Settings) -> str:
+        return "auc"  # the threshold is set apart from the search, by the rate of false alarms
+
+    def prediction_rates(self, counts: Ints) -> dict[str, float]:
+        return {"outside": float(counts[0] / counts.sum())}
+
     def positive_index(self, settings: Settings) -> int:
         return 0  # the outliers
 

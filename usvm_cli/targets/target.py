@@ -13,7 +13,7 @@ from usvm_cli.arrays import Floats, Ints, Mask, indices_in
 from usvm_cli.errors import InputError, quote
 from usvm_cli.settings import Requested, Settings
 from usvm_cli.targets.roles import Role, Roles, roles_of_labels
-from usvm_cli.words import folded, format_label, listed, plain_label
+from usvm_cli.words import folded, listed, plain_label
 
 if TYPE_CHECKING:
     from usvm_cli.data import Dataset
@@ -218,6 +218,10 @@ class Target(ABC):
     def default_metric(self, settings: Settings) -> str:
         """Return the metric that a model with these settings is meant to do well on."""
 
+    def search_metric(self, settings: Settings) -> str:
+        """Return the metric that a search ranks by, where the rows call for no other."""
+        return self.default_metric(settings)
+
     def positive_index(self, settings: Settings) -> int | None:
         """Return the class that precision, recall and F1 are about, if they are about one."""
         if settings.positive is None:
@@ -250,6 +254,6 @@ class Target(ABC):
             "in a table, name their column with --label."
         )
 
-    def list_unknown(self, labels: Floats) -> str:
-        """List labels that the model never saw, or return "" if they are not the user's numbers."""
-        return listed([format_label(label) for label in np.unique(labels)])
+    def prediction_rates(self, counts: Ints) -> dict[str, float]:
+        """Return any rates that need no labels, given how often each label was predicted."""
+        return {}

@@ -21,11 +21,11 @@ from usvm_cli.model import (
 from usvm_cli.settings import Settings
 from usvm_cli.training import false_alarms
 from usvm_cli.training.envelope import fit_envelope, fit_kernel_range
-from usvm_cli.training.folds import class_sizes, independent_sizes, most_folds, stratified_folds
+from usvm_cli.training.folds import class_sizes, independent_sizes, max_fold_count, stratified_folds
 from usvm_cli.training.operating_point import OperatingPoint
 from usvm_cli.training.probabilities import fit_probabilities
 from usvm_cli.training.quantiles import quantile_for_new_rows
-from usvm_cli.training.selection import candidates
+from usvm_cli.training.universum_cost import candidates
 from usvm_cli.training.validation import STORED_GAP, Scored, cross_validate, folds_of
 from usvm_cli.training.workspace import Workspace
 
@@ -105,7 +105,7 @@ def held_out_rows(data: Dataset, settings: Settings) -> list[Ints]:
         lone_rows = np.flatnonzero(np.append(independent, 0)[data.class_of] == 1)
         data = data.holding_out(lone_rows)
     wanted_folds = 2 * FOLDS if settings.reject and sizes.mean() < _FEW_ROWS else FOLDS
-    fold_count = int(np.clip(most_folds(data), 2, wanted_folds))
+    fold_count = int(np.clip(max_fold_count(data), 2, wanted_folds))
     stride = 1 + len(data) * len(formulation.machines) // _MAX_SCORES
     return [rows[::stride] for rows in stratified_folds(data, fold_count, settings)]
 
@@ -156,7 +156,7 @@ def _fit_calibration(
 
     decision_threshold = None
     if settings.operating_point:
-        decision_threshold = point_of(data, settings, held_out).decision_threshold()
+        decision_threshold = operating_point_of(data, settings, held_out).decision_threshold()
     elif settings.class_weight == "ranking" and isinstance(probabilities, Sigmoid):
         # Balanced costs favour the rare class, so the threshold goes back to even odds.
         decision_threshold = probabilities.boundary
@@ -185,7 +185,7 @@ def probabilities_of(data: Dataset, settings: Settings, held_out: Scored) -> Pro
     )
 
 
-def point_of(data: Dataset, settings: Settings, held_out: Scored) -> OperatingPoint:
+def operating_point_of(data: Dataset, settings: Settings, held_out: Scored) -> OperatingPoint:
     """Return the settings' operating point, with the held-out scores that are to locate it."""
     rows, reading = held_out
     return OperatingPoint(

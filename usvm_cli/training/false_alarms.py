@@ -15,9 +15,9 @@ from usvm_cli.data import points as layout
 from usvm_cli.formulations import Decision
 from usvm_cli.model import Machines, Predictions
 from usvm_cli.settings import Settings
-from usvm_cli.training.folds import most_folds, stratified_folds
+from usvm_cli.training.folds import max_fold_count, stratified_folds
 from usvm_cli.training.quantiles import quantile_for_new_rows
-from usvm_cli.training.selection import candidates
+from usvm_cli.training.universum_cost import candidates
 from usvm_cli.training.validation import STORED_GAP, Scored, cross_validate, folds_of
 from usvm_cli.training.workspace import Workspace
 
@@ -56,7 +56,7 @@ def fold_count(data: Dataset) -> int:
     """Return how many folds are fitted to set the threshold."""
     if len(data) >= _ONE_FOLD_FROM:
         return 1
-    return min(most_folds(data), _FOLDS_OF_FEW_ROWS if len(data) < _FEW_ROWS else _FOLDS)
+    return min(max_fold_count(data), _FOLDS_OF_FEW_ROWS if len(data) < _FEW_ROWS else _FOLDS)
 
 
 def needs_folds(data: Dataset, settings: Settings, machines: Machines) -> bool:
@@ -79,7 +79,9 @@ def held_out_scores(data: Dataset, settings: Settings, workspace: Workspace) -> 
     if count > 1:
         fold_rows = stratified_folds(grouped, count, settings)
     else:
-        fold_rows = stratified_folds(grouped, min(_FOLDS, most_folds(grouped)), settings)[:count]
+        fold_rows = stratified_folds(grouped, min(_FOLDS, max_fold_count(grouped)), settings)[
+            :count
+        ]
     # Any rate will do here: it makes the readings carry their margins.
     trials = candidates(data, settings.but(false_alarms=settings.nu))
     folds = folds_of(trials, fold_rows, STORED_GAP)
@@ -137,17 +139,21 @@ def decide(data: Dataset, settings: Settings, others: Scored, fold: Scored) -> D
 
 
 def calibrate(
-    data: Dataset, settings: Settings, workspace: Workspace, machines: Machines, scores_folds: bool
+    data: Dataset,
+    settings: Settings,
+    workspace: Workspace,
+    machines: Machines,
+    always_score_folds: bool,
 ) -> tuple[float | None, Predictions | None]:
     """Return the decision threshold, from which a row is inside, and the held-out predictions.
 
     The threshold is None unless a rate of false alarms is set. The predictions are None unless
-    folds were fitted, which `scores_folds` asks for even where the threshold does not need them.
+    folds were fitted, which `always_score_folds` asks for even if the threshold needs none.
     """
     moves_threshold = needs_folds(data, settings, machines)
     margin = 0.0
     predictions = None
-    if (moves_threshold or scores_folds) and most_folds(data) > 1:
+    if (moves_threshold or always_score_folds) and max_fold_count(data) > 1:
         held_out = held_out_scores(data, settings, workspace)
         if moves_threshold:
             margin = margin_at_rate(data, settings, held_out)

@@ -26,7 +26,7 @@ def independent_sizes(data: Dataset) -> Ints:
     return np.bincount(pairs % class_count, minlength=class_count)
 
 
-def most_folds(data: Dataset) -> int:
+def max_fold_count(data: Dataset) -> int:
     """Return how many folds there can be, if each must hold out a labelled row or group."""
     used = data.labelled & data.in_fit
     return int(used.sum()) if data.groups is None else len(distinct(data.groups[used]))
@@ -72,7 +72,7 @@ def _check_enough_rows(data: Dataset, sizes: Ints, fold_count: int) -> None:
             f"class {name} has too few {units} to be both trained on and held out in every fold; "
             f"add {units} of it, or leave it out."
         )
-    available = most_folds(data)
+    available = max_fold_count(data)
     if fold_count > available:
         raise InputError(
             f"{available} labelled {units} cannot fill {fold_count} folds; lower --folds."

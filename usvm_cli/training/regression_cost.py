@@ -8,8 +8,8 @@ from usvm_cli.arrays import Floats
 from usvm_cli.data import Dataset
 from usvm_cli.errors import NotCertifiedError
 from usvm_cli.settings import Settings
-from usvm_cli.training import selection
-from usvm_cli.training.folds import most_folds
+from usvm_cli.training import universum_cost
+from usvm_cli.training.folds import max_fold_count
 from usvm_cli.training.validation import pooled_readings
 from usvm_cli.training.workspace import Workspace
 
@@ -25,13 +25,13 @@ def choose(data: Dataset, settings: Settings, costs: list[float], workspace: Wor
 
     Absolute errors are used, since a few wrong targets would decide the squared ones.
     """
-    if most_folds(data) < _MIN_ROWS:
+    if max_fold_count(data) < _MIN_ROWS:
         return costs[0]
-    fold_rows = selection.folds_for(data, settings)
+    fold_rows = universum_cost.folds_for(data, settings)
 
     def errors_at(cost: float) -> Floats:
         """Return each held-out row's weighted absolute error."""
-        trials = selection.candidates(data, settings.but(cost=cost))
+        trials = universum_cost.candidates(data, settings.but(cost=cost))
         (scored,) = pooled_readings(data, trials, fold_rows, workspace, "choosing the cost")
         truth, decision, weights, _ = scored.predictions(data, scored.reading.decision)
         return weights * np.abs(truth - decision.scores)

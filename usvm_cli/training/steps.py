@@ -21,7 +21,7 @@ from usvm_cli.model import (
 )
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Requested, Settings
-from usvm_cli.training import calibration, false_alarms, ranking, regression_cost, selection
+from usvm_cli.training import balancing, calibration, false_alarms, regression_cost, universum_cost
 from usvm_cli.training.fitting import fit
 from usvm_cli.training.path import Trial
 from usvm_cli.training.preparation import usable
@@ -40,10 +40,10 @@ class Trained:
     data: Dataset
 
     # How the universum cost was chosen, if held-out rows chose it.
-    choice: selection.Choice | None
+    choice: universum_cost.Choice | None
 
     # The fraction of the universum that is inside the tube of a three-way model.
-    share_in_tube: float | None
+    fraction_in_tube: float | None
 
     # The held-out predictions of the folds that calibrated the model, if there were any.
     held_out: Predictions | None
@@ -55,7 +55,7 @@ class _Fit(NamedTuple):
     settings: Settings  # For a single machine, these hold the universum cost that was used.
     workspace: Workspace
     machines: Machines
-    choice: selection.Choice | None
+    choice: universum_cost.Choice | None
 
 
 def check(data: Dataset, settings: Settings) -> None:
@@ -91,12 +91,12 @@ def train(
     requested: Requested,
     job: Job,
     cost_multiplier: float | None = None,
-    scores_folds: bool = False,
+    always_score_folds: bool = False,
 ) -> Trained:
     """Train and calibrate a model on the rows that it can use.
 
     A `cost_multiplier` (see `Trial`) sets an automatic universum cost without a search. With
-    `scores_folds`, a one-class model is tried on held-out rows even if its threshold needs none.
+    `always_score_folds`, a one-class model is tried on held-out rows even if it needs none.
     """
     requested = with_model_defaults(requested, all_data)
     data, left_out = usable(all_data, requested.outline)
@@ -104,7 +104,7 @@ def train(
     check(data, requested.outline)
 
     fitted = _best_fit(data, requested, job, cost_multiplier)
-    calibrated, held_out = _calibrate(data, fitted, scores_folds)
+    calibrated, held_out = _calibrate(data, fitted, always_score_folds)
     fraction_in_tube = _fraction_in_tube(fitted) if fitted.settings.three_way else None
 
     settings, workspace, machines, choice = fitted
@@ -133,12 +133,12 @@ def _best_fit(data: Dataset, requested: Requested, job: Job, cost_multiplier: fl
 
     plain = _fit(data, settings, job, cost_multiplier)
     workspace = plain.workspace
-    if not ranking.is_worth_trying(data, requested, plain.settings, workspace, plain.machines):
+    if not balancing.is_worth_trying(data, requested, plain.settings, workspace, plain.machines):
         return plain
-    choices = ranking.candidates(requested, settings)
+    choices = balancing.candidates(requested, settings)
     if not workspace.plan.compiled:  # It was planned for a few small fits, and more are coming.
         workspace = Workspace(data, settings, job, len(choices) * calibration.FOLDS)
-    chosen = ranking.choose(data, choices, workspace)
+    chosen = balancing.choose(data, choices, workspace)
     return plain if chosen == settings else _fit(data, chosen, job, cost_multiplier, workspace)
 
 
@@ -151,15 +151,15 @@ def _fit(
 ) -> _Fit:
     """Choose the universum's cost if that is left to do, and fit on all the rows."""
     if cost_multiplier is None:
-        trials = selection.candidates(data, settings)
+        trials = universum_cost.candidates(data, settings)
     else:
         trials = [Trial(settings, cost_multiplier)]
-    fold_rows = selection.folds_for(data, settings) if len(trials) > 1 else []
+    fold_rows = universum_cost.folds_for(data, settings) if len(trials) > 1 else []
     if workspace is None:
         fits = _expected_fits(data, settings, trials, len(fold_rows))
         workspace = Workspace(data, settings, job, fits)
 
-    choice = selection.choose(data, trials, fold_rows, workspace) if fold_rows else None
+    choice = universum_cost.choose(data, trials, fold_rows, workspace) if fold_rows else None
     trial = trials[0] if choice is None else Trial(settings, choice.share)
     machines = fit(workspace, trial)
     settings = trial.settings
@@ -179,13 +179,13 @@ def _expected_fits(data: Dataset, settings: Settings, trials: list[Trial], fold_
 
 
 def _calibrate(
-    data: Dataset, fitted: _Fit, scores_folds: bool
+    data: Dataset, fitted: _Fit, always_score_folds: bool
 ) -> tuple[Calibration, Predictions | None]:
     """Return the fit's calibration, which may be empty, and any held-out predictions."""
     settings, workspace, machines, _ = fitted
     if formulation_for(data, settings).scheme == "inside":
         threshold, predictions = false_alarms.calibrate(
-            data, settings, workspace, machines, scores_folds
+            data, settings, workspace, machines, always_score_folds
         )
         return Calibration(decision_threshold=threshold), predictions
     if settings.calibrates:

@@ -94,7 +94,7 @@ def folds_of(
     return [Fold(trials, held_out, fits, gap, scored=held_out) for held_out in fold_rows]
 
 
-def shared_by(folds: list[Fold], data: Dataset, job: Job) -> Workspace | None:
+def shared_workspace(folds: list[Fold], data: Dataset, job: Job) -> Workspace | None:
     """Return a workspace of all the rows for the folds to share, or None if they cannot."""
     settings = folds[0].trials[0].settings
     try:

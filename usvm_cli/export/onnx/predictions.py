@@ -12,7 +12,7 @@ from usvm_cli.arrays import Floats, Ints
 from usvm_cli.export.onnx.graph import Tensor, stacked
 from usvm_cli.formulations import Greatest, Guarded, Intervals, Rule, Value, Votes
 from usvm_cli.model import (
-    LARGEST_ODDS,
+    LARGEST_LOG_ODDS,
     LEAST_PROBABILITY,
     Coupling,
     Model,
@@ -157,7 +157,7 @@ def _softplus(values: Tensor) -> Tensor:
 def _coupled(form: Coupling, margins: Tensor, class_count: int) -> Tensor:
     """Return a multiple of the coupled probabilities, as `Coupling` computes them."""
     odds = form.slopes[:, None] * margins + form.offsets[:, None]
-    odds = odds.at_least(-LARGEST_ODDS).at_most(LARGEST_ODDS)
+    odds = odds.at_least(-LARGEST_LOG_ODDS).at_most(LARGEST_LOG_ODDS)
     machines, signs = _pairs(class_count)
     identity = np.eye(class_count)[..., None]
     odds_against = (odds.take(machines) * -signs[..., None]).apply("Exp")

@@ -55,7 +55,7 @@ def _move_to_sum(beta: Floats, lower: Floats, upper: Floats, wanted_sum: float) 
 
 def _cancel_walls(problem: HingeProblem, alpha: Floats) -> Floats:
     """Subtract what a row's two walls of a tube have in common, which only lowers the dual."""
-    walls, positive = problem.walls, problem.sign > 0
+    walls, positive = problem.is_universum_term, problem.sign > 0
     if not walls.any():
         return alpha
     on_positive_wall = np.bincount(problem.row, alpha * (walls & positive))

@@ -12,7 +12,7 @@ from usvm_cli.formulations import formulation_for
 from usvm_cli.kernels import kernel_of
 from usvm_cli.model import Machines, Metric, Predictions, jackknife_error
 from usvm_cli.settings import Requested, Settings
-from usvm_cli.training import calibration, selection
+from usvm_cli.training import calibration, universum_cost
 from usvm_cli.training.folds import class_sizes, independent_sizes
 from usvm_cli.training.validation import Scored, pooled_readings
 from usvm_cli.training.workspace import Workspace
@@ -128,7 +128,7 @@ def choose(data: Dataset, choices: list[Settings], workspace: Workspace) -> Sett
         fold_rows = fold_rows[:1]
     # The plain fit comes last, since each fit starts from the one before and it may be stiff.
     in_order = [*balanced_settings, plain_settings.but(probability=True)]
-    trials = [selection.candidates(data, settings)[0] for settings in in_order]
+    trials = [universum_cost.candidates(data, settings)[0] for settings in in_order]
     held_out = pooled_readings(data, trials, fold_rows, workspace, "balancing the classes")
     *balanced, plain = (_with_probabilities(data, plain_settings, scored) for scored in held_out)
 
