@@ -146,6 +146,8 @@ def with_weights_and_groups(
         words = cells.words(batch[index], source.groups)
         if words.has_missing:
             row = int(words.of_row.argmin())
-            cells.refuse_cell(batch[index], row, source.groups, 1, "is not a group; give one")
+            cells.refuse_cell(
+                batch[index], row, source.groups, batch.first_row, "is not a group; give one"
+            )
         rows = replace(rows, groups=row_values.number_groups(words.of_row))
     return rows
