@@ -98,7 +98,7 @@ class Dataset:
     def labelled(self) -> Mask:
         return self.roles == Role.LABELLED
 
-    @property
+    @cached_property
     def universum(self) -> Mask:
         return self.roles == Role.UNIVERSUM
 

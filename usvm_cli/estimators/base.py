@@ -86,8 +86,12 @@ class Estimator(FittedAttributes, Persistent):
             del self.model_
         if self._takes_a_matrix:
             return validate_data(self, X, y, **_MATRIX, ensure_all_finite=False, **y_checks)
-        if not callable(self.kernel) and not frames.is_table(X):
-            return validate_data(self, X, y, **NUMBERS, **y_checks)
+        if not callable(self.kernel) and not frames.has_types_of_a_table(X):
+            try:  # a frame of plain numbers is taken as an array is, and gives the same model
+                return validate_data(self, X, y, **NUMBERS, **y_checks)
+            except (TypeError, ValueError):
+                if not frames.has_values_of_a_table(X):
+                    raise
         validate_data(self, X, y, skip_check_array=True)
         if y is _NO_Y:
             return X

@@ -16,18 +16,18 @@ _NOT_AMOUNTS = re.compile("categor|dictionary|enum|date|time|duration|period", r
 
 
 def is_frame(X: Any) -> bool:
-    return hasattr(X, "columns") and hasattr(X, "dtypes")
+    return hasattr(type(X), "dtypes") and hasattr(X, "columns")
 
 
-def is_table(X: Any) -> bool:
-    """Return whether X is a frame with words, categories, dates or missing values.
+def has_types_of_a_table(X: Any) -> bool:
+    """Return whether X is a frame with categories or times, which could pass for numbers."""
+    return is_frame(X) and any(_NOT_AMOUNTS.search(str(dtype)) for dtype in set(X.dtypes))
 
-    A frame of plain numbers is taken as an array is, so that it gives the same model.
-    """
+
+def has_values_of_a_table(X: Any) -> bool:
+    """Return whether X is a frame with words or missing values, which no array could hold."""
     if not is_frame(X):
         return False
-    if any(_NOT_AMOUNTS.search(str(dtype)) for dtype in X.dtypes):
-        return True
     try:
         check_array(X, **NUMBERS, ensure_min_samples=0, ensure_min_features=0)
     except (TypeError, ValueError):

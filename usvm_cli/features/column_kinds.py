@@ -6,7 +6,7 @@ encodes itself, and exports itself to ONNX. Its fields are what a model file kee
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
 import msgspec
 import numpy as np
@@ -16,10 +16,21 @@ from usvm_cli.words import MISSING_WORDS
 
 if TYPE_CHECKING:
     from usvm_cli.export.onnx.graph import Graph, Tensor
-    from usvm_cli.tables.encoding import CellReader
 
 # The limit on the number of categories in one column.
 MOST_CATEGORIES = 100_000
+
+
+class CellReader(Protocol):
+    """The cells of some rows, in each of the ways that a kind of column may ask for them."""
+
+    def numbers(self, name: str) -> Floats: ...
+
+    def days(self, name: str) -> Floats: ...
+
+    def lists(self, name: str, length: int) -> Floats: ...
+
+    def category_indices(self, column: Category) -> Ints: ...
 
 
 class Entries(NamedTuple):

@@ -39,7 +39,7 @@ class Encoder:
 
     def values(self, batch: Batch) -> list[np.ndarray]:
         """Return what each column of the table reads from the batch."""
-        reader = CellReader(self, batch)
+        reader = _BatchCells(self, batch)
         return [column.read(reader) for column in self.table.columns]
 
     def category_indices(self, column: Category, words: cells.Words) -> Ints:
@@ -99,8 +99,8 @@ class Encoder:
         return warnings
 
 
-class CellReader:
-    """The cells of one batch, in each of the ways that a kind of column may ask for them."""
+class _BatchCells:
+    """A `CellReader` for one batch."""
 
     def __init__(self, encoder: Encoder, batch: Batch) -> None:
         self._encoder = encoder

@@ -1,7 +1,6 @@
 """The part that each row of a data set plays."""
 
-from enum import IntEnum
-from typing import TypeAlias
+from typing import Final, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,21 +10,23 @@ from usvm_cli.arrays import Floats
 Roles: TypeAlias = NDArray[np.int8]
 
 
-class Role(IntEnum):
+class Role:
+    """The values in an array of `Roles`. They are plain ints, as NumPy is slow with an enum."""
+
     # The row has a label that the target knows: a class, a rank or a real value.
-    LABELLED = 0
+    LABELLED: Final = 0
 
     # The row came without a label.
-    UNLABELLED = 1
+    UNLABELLED: Final = 1
 
     # The row belongs to no class, and the boundary should pass near it.
-    UNIVERSUM = 2
+    UNIVERSUM: Final = 2
 
     # The row is to be predicted, and has a label that the model never saw in training.
-    UNKNOWN = 3
+    UNKNOWN: Final = 3
 
     # The row is a known outlier. A one-class model is judged by it, but not fitted to it.
-    OUTLIER = 4
+    OUTLIER: Final = 4
 
 
 def roles_of_labels(labels: Floats) -> Roles:
