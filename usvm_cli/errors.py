@@ -52,7 +52,7 @@ class UsvmError(Exception):
 
     @property
     def message(self) -> str:
-        """The message with its settings still written as [[name]], for `spelt` to format."""
+        """The message with its settings still written as [[name]], for `format_settings`."""
         return self.args[0]
 
     def __str__(self) -> str:
