@@ -60,7 +60,9 @@ _OTHER_COLUMNS = {
 )
 @options.metric(
     "Compare each model with the plain SVM by this metric.",
-    default="that of --operating-point, or else accuracy",
+    default="the model's usual metric, such as accuracy, or balanced_accuracy with balanced class "
+    "weights. With --operating-point it is that metric, but precision for recall=X, and recall "
+    "for precision=X",
 )
 @options.switch(
     "--check",

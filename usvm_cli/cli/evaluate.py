@@ -61,8 +61,9 @@ class _Gate(NamedTuple):
 )
 @options.metric(
     "Compare MODEL with the --baseline model by this metric.",
-    default="that of the model's --operating-point, or else accuracy; for ordered classes, mae; "
-    "for regression, rmse",
+    default="accuracy; for one-class or balanced class weights, balanced_accuracy; for ordered "
+    "classes, mae; for regression, rmse. If either model has an --operating-point, its metric is "
+    "used, but recall=X compares precision once both models reach X, and precision=X recall",
 )
 @click.option(
     "--positive",

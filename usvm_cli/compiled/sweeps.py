@@ -1,4 +1,8 @@
-"""Sweeps of dual coordinate descent over sparse rows, for the linear kernel."""
+"""Sweeps of dual coordinate descent over sparse rows, for the linear kernel.
+
+The notation is that of `HingeProblem`. A term is one hinge loss in the objective, beta is its
+multiplier times its sign, and a threshold theta is minus the usual bias b.
+"""
 
 import numpy as np
 
@@ -64,6 +68,8 @@ def sweep(
     work_limit: float,
 ) -> None:
     """Sweep the active terms in random order, updating one multiplier at a time.
+
+    `features` and `values` are the column indices and the data of the points' CSR matrix.
 
     The active terms are the first state[ACTIVE] of `order`. The sweeps go on until their duality
     gap is within `gap_goal` or state[WORK] reaches `work_limit`; there is always at least one. A

@@ -26,7 +26,11 @@ _ROW_FIELDS = ("labels", "roles", "weights", "serials", "groups", "held_out")
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The rows are in the order of their files. Only a feature that is used has a column."""
+    """Rows in the order of their files, with what is known about each.
+
+    A column of `points` is not a feature index: `features` maps one to the other. That lets
+    `compacted` drop the features that are 0 in every row.
+    """
 
     points: Points
 
@@ -49,7 +53,8 @@ class Dataset:
     # How many of the last rows are a universum that was given apart from the data.
     appended: int = 0
 
-    # If the points are kernel values, the column that holds the values with each row.
+    # With a precomputed kernel, each row's own column: K[i, j] is points[i, serials[j]]. These are
+    # LIBSVM's serial numbers, counted from 0.
     serials: Ints | None = None
 
     # Each row's group. No fold splits a group.
@@ -66,7 +71,7 @@ class Dataset:
     def of(
         cls, points: Points, features: Ints, labels: Floats, weights: Floats | None = None
     ) -> Self:
-        """Make a data set of any points, by `compacted`."""
+        """Make a data set without the columns of zeros, in the layout that suits the points."""
         return cls(points, features, labels, weights).compacted()
 
     @classmethod
@@ -118,7 +123,10 @@ class Dataset:
 
     @property
     def class_of(self) -> Ints:
-        """A labelled row's index in `classes`, or 0 in a regression; else `class_count`."""
+        """Each row's index in `classes`. A regression's labelled rows all have 0.
+
+        A row that is not labelled, such as one of the universum, has `class_count`.
+        """
         return self._strata[0]
 
     @property
@@ -127,7 +135,10 @@ class Dataset:
         return self._strata[1]
 
     def relabelled(self, labels: Floats, roles: Roles | None = None, **changes: Any) -> Self:
-        """Return the rows with other labels, and with the roles that are given or that follow."""
+        """Return the rows with other labels, and with `changes` to any other fields.
+
+        Unless `roles` is given, every row becomes labelled, or unlabelled if its label is NaN.
+        """
         roles = roles_of_labels(labels) if roles is None else roles
         return replace(self, labels=labels, roles=roles, **changes)
 
@@ -175,7 +186,7 @@ class Dataset:
         return self.fit_weights > 0
 
     def points_in_fit(self) -> Points:
-        """Return the points that a fit may measure: those of its labelled rows."""
+        """Return the labelled points that are `in_fit`, which decide the scaling and gamma."""
         chosen = self.labelled & self.in_fit
         return self.points if chosen.all() else self.points[chosen]
 
@@ -253,7 +264,11 @@ def check_weights(weights: Floats) -> None:
 
 
 def from_indices(values: Floats, indices: Ints, counts: Ints, labels: Floats) -> Dataset:
-    """Make rows from their nonzeros, in ascending order of index. This overwrites `indices`."""
+    """Make rows from their nonzero `values` and the feature `indices` of those, row after row.
+
+    `counts` has each row's number of nonzeros, and the indices ascend within a row. This may
+    overwrite `indices`.
+    """
     top_index = int(indices.max(initial=0))
     parts = [indices[part] for part in spans(len(indices), layout.ENTRIES_AT_ONCE)]
     if top_index <= 4 * len(indices):  # a table of every index is no larger than the data

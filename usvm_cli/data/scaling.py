@@ -33,7 +33,7 @@ class Scaling:
 
     @property
     def is_far(self) -> Mask:
-        """Which columns would lose digits if they were multiplied before they are shifted."""
+        """Which columns lie so far from 0 that x * factor - shift * factor would lose digits."""
         return np.abs(self.shift * self.factor) > _FAR_SHIFT
 
     def apply(self, points: Points) -> Points:
@@ -48,8 +48,9 @@ def fit_scaling(
 ) -> Scaling | None:
     """Fit the scaling that `method` names to the columns in `only`, or return None for "none".
 
-    Unless `shifts_matter` to the kernel, sparse points are shifted only in the columns that lie
-    far from 0. They then keep their zeros, and give the same scores.
+    `shifts_matter` says whether moving every point by the same vector changes the model, as it
+    does with the poly kernel. If it does not, sparse points are shifted only in the columns that
+    lie far from 0. They then keep their zeros, and give the same predictions.
     """
     if method == "none":
         return None
@@ -91,7 +92,8 @@ def _fit_every_column(points: Points, method: str) -> Scaling:
     else:
         shift, spread = _means_and_deviations(points, least, most, largest)
     varies = ~is_constant(least, most) & (spread > _TINY)
-    # What rounding leaves in a large constant is large too, so it is divided by the constant.
+    # A column that is constant but for rounding is divided by its magnitude, if that is over 1, so
+    # that the rounding errors of a large constant do not pass for a feature.
     constant_unit = np.where(least < most, np.maximum(largest, 1), 1)
     return Scaling(np.where(varies, shift, least), 1 / np.where(varies, spread, constant_unit))
 
@@ -101,7 +103,8 @@ def _means_and_deviations(
 ) -> tuple[Floats, Floats]:
     """Return each column's mean and standard deviation, given its range and largest magnitude.
 
-    They are measured within [-1, 1], where no square overflows and no offset takes the digits.
+    Each column is first brought within [-1, 1], so that no square overflows. One that lies far
+    from 0 is also moved to 0, so that its offset does not swamp its variance.
     """
     origin = np.where((least > most / 2) | (most < least / 2), least, 0.0)
     normalised = layout.stretched(layout.shifted(points, origin), 1 / largest)

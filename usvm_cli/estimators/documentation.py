@@ -12,7 +12,8 @@ Class = TypeVar("Class", bound=type)
 _WIDTH = 88
 _INDENT = " " * 4
 
-# The arguments that are no setting: the values that each takes, and what it means.
+# The estimators' arguments that have no entry in `DECLARED`, each with the values that it takes
+# and its meaning.
 _ONLY_IN_PYTHON = {
     "delta": ("a number from 0 to 1e30", "The K-SVCR paper's name for epsilon. Give only one."),
     "ranks": (

@@ -13,12 +13,16 @@ MOST_COLUMNS = 20_000
 
 
 class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """The features of the `columns` are numbered on from 1, and there are `width` in all.
+    """How a table's columns become features. It holds no rows.
+
+    Each of the `columns` takes one or more consecutive features, such as one for each category.
+    They are numbered from 1 to `width`. `label` and `id` name the columns that have those roles.
 
     Feature f has a marker, feature f + `width`, which is 1 where the number for f is missing.
 
-    A model that flags strange rows has a `novelty`. For such a model, features that training never
-    saw count too, and a new category in a closed column puts a row that far away.
+    Only a model that flags strange rows has a `novelty`, which is a distance. Such a model keeps
+    the features that training never saw, where others drop them. A column is `closed` if training
+    seems to have seen all its normal categories, and a new one there moves a row `novelty` away.
     """
 
     columns: tuple[Column, ...]

@@ -22,7 +22,8 @@ ROUNDING_SAFETY = 100
 # Above this many products, a kernel value is much quicker to fetch than to compute.
 _COSTLY_PRODUCTS = 40
 
-# The largest size of a point. Objectives hold its fourth power, which must fit in float64.
+# The limit on a point's size, as `KernelMatrix.sizes` defines it. Objectives hold its fourth
+# power, which must fit in float64.
 _LARGEST_SIZE = 1e75
 
 
@@ -90,10 +91,11 @@ class KernelMatrix(ABC):
     @property
     @abstractmethod
     def sizes(self) -> Floats:
-        """One number a point, such that sizes[i] * sizes[j] bounds the terms of K[i, j].
+        """A magnitude for each point, from which the rounding errors of K are estimated.
 
-        Rounding errors are taken to be proportional to that product. Where nothing cancels,
-        the square root of the diagonal will do.
+        sizes[i] * sizes[j] bounds the numbers that are added up to compute K[i, j], and its
+        rounding error is taken to be proportional to that product. Where those numbers do not
+        cancel, sizes[i] can be sqrt(K[i, i]).
         """
 
     def exact_matvec(self, weights: Floats, columns: Ints) -> Floats:

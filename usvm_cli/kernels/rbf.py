@@ -14,11 +14,19 @@ from usvm_cli.settings import rounded
 
 @dataclass(frozen=True)
 class Gaussian(DotProductKernel):
+    """Computes the kernel as exp(2 gamma <x, z> - gamma |x|^2 - gamma |z|^2).
+
+    `scale` is the factor of the dot product, `addends` gives the other two terms, and `finish`
+    takes the exponential.
+    """
+
     gamma: float
 
     name = "rbf"
     libsvm_name = "rbf"
-    float32_limit = 100.0  # Beyond it, the exponent is a small difference of large numbers.
+    # For points whose `sizes` exceed this, the exponent is a small difference of large numbers,
+    # and float32 is too coarse for it.
+    float32_limit = 100.0
     ignores_shifts = True
     is_radial = True
 
@@ -36,6 +44,7 @@ class Gaussian(DotProductKernel):
             np.exp(values, out=values)
 
     def sizes(self, squared_norms: Floats) -> Floats:
+        """Return the scale of each point's rounding errors, which grows with the exponent."""
         return np.sqrt(1 + 2 * self.gamma * squared_norms)
 
     def radius(self, squared_norms: Floats) -> float:

@@ -11,7 +11,8 @@ from usvm_cli.kernels.matrix import KernelMatrix
 from usvm_cli.kernels.sums import TILE_COLUMNS, TileUser, WeightedSums
 from usvm_cli.runtime import parallel_map
 
-# The points in the largest float32 square of cheap values that stays in the CPU's cache.
+# If kernel values are cheap to compute, a float32 block over up to this many points is computed as
+# one tile, since it stays in the CPU's cache.
 _ONE_TILE_POINTS = 1400
 
 # A symmetric product is added up in this many parts, whatever the number of threads, so that
@@ -94,6 +95,11 @@ class TiledMatrix(KernelMatrix):
         return WeightedSums(rows, weights, self.compiled).at(self.each_tile, columns, precision)
 
     def exact_matvec(self, weights: Floats, columns: Ints) -> Floats:
+        """Return weights @ K[:, columns] from float64 values.
+
+        The points that both have a weight and are among `columns` form a symmetric square, of
+        which only half is computed. Two rectangles cover the rest.
+        """
         wanted = np.zeros(self.count, dtype=bool)
         wanted[columns] = True
         weighted = weights != 0

@@ -90,7 +90,11 @@ def read_whole(
 
 
 def _check_first_rows(schema: Schema, rows: Dataset, checks_indices: bool) -> None:
-    """Refuse a file that opens with a count, or whose indices are not the training rows'."""
+    """Refuse a file whose first line is a count rather than a row.
+
+    With `checks_indices`, also refuse one whose feature indices seem to be off by one from those of
+    the training rows, or in which most rows have an index that the model lacks.
+    """
     lookalikes.refuse_count_line(rows, schema.target.predictable)
     if not checks_indices:
         return

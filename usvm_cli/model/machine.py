@@ -31,7 +31,11 @@ class Multipliers(NamedTuple):
         )
 
     def over(self, problem: HingeProblem) -> tuple[Floats, bool]:
-        """Return a multiplier for each term of `problem`, and whether all of these have a term."""
+        """Return an alpha for each term of `problem`, which is 0 where none is stored.
+
+        Terms are matched by row, sign and threshold. The second result says whether every stored
+        multiplier found its term. Any that did not is dropped.
+        """
         term_keys = _keys(problem.row, problem.sign, problem.threshold)
         order = np.argsort(term_keys, kind="stable")
         keys = _keys(self.row, self.sign, self.threshold)

@@ -73,7 +73,10 @@ class Model:
         return support_kernel_values(data, self.features.indices, self.vectors).T
 
     def are_far(self, data: Dataset) -> Mask:
-        """Return which rows lie outside the envelope of the training rows."""
+        """Return which rows lie so far from the training rows that `reject` refuses them.
+
+        The calibration's envelope is the region in which rows count as near.
+        """
         envelope = self.calibration.envelope
         assert envelope is not None
         if isinstance(envelope, KernelRange):
@@ -90,7 +93,11 @@ class Model:
 
     @property
     def needs_exact_scores(self) -> bool:
-        """Whether `are_uncertain` cannot tell which rows a small error could change."""
+        """Whether every score must be exact, since `are_uncertain` cannot pick out those that must.
+
+        That is so for a regression, and for a calibrated model that rejects rows or has several
+        machines.
+        """
         if self.formulation.scheme == "value":
             return True
         return self.settings.calibrates and (bool(self.settings.reject) or len(self.machines) > 1)
@@ -195,7 +202,7 @@ class Model:
         return data
 
     def was_trained_on(self, rows: Dataset) -> bool:
-        """Return whether these are the model's `training_rows`."""
+        """Return whether the model was fitted to `rows`, which `training_rows` has prepared."""
         provenance = self.provenance
         return (
             np.array_equal(rows.features, self.features.indices)

@@ -108,8 +108,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         _Positive,
         _about(
             "The penalty C on a labelled row's error. A higher cost fits the training rows more "
-            "closely. auto is 1, or for SVR the spread of the targets, unless a rare class or "
-            "very uneven targets call for another.",
+            "closely. auto is usually 1, or for SVR the spread of the targets. With a rare class, "
+            "or a few targets far from the rest, it may choose another cost from the data.",
             "C|auto",
             "a number above 0 (1e-30 to 1e30), or auto",
             short="-c",
@@ -243,8 +243,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     scale: Annotated[
         Literal["none", "standard", "range", "maxabs"],
         _about(
-            "How to scale each feature: standard gives it variance 1, range maps it onto [-1, 1], "
-            "and maxabs divides it by its largest magnitude. The model remembers the scaling. "
+            "How to scale each feature: standard gives it mean 0 and variance 1, range maps it "
+            "onto [-1, 1], and maxabs divides it by its largest magnitude. The model remembers "
+            "the scaling. "
             "auto is standard for a table's numbers, and for one-class if the columns differ "
             "widely in scale; otherwise it is none.",
             open_words=("auto",),
@@ -290,7 +291,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         str,
         _about(
             "The engine that solves the problem: auto, working-set, interior-point, coordinate, "
-            "newton, or the name of a qpsolvers back end.",
+            "newton, or the name of a qpsolvers back end. You can choose interior-point, "
+            "coordinate or newton only with the linear kernel.",
             "NAME",
             "the name of a solver",
         ),

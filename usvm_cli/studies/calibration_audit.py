@@ -15,13 +15,16 @@ from usvm_cli.training import Workspace, calibration, false_alarms
 # of the margin. Where w is near 0, that is more than the scores differ by.
 _SCORE_ERROR = 2e-3
 
-# Confidences that spread less than this are all but equal, and their spread is no unit for errors.
+# The reject threshold's error is divided by the standard deviation of the held-out confidences, or
+# by this if it is greater, so that nearly equal confidences do not magnify the error.
 _LEAST_SPREAD = 0.2
 
 
 def calibration_errors(model: Model, data: Dataset, job: Job) -> dict[str, float]:
     """Fit the folds again, and return the error of each calibrated value, by its check's name."""
-    # The folds go to the engine that they went to in training, and so stop where they did.
+    # The folds must be solved by the same engine as in training, to stop at the same solutions.
+    # A `Plan` tries OSQP only for a small job that expects no more fits, so the stored solver's
+    # name tells which kind of job to plan here.
     expects_more_fits = model.machines[0].solver != "osqp"
     job = replace(job, expects_more_fits=expects_more_fits)
     fits = 1 + calibration.FOLDS if expects_more_fits else 1
@@ -89,7 +92,7 @@ def _probability_error(stored: Calibration, refitted: Calibration, reading: Read
 def _relative_error(stored: Any, refitted: Any) -> float:
     """Return the greatest error, relative to the greatest magnitude in its column.
 
-    An entry is no scale for its own error, since a centre may be 0 but for rounding.
+    Dividing by the entry itself would fail for one that is 0 but for rounding, as a centre may be.
     """
     stored, refitted = np.atleast_2d(stored, refitted)
     if stored.shape != refitted.shape:

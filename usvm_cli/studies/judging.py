@@ -126,7 +126,11 @@ class Evaluation:
         ]
 
     def with_predictions_of(self, other: "Evaluation") -> "Evaluation":
-        """Return a copy with the other model's predictions, as indices among these classes."""
+        """Return a copy that predicts the other model's classes, as indices among this model's.
+
+        Classes are matched by name. The scores stay this model's, so the copy suits only a metric
+        of the predicted classes, such as the mean error in ranks.
+        """
         index_of = {folded(word): index for index, word in enumerate(self.model.target.words)}
         indices = [index_of.get(folded(word), len(index_of)) for word in other.model.target.words]
         classes = np.array(indices)[other.predictions.decision.classes]

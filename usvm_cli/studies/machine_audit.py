@@ -23,10 +23,14 @@ _FLOAT32_OBJECTIVE_ERROR = 1e-5
 
 
 class Recovery(NamedTuple):
-    """Where the free multipliers of one kind put a threshold (the paper's equation 14)."""
+    """A threshold as it is recovered from the free multipliers of one kind.
+
+    A free multiplier lies strictly between 0 and its cost, so its row is exactly on its margin and
+    implies a value for the threshold. This is equation 14 of the paper by Gao, Yang and Jing.
+    """
 
     threshold: int  # its index
-    kind: str  # alpha, mu or nu
+    kind: str  # "alpha" for labelled rows; "mu" and "nu" for universum terms of sign +1 and -1
     multipliers: int  # how many are free
     range: tuple[float, float]  # the least and the greatest threshold that they imply
 
@@ -111,8 +115,9 @@ def _stored_value_error(
     # |w|^2 is a sum of the margins weighted by the multipliers, so it inherits their rounding.
     norm_allowed = (rounding + _SUM_ROUNDING) * alpha.sum()
     if not problem.is_linear:
-        # Training leaves in float32 the scores that cannot move the gap. The objectives rest on
-        # them too, and so do the ends of a wide interval.
+        # Training does not recompute in float64 the scores that cannot move the gap. Their errors
+        # reach the objectives, and also a threshold that is the middle of a wide interval of
+        # optimal values, from `lowest` to `highest`.
         half_widths = (computed.highest - computed.lowest) / 2
         shift_allowed = rounding + np.minimum(half_widths, _FLOAT32_SCORE_ERROR * score_bound)
         norm_allowed += _FLOAT32_OBJECTIVE_ERROR * abs(computed.dual)

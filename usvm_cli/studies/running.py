@@ -1,4 +1,8 @@
-"""A search's folds, run in this process."""
+"""Running the cross-validation of a search in this process, rather than on a Dask cluster.
+
+The candidates come grouped by geometry: the settings that decide the points and the kernel.
+Candidates of one geometry, such as those that differ only in cost, can share a kernel matrix.
+"""
 
 from collections.abc import Callable
 
@@ -19,14 +23,15 @@ _BYTES_PER_KERNEL_VALUE = 4
 _BYTES_PER_POINT_VALUE = 36
 
 # Given each geometry's data and folds, a Runner returns the outcome of every trial of every fold.
-# A geometry is the settings that decide the kernel matrix, so its trials can share a workspace.
+# A trial is one candidate's settings, fitted on one fold.
 Runner = Callable[[list[tuple[Dataset, list[Fold]]], Job], list[list[Outcome]]]
 
 
 class LocalRunner:
     """A Runner that takes several geometries at a time if they fit, so that no thread idles.
 
-    If all their workspaces fit in the cache together, they are kept for the next call.
+    "Fit" means that their workspaces take no more memory than the job allows for kernel values.
+    If the workspaces of all the geometries fit together, they are kept for the next call.
     """
 
     def __init__(self) -> None:

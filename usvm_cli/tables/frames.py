@@ -20,19 +20,20 @@ from usvm_cli.tables.reader import TableReader
 from usvm_cli.targets import Target
 from usvm_cli.words import folded, is_missing
 
+# The advice that ends a message about a cell which should be a number and is not.
 _WAY_OUT = "make the column categorical, or drop it"
 
-# From the warning here to the user's call of an estimator's method.
+# The number of stack frames from a warning here to the user's call of an estimator's method.
 _STACK_LEVEL = 5
 
 
 def read_training_frame(
     frame: Any, target: Target, requested: Requested, label: str | None
 ) -> Dataset:
-    """Return a frame's rows, without labels. `label` is the name that the labels go by.
+    """Return a frame's rows, without labels. `label` is the name of y, if it is a named series.
 
-    A frame has types where a CSV file has flags: a categorical column is taken for categories, and
-    a column of floats for amounts, whatever its values look like.
+    A column's type does the job of the flags --categorical and --numeric: a categorical column is
+    taken for categories, and a column of floats for amounts, whatever its values look like.
     """
     arrays = _as_arrays(frame, _column_names(frame))
     declared = {}
@@ -124,6 +125,7 @@ def _as_text(column: Any) -> pa.Array:
 
 
 def _refuse_doubts(doubts: Mapping[str, str]) -> None:
+    """Refuse any columns that may not be features, such as ids. `doubts` has each one's reason."""
     if doubts:
         found = "; ".join(f"column {quote(name)} {doubt}" for name, doubt in doubts.items())
         raise InputError(

@@ -9,10 +9,10 @@ from usvm_cli.errors import InputError
 from usvm_cli.formulations import Decision
 from usvm_cli.model import Metric, metrics
 
-# How many thresholds an audit tries within its leeway. The middle one is the model's own.
+# How many evenly spaced thresholds `shortfall` tries. The middle one is the model's own.
 _AUDITED_THRESHOLDS = 21
 
-# A recall or a precision that is this near its bound reaches it, but for rounding.
+# A recall or a precision counts as reaching its bound if it falls short by no more than this.
 _ROUNDING = 1e-12
 
 # Among thresholds of equal recall, this much of the precision is added to break the tie.
@@ -54,7 +54,8 @@ class OperatingPoint(NamedTuple):
         if name == "balanced_accuracy":
             return recall - false_positives / negatives
         if name == "recall":
-            # A new row beats the k-th best of n with a chance of k / (n + 1), which is under k / n.
+            # A threshold at the k-th best of n positive rows has a recall of k / n on them, but of
+            # k / (n + 1) on new rows. So the held-out rows must exceed the bound by that ratio.
             count = np.count_nonzero(self.truth == self.positive)
             needed = min(float(bound) * (count + 1) / count, 1.0)
             # Flag no more of the other class than that recall needs. The best precision at any
@@ -75,7 +76,8 @@ class OperatingPoint(NamedTuple):
     def shortfall(self, threshold: float, leeway: float) -> float:
         """Return by how much `threshold` falls short of the best one, in the goal's metrics.
 
-        Scores are known only to within `leeway`, so the threshold may first move that far.
+        dual-check audits a saved threshold with this. Scores are known only to within `leeway`,
+        so the result is the least shortfall of any threshold within that distance.
         """
         best = self.decision_threshold()
         name, _, bound = self.goal.partition("=")

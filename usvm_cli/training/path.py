@@ -17,16 +17,17 @@ from usvm_cli.solvers.solver import Result
 # A batch is solved by SMO, so it takes the goal and the name of this engine.
 _BATCH_ENGINE = "working-set"
 
-# A row this near a hard margin touches it. It is a hundred times the gap to which one is solved.
+# A row this near a hard margin touches it. This is a hundred times the duality gap to which a
+# hard-margin problem is solved.
 _ON_MARGIN = 1e-5
 
 
 class Trial(NamedTuple):
     """Settings to fit.
 
-    With a `cost_multiplier` k, each machine's universum cost is k * A / u, for A the
-    sum of its plain SVM's multipliers and u its number of universum rows. Without it, the settings
-    hold the cost.
+    With a `cost_multiplier` k, each machine's universum cost is k * A / u. Here A is the sum of the
+    multipliers of that machine fitted without a universum, and u is the total weight of its
+    universum rows. Without a `cost_multiplier`, the settings hold the universum cost.
     """
 
     settings: Settings
@@ -36,7 +37,8 @@ class Trial(NamedTuple):
 class Path:
     """Fits the same machines again and again, starting each fit from the last one's multipliers.
 
-    With a batch solver the machines are solved together, and only the stiff ones go on alone.
+    With a batch solver the machines are first solved together by SMO, without a warm start. Any
+    that has not converged is then finished alone, starting from the batch's result.
     """
 
     def __init__(

@@ -19,16 +19,19 @@ Result = TypeVar("Result")
 def each_group(
     fit: Callable[[Group], Result], groups: list[Group], shared: Workspace
 ) -> list[Result]:
-    """Return `fit` of each group, given groups with the batches first.
+    """Call `fit` on each group of machines, and return the results in the same order.
 
-    Batches only read the cache, so they always run in parallel. If the large machines are few,
-    they run in turn, and each divides its own work among the threads.
+    A group is either a batch of small machines that are solved together, or one large machine.
+    The batches must come first in `groups`. They only read the cache, so they always run in
+    parallel. The large machines run in turn if they are few or would add to the shared cache, and
+    each then divides its own work among the threads.
     """
     batch_count = sum(group.is_batch for group in groups)
     results = parallel_map(fit, groups[:batch_count], MAX_PARALLEL_FITS)
     large = groups[batch_count:]
     if not large:
         return results
+    # `freeze` may fill the cache, and says whether it is full, so that no fit can add to it.
     are_independent = shared.cache.freeze() or all(
         shared.cache.is_untouched_by(len(group.points)) for group in large
     )

@@ -1,7 +1,7 @@
 """The engines: algorithms that propose multipliers, behind one signature.
 
-Each of our own is the module of its name, with a generator `solve(task)`. Any other name is a
-qpsolvers back end.
+A built-in engine is the module of its name, with "_" for "-", and has a generator `solve(task)`.
+Any other name is a qpsolvers back end.
 """
 
 import math
@@ -45,13 +45,19 @@ class Engine(NamedTuple):
     work_budget: float = math.inf
 
     def goal(self, problem: HingeProblem, tolerance: float, is_fold: bool) -> Goal:
-        """Return a goal beyond what the certificate asks, where results match other programs'."""
+        """Return the duality gap and the KKT violation at which this engine should stop.
+
+        The goal is as a rule stricter than the `tolerance` that the certificate asks for, so that
+        results match other programs'. A fold with a nonlinear kernel may stop at a wider gap.
+        """
         if self.name not in _BUILT_IN:  # One polishing step reaches this goal.
             return Goal(tolerance / 1000, tolerance)
         if problem.is_linear:
-            # One class's decision value is a small difference of two large numbers.
+            # Only a one-class problem has a `total`. Its decision value is a small difference of
+            # two large numbers, so it needs a much smaller gap.
             return Goal(tolerance / (10_000 if problem.total else 10), math.inf)
-        # This is LIBSVM's rule. It is enough for a fold, unless a large cost leaves a wide gap.
+        # A KKT violation within the tolerance is LIBSVM's stopping rule. It is enough for a fold,
+        # whose limit on the gap matters only where a large cost leaves a wide one.
         gap = min(_FOLD_GAP_FACTOR * tolerance, 0.5) if is_fold else tolerance
         return Goal(gap, tolerance)
 

@@ -1,4 +1,8 @@
-"""Shrinking: terms that do not want to move are set aside until the others have converged."""
+"""Shrinking, as in LIBSVM: setting terms aside until the others have converged.
+
+A term is one hinge loss of a `HingeProblem`, and beta is its signed multiplier. It is set aside
+when beta is at a bound and cannot improve the dual by leaving it.
+"""
 
 from typing import NamedTuple
 
@@ -43,6 +47,7 @@ class ActiveSet(Selection):
         self._problem = problem
         self.shrunk = shrunk
         self.lower, self.upper = (bound[terms] for bound in problem.bounds)
+        # Where each threshold's terms start among the active ones, and then where the last end.
         self.edges = np.searchsorted(terms, problem.edges)
 
     def violations(self, gradient: Floats, beta: Floats, slack: Floats) -> tuple[Floats, Floats]:
@@ -52,7 +57,11 @@ class ActiveSet(Selection):
         )
 
     def shrink(self, violation: Floats, beta: Floats) -> "ActiveSet":
-        """Return the set without the terms that press against a bound, if there are enough."""
+        """Return the set without the terms that press against a bound, if there are enough.
+
+        `violation` has the greater of each active term's two `violations`, and `beta` has an entry
+        for every term of the problem. If every term would go, the set is returned unchanged.
+        """
         if len(self.terms) < _MIN_SHRINKING_TERMS:
             return self
         active_beta = beta[self.terms]
