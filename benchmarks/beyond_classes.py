@@ -95,7 +95,7 @@ def _linear_regression(problem):
 
 def _one_class(problem):
     X, gamma = _rbf(problem, "kernel")
-    ours = OneClassSVM(gamma=gamma, time_limit=_TIME_LIMIT)
+    ours = OneClassSVM(gamma=gamma, nu=0.05, time_limit=_TIME_LIMIT)
     peer = svm.OneClassSVM(gamma=gamma, nu=ours.nu, cache_size=4000)
     return _race(problem, partial(ours.fit, X), [partial(peer.fit, X)], most=30)
 

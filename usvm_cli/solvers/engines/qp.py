@@ -47,7 +47,7 @@ def solve(task: Task, name: str) -> Iterator[Solution]:
         matrices, unit = _dual_matrices(problem)
     outcome = backend.call(name, matrices, entries > _QUICK_ENTRIES, monitor)
     if isinstance(outcome, str):
-        raise EngineError(f"{name} gave no answer ({outcome})")
+        raise EngineError(f"{name} gave no solution ({outcome})")
     variables, multipliers = outcome
     alpha = multipliers if use_primal else variables * unit
     if alpha is not None and len(alpha) >= count and np.isfinite(alpha).all():
