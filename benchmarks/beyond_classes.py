@@ -103,7 +103,7 @@ def _one_class(problem):
 def _precomputed(problem):
     X, gamma = _rbf(problem, "matrix")
     K, y = pairwise_kernels(X, metric="rbf", gamma=gamma), problem.y[: X.shape[0]]
-    ours = USVM(kernel="precomputed", cost=1, cost=problem.estimator.cost, time_limit=_TIME_LIMIT)
+    ours = USVM(kernel="precomputed", cost=problem.estimator.cost, time_limit=_TIME_LIMIT)
     peer = m.libsvm(kernel="precomputed", C=ours.cost)
     return _race(problem, partial(ours.fit, K, y), [partial(peer.fit, K, y)])
 

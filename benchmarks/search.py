@@ -64,7 +64,7 @@ def _compare(name, X, y, gammas, costs, with_libsvm=True):
     seconds, (data, found) = m.ours(search)
     splits = [
         (np.setdiff1d(np.arange(len(y)), fold), fold)
-        for fold in stratified_folds(data, 5, settings)
+        for fold in stratified_folds(data, 5, settings.outline)
     ]
 
     def peer(estimator, rows, jobs):
