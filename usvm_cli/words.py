@@ -26,7 +26,13 @@ def folded(word: str) -> str:
 
 def is_missing(word: str) -> bool:
     """Return whether the word says that a value is missing, as "NA" does."""
-    return folded(word) in MISSING_WORDS
+    return not word_key(word)
+
+
+def word_key(word: str) -> str:
+    """Return the key that a table's word is looked up by: `folded`, or "" if it is missing."""
+    key = folded(word)
+    return "" if key in MISSING_WORDS else key
 
 
 def plain_label(label: float) -> float:

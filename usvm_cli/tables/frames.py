@@ -18,7 +18,7 @@ from usvm_cli.tables.choosing import choose_columns
 from usvm_cli.tables.names import Header
 from usvm_cli.tables.reader import TableReader
 from usvm_cli.targets import Target
-from usvm_cli.words import folded, is_missing
+from usvm_cli.words import word_key
 
 # The advice that ends a message about a cell which should be a number and is not.
 _WAY_OUT = "make the column categorical, or drop it"
@@ -62,7 +62,7 @@ def read_frame_labels(y: Any, universum_label: Any) -> np.ndarray:
     words = cells.words(cells.normalised(pa.chunked_array([_as_array(labels)])), "y")
     spellings = np.array(words.spellings, labels.dtype)
     if isinstance(universum_label, str):
-        key = "" if is_missing(universum_label) else folded(universum_label)
+        key = word_key(universum_label)
         spellings = np.where(np.array(words.keys) == key, universum_label, spellings)
     if spellings[0] == "":
         raise InputError(

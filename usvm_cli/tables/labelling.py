@@ -20,7 +20,7 @@ from usvm_cli.targets import (
     Target,
     as_numbers,
 )
-from usvm_cli.words import folded, format_label, is_missing, listed
+from usvm_cli.words import folded, format_label, listed, word_key
 
 
 def read_labels(
@@ -66,7 +66,7 @@ def _read_words(
     universum_word = universum_key = None
     if requested["universum_label"] is not None:
         universum_word = format_label(requested["universum_label"])
-        universum_key = "" if is_missing(universum_word) else folded(universum_word)
+        universum_key = word_key(universum_word)
     if universum_key != "" and words.has_missing:
         _refuse_missing(words.of_row == 0, name, Classes())
 

@@ -15,7 +15,7 @@ from usvm_cli.settings import Requested, Settings
 from usvm_cli.targets.numbers import as_numbers
 from usvm_cli.targets.roles import Role, Roles
 from usvm_cli.targets.target import Target
-from usvm_cli.words import folded, format_label, is_missing, listed, plain_label
+from usvm_cli.words import format_label, listed, plain_label, word_key
 
 if TYPE_CHECKING:
     from usvm_cli.data import Dataset
@@ -114,7 +114,7 @@ class Classes(Target):
     def _numbers_by_word(self) -> dict[str, float]:
         """The key "" is there if a missing label is what marks the universum."""
         words = {number: str(name) for number, name in (self.names or {}).items()}
-        return {"" if is_missing(word) else folded(word): number for number, word in words.items()}
+        return {word_key(word): number for number, word in words.items()}
 
     def roles_of(self, labels: Floats) -> Roles:
         roles = super().roles_of(labels)
@@ -128,7 +128,7 @@ class Classes(Target):
                 return None
             return super().encode_setting(name, label)
         word = format_label(label)
-        number = self._numbers_by_word.get("" if is_missing(word) else folded(word))
+        number = self._numbers_by_word.get(word_key(word))
         if number is None:
             known = listed([str(each) for each in self.names.values()])
             raise InputError(

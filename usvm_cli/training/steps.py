@@ -125,8 +125,10 @@ def train(
 def _best_fit(data: Dataset, requested: Requested, job: Job, cost_multiplier: float | None) -> _Fit:
     """Fit at the settings that were requested, with held-out rows choosing any automatic ones."""
     settings = resolve(data, requested)
-    costs = formulation_for(data, settings).default_costs(data)
-    if requested.leaves_open("cost") and len(costs) > 1:
+    costs = [settings.cost]
+    if requested.leaves_open("cost"):
+        costs = formulation_for(data, settings).default_costs(data)
+    if len(costs) > 1:
         workspace = Workspace(data, settings, job, len(costs) * calibration.FOLDS)
         settings = settings.but(cost=regression_cost.choose(data, settings, costs, workspace))
         return _fit(data, settings, job, cost_multiplier, workspace)
