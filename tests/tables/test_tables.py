@@ -21,7 +21,7 @@ from sklearn.svm import SVC
 from usvm_cli import SVR, USVM
 from usvm_cli.data import Dataset
 from usvm_cli.settings import Settings
-from usvm_cli.tables import text
+from usvm_cli.tables import delimited
 from usvm_cli.training import stratified_folds
 
 TRAIN = "train x.csv --label kind -t rbf -g 0.2 --tolerance 1e-7"
@@ -125,8 +125,8 @@ def test_batches_may_end_anywhere(usvm, frame, monkeypatch):
     Path("x.csv.gz").write_bytes(gzip.compress(frame.to_csv(index=False).encode()))
     usvm(TRAIN.replace("csv", "csv.gz"))
     expected = usvm.scores("x.csv.gz")
-    monkeypatch.setattr(text, "_OPENING_CHARACTERS", 100)
-    monkeypatch.setattr(text, "_CHUNK_CHARACTERS", 37)
+    monkeypatch.setattr(delimited, "_OPENING_CHARACTERS", 100)
+    monkeypatch.setattr(delimited, "_CHUNK_CHARACTERS", 37)
     assert usvm.scores("x.csv.gz") == pytest.approx(expected)
 
 

@@ -107,7 +107,7 @@ def compare(
         )
     folds = folds or options.DEFAULT_FOLDS
     repeats = repeats or 1
-    test_source = _test_source(test, test_label, test_weights, index_shift)
+    test_source = _test_source(request.source, test, test_label, test_weights, index_shift)
     names = _parse_models(models or _DEFAULT_MODELS, request)
     if models:
         request = replace(request, on_command_line=request.on_command_line | {"model"})
@@ -166,11 +166,13 @@ def compare(
 
 
 def _test_source(
-    path: str | None, label: str | None, weights: str | None, index_shift: int | None
+    data: Source, path: str | None, label: str | None, weights: str | None, index_shift: int | None
 ) -> Source | None:
     """Return the --test file with its options. Without one, refuse them and return None."""
     if path:
-        return Source(path, label, weights=weights, index_shift=index_shift)
+        return data.written_alike(path)._replace(
+            label=label, weights=weights, index_shift=index_shift
+        )
     test_options = {"test_label": label, "test_weights": weights, "index_shift": index_shift}
     for name, value in test_options.items():
         if value is not None:

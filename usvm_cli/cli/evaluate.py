@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from usvm_cli.cli import options
+from usvm_cli.cli import options, row_options
 from usvm_cli.cli.metric_text import format_difference, format_metric, metric_title
-from usvm_cli.cli.report import Report, counted, describe_rejections, table
+from usvm_cli.cli.report import Report, describe_rejections, table
 from usvm_cli.errors import InputError, printable, quote
 from usvm_cli.files import streams
 from usvm_cli.files.source import Source
+from usvm_cli.words import counted
 
 if TYPE_CHECKING:
+    from usvm_cli.features import Census
     from usvm_cli.model import Model
     from usvm_cli.studies.judging import Evaluation, Requirement
 
@@ -72,7 +75,7 @@ class _Gate(NamedTuple):
     "of the outliers.  [default: the model's positive class]",
 )
 @options.picture("the results, such as the confusion matrix and the ROC curve,")
-@options.label
+@row_options.flags(*row_options.FOR_PREDICTION)
 @click.option(
     "--weights",
     metavar="SOURCE",
@@ -89,7 +92,7 @@ def evaluate(
     metric: str | None,
     positive: str | None,
     picture: str | None,
-    label: str | None,
+    row_flags: dict[str, Any],
     weights: str | None,
     index_shift: int | None,
     threads: str | None,
@@ -106,31 +109,34 @@ def evaluate(
     """
     from usvm_cli import settings
     from usvm_cli.cli import constant
+    from usvm_cli.cli.census import census_lines
+    from usvm_cli.features import Census
     from usvm_cli.files import model_reader, pictures
     from usvm_cli.runtime import parallel
     from usvm_cli.studies.judging import Requirement
 
     requirements = [Requirement.parse(text) for text in requirement_texts]
-    source = Source(data, label, weights=weights, index_shift=index_shift)
+    source = Source(data, **row_flags, weights=weights, index_shift=index_shift)
     if metric and not baseline:
         raise InputError(
             "--metric would have no effect without --baseline. To set a bound on a metric, use "
             "--require."
         )
-    if baseline and data == streams.STANDARD_STREAM:
-        raise InputError("with --baseline each model reads DATA, so it must be a file.")
     pictures.check(picture)
     input_paths = [model_path, *source.paths]
     if baseline:
         input_paths.append(baseline)
     options.check_outputs([picture], input_paths, report)
 
-    with parallel.threads(settings.parse("threads", threads)):
-        judged = _judge(model_reader.read(model_path), model_path, source, positive, report)
+    census = Census()
+    rereadable = streams.keeping(data) if baseline else nullcontext()  # Each model reads DATA.
+    with parallel.threads(settings.parse("threads", threads)), rereadable:
+        judged = _judge(model_reader.read(model_path), model_path, source, positive, report, census)
         report.warn(judged.warnings)
         main_metric = judged.metric(None)
         report.warn(constant.warnings_if_no_better(judged.model, judged.predictions, main_metric))
         result = _json_result(judged)
+        result["columns"] = census.fractions
         gates = []
         for requirement in requirements:
             gate, entry = _check_requirement(judged, requirement)
@@ -146,6 +152,8 @@ def evaluate(
             pictures.write(draw_evaluation(judged), picture)
 
     lines = list(_summary_lines(judged, result))
+    if unusual := census_lines(census):
+        lines += ["", *unusual]
     if gates:
         verdicts = [("ok" if gate.passed else "FAILED", gate.name, gate.value) for gate in gates]
         lines += ["", *table(verdicts, left=3)]
@@ -156,7 +164,12 @@ def evaluate(
 
 
 def _judge(
-    model: Model, model_path: str, source: Source, positive: str | None, report: Report
+    model: Model,
+    model_path: str,
+    source: Source,
+    positive: str | None,
+    report: Report,
+    census: Census | None = None,
 ) -> Evaluation:
     """Read the rows as this model expects them, and score its predictions."""
     from usvm_cli.loading import prediction_rows
@@ -167,7 +180,7 @@ def _judge(
     names_outliers = positive is not None and isinstance(model.target, OneClass)
     if names_outliers:
         model = replace(model, target=OneClass(outlier_label=positive))
-    rows = prediction_rows.read_whole(model.schema, source, report.warning)
+    rows = prediction_rows.read_whole(model.schema, source, report.warning, census=census)
     if names_outliers and rows.labelled.any() and _OUTLIER not in rows.labels:
         raise InputError(f"--positive names {quote(positive or '')}, and no row has that label.")
     with streams.errors_about(model_path):

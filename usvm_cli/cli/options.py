@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from usvm_cli import settings
+from usvm_cli.cli import row_options
 from usvm_cli.cli.foreign import foreign_flags
 from usvm_cli.cli.report import Report
 from usvm_cli.cli.request import DEFAULT_CONFIG, Request
@@ -153,18 +154,6 @@ universum = file(
     meaning="Read a universum from this file: examples of neither class, which the boundary should "
     "pass through. Any labels in it are ignored. Can be repeated.",
 )
-label = click.option(
-    "--label",
-    metavar="COLUMN",
-    help="Take the labels, which are the values to predict, from this column of a table. For a "
-    ".npy matrix, name a file with one label on each line.",
-)
-row_id = click.option(
-    "--id",
-    metavar="COLUMN",
-    help="Identify the rows by this column. It is not used as a feature, and it is copied to a "
-    "table of predictions.",
-)
 test_weights = click.option(
     "--test-weights",
     metavar="SOURCE",
@@ -179,50 +168,6 @@ folds = click.option(
     f"[default: {DEFAULT_FOLDS}]",
 )
 
-# The options that say how to read the training rows. There is one for each name in `ROW_OPTIONS`.
-_ROW_FLAGS = [
-    label,
-    row_id,
-    click.option(
-        "--ignore",
-        metavar="COLUMN",
-        multiple=True,
-        help="Leave this column out of the model. Can be repeated.",
-    ),
-    click.option(
-        "--categorical",
-        metavar="COLUMN",
-        multiple=True,
-        help="Treat this column as categories, even if it looks like numbers or an id. Can be "
-        "repeated.",
-    ),
-    click.option(
-        "--numeric",
-        metavar="COLUMN",
-        multiple=True,
-        help="Treat this column as numbers, even if it looks like an id. Can be repeated.",
-    ),
-    click.option(
-        "--ranks",
-        metavar="A,B,C",
-        help="Put labels that are words in this order, from lowest to highest, such as "
-        "poor,fair,good.",
-    ),
-    click.option(
-        "--weights",
-        metavar="SOURCE",
-        help="Multiply the cost of each row's error by a weight. SOURCE is a column, or a file "
-        "with one weight for each row.",
-    ),
-    click.option(
-        "--groups",
-        metavar="SOURCE",
-        help="Keep the rows of each group, such as a patient, in the same cross-validation fold. "
-        "SOURCE is a column, a file with one group for each row, or qid for a LIBSVM file's query "
-        "ids.",
-    ),
-]
-
 
 def training_inputs(*without: str) -> Decorator:
     """Add DATA, -U, --config and the settings to a `reporting` command, and pass it a `request`.
@@ -233,7 +178,7 @@ def training_inputs(*without: str) -> Decorator:
     options = [
         click.argument("data", type=FILE, required=False),
         universum,
-        *_ROW_FLAGS,
+        row_options.flags(*ROW_OPTIONS),
         *map(setting, setting_names),
         file(
             "--config",
@@ -251,11 +196,11 @@ def training_inputs(*without: str) -> Decorator:
             universum: tuple[str, ...],
             config: str | None,
             no_config: bool,
+            row_flags: dict[str, Any],
             **arguments: Any,
         ) -> None:
             setting_flags = _pop_setting_flags(arguments, setting_names)
             config_path = _choose_config(config, no_config, arguments["report"])
-            row_flags = _pop_row_flags(arguments)
             request = Request.of(setting_flags, row_flags, data, universum, config_path)
             command(request=request, **arguments)
 
@@ -274,17 +219,6 @@ def _pop_setting_flags(arguments: dict[str, Any], names: list[str]) -> dict[str,
         value = arguments.pop(name)
         if value not in (None, ()):
             values[name] = settings.parse_allowing_words(name, value)
-    return values
-
-
-def _pop_row_flags(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Remove the `ROW_OPTIONS` from Click's arguments, and return those that were given."""
-    values = {}
-    for name in ROW_OPTIONS:
-        if value := arguments.pop(name):
-            values[name] = value
-    if "ranks" in values:
-        values["ranks"] = tuple(values["ranks"].split(","))
     return values
 
 

@@ -1,10 +1,11 @@
 """The `usvm plot` command, which draws a model over a data set."""
 
 from dataclasses import replace
+from typing import Any
 
 import click
 
-from usvm_cli.cli import options
+from usvm_cli.cli import options, row_options
 from usvm_cli.cli.report import Report
 from usvm_cli.files.source import Source
 
@@ -21,14 +22,14 @@ from usvm_cli.files.source import Source
     required=True,
     meaning="Write the picture to this file, whose name must end in .png, .svg or .pdf.",
 )
-@options.label
+@row_options.flags(*row_options.FOR_PREDICTION)
 @options.index_shift("DATA")
 def plot(
     model_path: str,
     data: str,
     universum: tuple[str, ...],
     output: str,
-    label: str | None,
+    row_flags: dict[str, Any],
     index_shift: int | None,
     report: Report,
 ) -> None:
@@ -49,7 +50,7 @@ def plot(
     from usvm_cli.runtime import parallel
 
     pictures.check(output)
-    source = Source(data, label, index_shift=index_shift)
+    source = Source(data, **row_flags, index_shift=index_shift)
     options.check_outputs([output], [model_path, *source.paths, *universum], report)
     # This imports Matplotlib, so it must follow the check that Matplotlib is installed.
     from usvm_cli.plots.models import draw_models, omissions
@@ -58,7 +59,7 @@ def plot(
         model = model_reader.read(model_path)
         rows = prediction_rows.read_whole(model.schema, source, report.warning)
         rows = replace(rows, target=model.target, columns=model.features.columns)
-        rows = training_rows.add_universum(rows, universum, report.warning)
+        rows = training_rows.add_universum(rows, source, universum, report.warning)
 
         # The rows are scored only for the warnings, which show if they do not suit the model.
         is_labelled = rows.has_label & ~rows.universum

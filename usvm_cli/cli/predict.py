@@ -8,11 +8,12 @@ from typing import Any
 import click
 
 from usvm_cli import settings
-from usvm_cli.cli import options
+from usvm_cli.cli import options, row_options
 from usvm_cli.cli.foreign import foreign_flags
-from usvm_cli.cli.report import Report, counted, describe_rejections
+from usvm_cli.cli.report import Report, describe_rejections
 from usvm_cli.errors import InputError
 from usvm_cli.files.source import Source
+from usvm_cli.words import counted
 
 
 @click.command(short_help="Predict each row of a file with a saved model.")
@@ -22,8 +23,8 @@ from usvm_cli.files.source import Source
 @options.file(
     "-o",
     "--output",
-    meaning="Write the predictions to this file, not to standard output. A name that ends in .csv "
-    "or .tsv gives a table.",
+    meaning="Write the predictions to this file, not to standard output. A name that ends in .csv, "
+    ".tsv or .parquet gives a table.",
 )
 @options.switch(
     "--scores",
@@ -46,8 +47,7 @@ from usvm_cli.files.source import Source
     help="Exit with status 1 if the accuracy is below X, a number from 0 to 1. The rows must have "
     "labels.",
 )
-@options.label
-@options.row_id
+@row_options.flags("id", *row_options.FOR_PREDICTION)
 @options.index_shift("DATA")
 @options.setting("threads")
 @foreign_flags
@@ -57,8 +57,7 @@ def predict(
     output: str | None,
     header: bool,
     min_accuracy: float | None,
-    label: str | None,
-    id: str | None,
+    row_flags: dict[str, Any],
     index_shift: int | None,
     threads: str | None,
     report: Report,
@@ -66,12 +65,15 @@ def predict(
 ) -> None:
     """Apply the saved model MODEL to DATA, and print one prediction for each row.
 
-    If the rows have labels, metrics such as the accuracy are printed on standard error.
+    If the rows have labels, metrics such as the accuracy are printed on standard error. So are
+    the counts of a table's cells that are missing, unseen in training, or out of its range.
 
     \b
     Example:
       usvm predict model.json test.txt --scores --min-accuracy 0.9
     """
+    from usvm_cli.cli.census import census_lines
+    from usvm_cli.features import Census
     from usvm_cli.files import model_reader, outputs, predictions, streams
     from usvm_cli.loading import prediction_rows
     from usvm_cli.model import Predictor, Tally
@@ -86,7 +88,8 @@ def predict(
             f"--{name} would have no effect: with --json, the predictions are not printed; "
             "write them with -o FILE."
         )
-    source = Source(data, label, id, index_shift=index_shift)
+    source = Source(data, **row_flags, index_shift=index_shift)
+    separator, is_parquet = predictions.separator_for(output), predictions.is_parquet(output)
     options.check_outputs([output], [model_path, *source.paths], report)
 
     with parallel.threads(settings.parse("threads", threads)), ExitStack() as stack:
@@ -103,11 +106,16 @@ def predict(
         output_file = None
         if output and output != streams.STANDARD_STREAM:
             output_file = stack.enter_context(outputs.writing(output))
-        form = predictions.PredictionFormatter(
-            model, extra_columns, header, predictions.separator_for(output)
-        )
+        columns = predictions.PredictionColumns(model, extra_columns)
+        form = predictions.PredictionFormatter(columns, header, separator)
+        if is_parquet:
+            writing = prediction_rows.load_tables().writing_parquet(output_file, columns)
+            write_parquet = stack.enter_context(writing)
+        census = Census()
         progress = partial(report.progress, "predicting")
-        batches = prediction_rows.read_batches(model.schema, source, report.warning, progress)
+        batches = prediction_rows.read_batches(
+            model.schema, source, report.warning, progress, census
+        )
 
         for batch, ids in report.timed("read", batches):
             with report.timing("predict"):
@@ -115,7 +123,10 @@ def predict(
             tally.add(batch, decision)
             if report.as_json and not output_file:
                 continue
-            text = form.text(decision, ids if id or form.separator else None)
+            if is_parquet:
+                write_parquet(decision, ids)
+                continue
+            text = form.text(decision, ids if source.id or separator else None)
             if output_file:
                 output_file.write(text)
                 continue
@@ -125,7 +136,7 @@ def predict(
                 return
 
         metrics, warnings = tally.evaluate()
-        report.warn(warnings)
+        report.warn(warnings + form.warnings)
         if min_accuracy is not None and metrics["accuracy"] is None:
             raise InputError(
                 "--min-accuracy needs rows that are labelled with the model's classes, "
@@ -133,8 +144,8 @@ def predict(
             )
 
     if report.as_json:
-        report.result(metrics | {"seconds": report.seconds}, [])
-    elif lines := list(_metric_lines(metrics)):
+        report.result(metrics | {"columns": census.fractions, "seconds": report.seconds}, [])
+    elif lines := [*census_lines(census), *_metric_lines(metrics)]:
         report.notice("\n".join(lines))
     if min_accuracy is not None and metrics["accuracy"] < min_accuracy:
         report.failure = (

@@ -169,11 +169,6 @@ def table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
     return lines
 
 
-def counted(count: int, noun: str) -> str:
-    """Return a phrase such as "1 row" or "1,200 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def describe_rejections(fractions: dict[str, float | None]) -> str:
     """Return a phrase that says what fraction of each kind of row a model rejected."""
     kinds = {"known": "the rows of known classes", "universum": "the rows of no class"}

@@ -139,7 +139,7 @@ class Request:
         with report.timing("read"):
             data = self._read_data(report, has_universum_files=any(universum_choices))
             datasets = [
-                training_rows.add_universum(data, paths, report.warning)
+                training_rows.add_universum(data, self.source, paths, report.warning)
                 for paths in universum_choices
             ]
 
@@ -179,7 +179,7 @@ class Request:
             "model" in self.specified
             or "model" in self.on_command_line
             or self.source.ranks
-            or self.source.label in self.source.categorical
+            or self.source.label in (*self.source.categorical, *self.source.exact)
         )
 
     def _check(self, formulations: list[Formulation]) -> None:

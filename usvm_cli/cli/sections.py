@@ -2,6 +2,8 @@
 
 import click
 
+from usvm_cli.files.source import FORMAT_OPTIONS
+
 # The title of the first section, which also takes every option that no section lists.
 _MAIN_SECTION = "Main options"
 
@@ -40,6 +42,10 @@ _SECTIONS = {
         "ignore",
         "categorical",
         "numeric",
+        "text",
+        "exact",
+        "ignore_case",
+        "allow_missing",
         "ranks",
         "weights",
         "groups",
@@ -47,6 +53,7 @@ _SECTIONS = {
         "test_weights",
         "index_shift",
     ),
+    "Table format options": FORMAT_OPTIONS,
     "Solver and resource options": (
         "solver",
         "tolerance",

@@ -10,13 +10,13 @@ import numpy as np
 from msgspec.structs import asdict
 
 from usvm_cli.cli import constant
-from usvm_cli.cli.report import Report, counted, describe_rejections, table
+from usvm_cli.cli.report import Report, describe_rejections, table
 from usvm_cli.errors import printable
 from usvm_cli.model import ConstantComparison, Metric, Model, Predictor, metrics
 from usvm_cli.problem import totals
 from usvm_cli.studies.training_scores import TrainingScores, score_training
 from usvm_cli.training import Trained
-from usvm_cli.words import listed
+from usvm_cli.words import counted, listed
 
 Fact = tuple[str, str]
 

@@ -12,10 +12,11 @@ import click
 from usvm_cli import settings
 from usvm_cli.cli import options
 from usvm_cli.cli.metric_text import NO_VALUE, format_difference, metric_title
-from usvm_cli.cli.report import Report, counted, table
+from usvm_cli.cli.report import Report, table
 from usvm_cli.cli.request import Request
 from usvm_cli.cli.sections import SectionedCommand
 from usvm_cli.errors import InputError, as_flag, format_settings, printable
+from usvm_cli.words import counted
 
 if TYPE_CHECKING:
     from usvm_cli.data import Dataset

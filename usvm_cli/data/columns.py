@@ -46,11 +46,18 @@ class Columns:
     # Whether a feature may be scaled, or dropped when it is 0 in every row.
     are_coordinates: ClassVar = True
 
-    # The value of `scale` when the user leaves it open.
-    default_scale: ClassVar = "none"
-
     # The steps that make the points ready for scaling, in order.
     steps: ClassVar[tuple[type[Step], ...]] = ()
+
+    @property
+    def default_scale(self) -> str:
+        """The value of `scale` when the user leaves it open."""
+        return "none"
+
+    @property
+    def has_text(self) -> bool:
+        """Whether some of the features are the terms of free text."""
+        return False
 
     def check_training_rows(self, data: Dataset) -> None:
         """Refuse points that no model could be trained on."""
@@ -86,6 +93,10 @@ class Columns:
         """Return a name for each of the features, for a report or an axis."""
         names = dict(enumerate(self.names or [], start=1))
         return [names.get(index, f"feature {index}") for index in features.tolist()]
+
+    def are_legible(self, features: Ints) -> Mask:
+        """Return which of the features mean something to a reader, and are worth listing."""
+        return np.ones(len(features), bool)
 
     def describe(self) -> dict[str, str]:
         """Say what each named column is."""

@@ -58,6 +58,7 @@ class Estimator(FittedAttributes, Persistent):
     degree: int = DEFAULTS["degree"]
     coef0: float = DEFAULTS["coef0"]
     scale: str | None = DEFAULTS["scale"]
+    text: list[str] | None = None
     solver: str = DEFAULTS["solver"]
     tolerance: float = DEFAULTS["tolerance"]
     time_limit: float | None = None
@@ -69,7 +70,7 @@ class Estimator(FittedAttributes, Persistent):
         given = {"model": self._models[0]}
         for field in fields(self):
             value = getattr(self, field.name)
-            if value is not None or field.name not in self._open:
+            if field.name != "text" and (value is not None or field.name not in self._open):
                 given[field.name] = value
         return given
 
@@ -139,7 +140,9 @@ class Estimator(FittedAttributes, Persistent):
                 raise InputError(f"[[universum]] needs features; {MARK_THE_UNIVERSUM}.")
             return inputs.matrix_rows(X, labelling)
         if frames.is_frame(X):
-            return frames.training_rows(X, labelling, universum, requested)
+            return frames.training_rows(X, labelling, universum, requested, self.text)
+        if self.text:
+            raise InputError("text names columns of words, so X must be a data frame with those.")
         pipelines.refuse_untransformed(universum, X)
         parts = [validate_data(self, part, reset=False, **NUMBERS) for part in universum]
         return inputs.training_rows(X, labelling, parts)

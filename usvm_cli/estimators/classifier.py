@@ -18,7 +18,7 @@ from usvm_cli.features import TableColumns
 from usvm_cli.loading.prediction_rows import load_tables
 from usvm_cli.model import Predictor
 from usvm_cli.targets import NO_CLASS, Classes, Coding, kind_of
-from usvm_cli.words import folded
+from usvm_cli.words import WordIndex
 
 # Up to so many different floats, such as 1.5 and 2.5, are classes if each occurs twice on average.
 _MOST_FRACTIONAL_CLASSES = 20
@@ -181,11 +181,9 @@ class Classifier(ClassifierMixin, Estimator):
     def _as_in_training(self, y: np.ndarray) -> np.ndarray:
         """Write each label as the training table did, whatever its letter case or spacing."""
         known = [str(name) for name in (self._target.names or {}).values()]
-        spellings = {folded(word): word for word in known}
+        find = WordIndex(known).find
         words = map(str, y.tolist())
-        return np.array(
-            [word if word in known else spellings.get(folded(word), word) for word in words]
-        )
+        return np.array([word if (index := find(word)) is None else known[index] for word in words])
 
     @property
     def _target(self) -> Classes:

@@ -16,6 +16,10 @@ _INDENT = " " * 4
 # and its meaning.
 _ONLY_IN_PYTHON = {
     "delta": ("a number from 0 to 1e30", "The K-SVCR paper's name for epsilon. Give only one."),
+    "text": (
+        "a list of names",
+        "The columns of a data frame to read as free text. Sentences are read so anyway.",
+    ),
     "ranks": (
         "a list of labels",
         "The order of the classes, from the lowest rank up. By default it is the order of an "

@@ -10,9 +10,9 @@ from usvm_cli.estimators.inputs import NUMBERS, Labelling
 from usvm_cli.loading.prediction_rows import load_tables
 from usvm_cli.settings import Requested
 
-# The names of pandas', Arrow's and Polars' types for categories and for times. Their values can be
-# turned into numbers, but not into numbers that mean the same.
-_NOT_AMOUNTS = re.compile("categor|dictionary|enum|date|time|duration|period", re.IGNORECASE)
+# The names of pandas', Arrow's and Polars' types for categories, times and strings. Their values
+# may be turned into numbers, but not into numbers that mean the same.
+_NOT_AMOUNTS = re.compile("categor|dictionary|enum|date|time|duration|period|str", re.IGNORECASE)
 
 
 def is_frame(X: Any) -> bool:
@@ -20,8 +20,13 @@ def is_frame(X: Any) -> bool:
 
 
 def has_types_of_a_table(X: Any) -> bool:
-    """Return whether X is a frame with categories or times, which could pass for numbers."""
-    return is_frame(X) and any(_NOT_AMOUNTS.search(str(dtype)) for dtype in set(X.dtypes))
+    """Return whether X is a frame with categories, times or codes, which could pass for numbers."""
+    if not is_frame(X):
+        return False
+    types = {str(dtype) for dtype in set(X.dtypes)}
+    if "object" in types and len(X):  # Before version 3, pandas has no other type for strings.
+        types.update(type(cell).__name__ for cell in X.iloc[0])
+    return any(map(_NOT_AMOUNTS.search, types))
 
 
 def has_values_of_a_table(X: Any) -> bool:
@@ -36,11 +41,12 @@ def has_values_of_a_table(X: Any) -> bool:
 
 
 def training_rows(
-    X: Any, labelling: Labelling, universum: list[Any], requested: Requested
+    X: Any, labelling: Labelling, universum: list[Any], requested: Requested, text: Any
 ) -> Dataset:
     """Return the rows of the frame, followed by those of each frame of universum."""
     tables = load_tables()
-    rows = tables.read_training_frame(X, labelling.target, requested, labelling.name)
+    names = [text] if isinstance(text, str) else [str(name) for name in text or ()]
+    rows = tables.read_training_frame(X, labelling.target, requested, labelling.name, names)
     data = labelling.apply(rows)
     for frame in universum:
         data = data.with_universum(tables.read_frame(data.columns, frame).compacted())

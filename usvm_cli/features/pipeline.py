@@ -24,11 +24,11 @@ class Features:
     scaling: Scaling | None = None
 
     @classmethod
-    def fit_steps(cls, data: Dataset) -> tuple[Self, Dataset]:
+    def fit_steps(cls, data: Dataset, settings: Settings) -> tuple[Self, Dataset]:
         """Fit all but the scaling. Return the pipeline, and the rows as it leaves them."""
         steps = []
         for kind in data.columns.steps:
-            if step := kind.fit(data):
+            if step := kind.fit(data, settings):
                 steps.append(step)
                 data = step.apply(data)
         return cls(data.columns, data.features, tuple(steps)), data
@@ -36,7 +36,7 @@ class Features:
     @classmethod
     def fit(cls, data: Dataset, settings: Settings) -> tuple[Self, Dataset]:
         """Fit it on the rows that are in the fit. Also return all the rows, not yet scaled."""
-        features, data = cls.fit_steps(data)
+        features, data = cls.fit_steps(data, settings)
         if settings.scale == "none":
             return features, data
         scaling = fit_scaling(

@@ -10,12 +10,16 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
+from scipy import sparse
 
 from usvm_cli.arrays import Floats, Ints, Mask, indices_in
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
-from usvm_cli.features.column_kinds import ColumnUse
+from usvm_cli.features.kinds import ColumnUse, Date, Text
 from usvm_cli.features.table import Table
+from usvm_cli.kernels import kernel_of
+from usvm_cli.runtime import parallel_map
+from usvm_cli.settings import Settings
 
 if TYPE_CHECKING:
     from usvm_cli.features.table_columns import TableColumns
@@ -24,7 +28,7 @@ if TYPE_CHECKING:
 class Step(ABC):
     @classmethod
     @abstractmethod
-    def fit(cls, data: Dataset) -> Step | None:
+    def fit(cls, data: Dataset, settings: Settings) -> Step | None:
         """Measure the rows that are in the fit. Return None if there is nothing to do."""
 
     @abstractmethod
@@ -42,6 +46,91 @@ class Step(ABC):
 
 
 @dataclass(frozen=True, eq=False)
+class TermWeighting(Step):
+    """Turns the counts of a text's terms into TF-IDF, with each block of terms at unit length.
+
+    A term that occurs c times, and in d of the n training rows, has the value
+    (1 + log c) * (1 + log((1 + n) / (1 + d))). Terms that training never saw count towards the
+    length too, so a text of unknown words gets weak scores, and is soon rejected.
+    """
+
+    table: Table
+    idf: Floats  # one for each of the `features_of` the table
+
+    @staticmethod
+    def features_of(table: Table) -> Ints:
+        """Return the features of the table's text columns."""
+        ranges = [
+            np.arange(start, start + column.size)
+            for column, start in table.placed_columns()
+            if isinstance(column, Text)
+        ]
+        return np.concatenate([np.empty(0, np.int64), *ranges])
+
+    @classmethod
+    def fit(cls, data: Dataset, settings: Settings) -> TermWeighting | None:
+        table = _table_of(data)
+        features = cls.features_of(table)
+        if not len(features):
+            return None
+        points = data.points_in_fit()
+        row_counts = np.append(layout.nonzero_counts(points), 0)[
+            indices_in(data.features, features)
+        ]
+        row_counts[np.isin(features, cls._block_starts(table))] = 0
+        return cls(table, 1 + np.log((1 + points.shape[0]) / (1 + row_counts)))
+
+    @staticmethod
+    def _block_starts(table: Table) -> Ints:
+        """Return the first feature of each block, which counts the terms that are not listed."""
+        return np.array(
+            [
+                start + offset
+                for column, start in table.placed_columns()
+                if isinstance(column, Text)
+                for offset in column.block_starts
+            ]
+        )
+
+    def apply(self, data: Dataset) -> Dataset:
+        block_starts = self._block_starts(self.table)
+        term_of = indices_in(self.features_of(self.table), data.features)
+        idf = np.append(self.idf, 1.0)[term_of]
+        counts_others = np.isin(data.features, block_starts)
+        # The blocks are numbered from 1, and 0 is for the features of every other column.
+        block_of = np.where(term_of < 0, 0, block_starts.searchsorted(data.features, side="right"))
+        block_count = len(block_starts) + 1
+        points = layout.as_sparse(data.points)
+
+        def weighted(rows: slice) -> Floats:
+            entries = layout.entries_of(points, rows)
+            columns, values = points.indices[entries].astype(np.intp), points.data[entries].copy()
+            blocks = block_of[columns]
+            repeated = np.flatnonzero((values > 1) & (blocks > 0))
+            # The terms that are not listed lie along separate axes, so their length is a root.
+            values[repeated] = np.where(
+                counts_others[columns[repeated]],
+                np.sqrt(values[repeated]),
+                1 + np.log(values[repeated]),
+            )
+            values *= idf[columns]
+            lengths = np.diff(points.indptr[rows.start : rows.stop + 1])
+            cells = blocks + np.repeat(block_count * np.arange(len(lengths)), lengths)
+            with np.errstate(over="ignore"):  # Another column's numbers may be huge.
+                norms = np.sqrt(np.bincount(cells, values**2))
+            norms[::block_count] = 1
+            return values / norms[cells]
+
+        values = np.concatenate([np.empty(0), *parallel_map(weighted, layout.row_spans(points))])
+        points = sparse.csr_array((values, points.indices, points.indptr), points.shape)
+        return replace(data, points=layout.arranged(points))
+
+    @property
+    def measured(self) -> dict[str, Floats]:
+        return {"idf": self.idf}
+
+
+@dataclass(frozen=True, eq=False)
 class Filling(Step):
     """Puts a column's mean in place of each missing number, which is a 0 beside a marker."""
 
@@ -50,7 +139,7 @@ class Filling(Step):
     fills: Floats  # one for each of `features`, and 0 for any that is no number
 
     @classmethod
-    def fit(cls, data: Dataset) -> Filling:
+    def fit(cls, data: Dataset, settings: Settings) -> Filling:
         table = _table_of(data)
         means = layout.column_means(data.points, (data.labelled & data.in_fit) + 0.0)
         # The mean of a feature's marker is the fraction of the rows that lack the feature.
@@ -60,7 +149,7 @@ class Filling(Step):
         return cls(table, data.features, fills)
 
     def apply(self, data: Dataset) -> Dataset:
-        """Keep only the features that count. Filling twice changes nothing."""
+        """Keep only the features that count."""
         features, fills = self.features, self.fills
         if self.table.novelty is not None:
             features = np.union1d(features, data.features)
@@ -84,6 +173,61 @@ class Filling(Step):
 
 
 @dataclass(frozen=True, eq=False)
+class Clamping(Step):
+    """Keeps each date's elapsed time near that of the training rows, as new rows always leave it.
+
+    Beyond that period an RBF kernel fades to 0, a polynomial explodes and a row counts as strange,
+    so the time stops at its ends. A plain linear model follows its trend for one more such period.
+    """
+
+    features: Ints  # the `features_of` the table
+    earliest: Floats
+    latest: Floats
+
+    @staticmethod
+    def features_of(table: Table) -> Ints:
+        """Return the features of elapsed time. A date of format 2 has no span, and is left out."""
+        starts = [
+            start
+            for column, start in table.placed_columns()
+            if isinstance(column, Date) and column.span
+        ]
+        return np.array(starts, np.int64)
+
+    @classmethod
+    def fit(cls, data: Dataset, settings: Settings) -> Clamping | None:
+        table = _table_of(data)
+        features = cls.features_of(table)
+        if not len(features):
+            return None
+        days = layout.as_dense(data.over(features))[data.labelled & data.in_fit]
+        earliest, latest = days.min(axis=0), days.max(axis=0)
+        if kernel_of(settings).is_linear and table.novelty is None:
+            period = latest - earliest
+            return cls(features, earliest - period, latest + period)
+        return cls(features, earliest, latest)
+
+    def apply(self, data: Dataset) -> Dataset:
+        days = layout.as_dense(data.over(self.features))
+        clamped = np.clip(days, self.earliest, self.latest)
+        if np.array_equal(clamped, days):
+            return data
+        # Taking the old values out before the new go in leaves no rounding.
+        others = layout.stretched(data.points, ~np.isin(data.features, self.features))
+        dates = Dataset(clamped, self.features, data.labels).over(data.features)
+        points = layout.as_sparse(others) + layout.as_sparse(dates)
+        return replace(data, points=layout.arranged(points))
+
+    @property
+    def measured(self) -> dict[str, Floats]:
+        return {"earliest": self.earliest, "latest": self.latest}
+
+    def export(self, use: ColumnUse, features: Ints) -> ColumnUse:
+        (index,) = indices_in(self.features, features[:1])
+        return use if index < 0 else use._replace(limits=(self.earliest[index], self.latest[index]))
+
+
+@dataclass(frozen=True, eq=False)
 class HidingHeldOutCategories(Step):
     """Zeroes each feature that only held-out rows have, as it would be for new rows.
 
@@ -93,7 +237,7 @@ class HidingHeldOutCategories(Step):
     is_seen: Mask
 
     @classmethod
-    def fit(cls, data: Dataset) -> HidingHeldOutCategories | None:
+    def fit(cls, data: Dataset, settings: Settings) -> HidingHeldOutCategories | None:
         if data.in_fit.all() or _table_of(data).novelty is not None:
             return None
         return cls(layout.column_means(abs(data.points), data.fit_weights) > 0)

@@ -5,11 +5,13 @@ from typing import Any, ClassVar
 
 import msgspec
 import numpy as np
+from scipy import sparse
 
 from usvm_cli.arrays import Floats, Ints, Mask
 from usvm_cli.data import Columns, Dataset
 from usvm_cli.data import points as layout
-from usvm_cli.features.steps import Filling, HidingHeldOutCategories
+from usvm_cli.features.kinds import Entries, Text
+from usvm_cli.features.steps import Clamping, Filling, HidingHeldOutCategories, TermWeighting
 from usvm_cli.features.table import Table
 
 
@@ -17,12 +19,19 @@ from usvm_cli.features.table import Table
 class TableColumns(Columns):
     table: Table
 
-    default_scale: ClassVar = "standard"
-    steps: ClassVar = (Filling, HidingHeldOutCategories)
+    steps: ClassVar = (TermWeighting, Filling, Clamping, HidingHeldOutCategories)
 
-    def encode(self, values: list[np.ndarray], labels: Floats) -> Dataset:
+    @property
+    def default_scale(self) -> str:
+        return "standard" if any(column.amount_count for column in self.table.columns) else "none"
+
+    @property
+    def has_text(self) -> bool:
+        return any(isinstance(column, Text) for column in self.table.columns)
+
+    def encode(self, values: list[Any], labels: Floats) -> Dataset:
         """Make rows from what each column's `read` gave. Missing numbers are not yet filled in."""
-        if self.are_all_numeric:
+        if all(column.amount_count == column.size for column in self.table.columns):
             return self._encode_densely(values, labels)
         return self._encode_sparsely(values, labels).compacted()
 
@@ -38,21 +47,29 @@ class TableColumns(Columns):
             points, np.append(np.arange(width), marked + width) + 1, labels, columns=self
         )
 
-    def _encode_sparsely(self, values: list[np.ndarray], labels: Floats) -> Dataset:
+    def _encode_sparsely(self, values: list[Any], labels: Floats) -> Dataset:
         table, width = self.table, self.table.width
-        nonzeros, indices = [], []
-        for column, start, of_column in zip(table.columns, table.starts - 1, values, strict=False):
+        shape = len(labels), 2 * width
+        nonzeros, indices, parts = [], [], []
+        for (column, start), of_column in zip(table.placed_columns(), values, strict=True):
             entries = column.entries(of_column, table.novelty)
-            nonzeros.append(entries.values)
-            indices.append((start + entries.offsets + width * entries.are_markers).astype(np.int32))
-        by_row = np.column_stack(nonzeros).astype(float, copy=False)
-        counts = np.full(len(labels), by_row.shape[1])
-        points = layout.from_rows(
-            by_row.ravel(), np.column_stack(indices).ravel(), counts, 2 * width
-        )
-        points.eliminate_zeros()
-        points.sort_indices()
-        return Dataset(points, np.arange(2 * width) + 1, labels, columns=self)
+            if isinstance(entries, Entries):
+                nonzeros.append(entries.values)
+                own_indices = start - 1 + entries.offsets + width * entries.are_markers
+                indices.append(own_indices.astype(np.int32))
+            else:
+                moved = entries.data, entries.indices + (start - 1), entries.indptr
+                parts.append(sparse.csr_array(moved, shape))
+        if nonzeros:
+            by_row = np.column_stack(nonzeros).astype(float, copy=False)
+            counts = np.full(len(labels), by_row.shape[1])
+            points = layout.from_rows(
+                by_row.ravel(), np.column_stack(indices).ravel(), counts, 2 * width
+            )
+            points.eliminate_zeros()
+            points.sort_indices()
+            parts.append(points)
+        return Dataset(sum(parts[1:], parts[0]), np.arange(2 * width) + 1, labels, columns=self)
 
     def for_model(self, data: Dataset) -> Columns:
         return self
@@ -60,9 +77,12 @@ class TableColumns(Columns):
     def are_scaled(self, features: Ints) -> Mask:
         return self.table.are_numeric(features)
 
+    def are_legible(self, features: Ints) -> Mask:
+        return self.table.are_legible(features)
+
     @property
     def are_all_numeric(self) -> bool:
-        return all(column.is_numeric for column in self.table.columns)
+        return all(column.amount_count for column in self.table.columns)
 
     def positions(self, features: Ints) -> Ints:
         """The unused markers between a table's features do not count."""

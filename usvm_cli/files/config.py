@@ -9,7 +9,7 @@ import yaml
 from usvm_cli import settings
 from usvm_cli.errors import InputError
 from usvm_cli.files import streams
-from usvm_cli.files.source import LIST_OPTIONS, ROW_OPTIONS
+from usvm_cli.files.source import FORMAT_OPTIONS, LIST_OPTIONS, ROW_OPTIONS, parse_format_option
 
 # The longest settings file that is read, in characters.
 _MAX_CHARACTERS = 2**20
@@ -114,6 +114,8 @@ def _parse_value(name: str, value: str | list[str], folder: str) -> Any:
     """Return the parsed value of one key. Paths are relative to the settings file's `folder`."""
     if name in LIST_OPTIONS:
         return _parse_list(name, value)
+    if name in FORMAT_OPTIONS:
+        return parse_format_option(name, value if isinstance(value, str) else " ".join(value))
     if name in ROW_OPTIONS:
         return _parse_column_or_file(name, value, folder)
     if name in _PATH_KEYS:

@@ -191,7 +191,8 @@ class ModelFile(_Strict, kw_only=True):
     """A model written by usvm.
 
     `cut` is the reject threshold, and `boundary` is the decision threshold. `fills` has the value
-    that replaces a missing value of each feature.
+    that replaces a missing value of each feature. `idf` has the weight of each feature of the
+    table's text columns. `earliest` and `latest` have the limits of each date's elapsed days.
     """
 
     format: Literal["usvm-model"]
@@ -202,7 +203,10 @@ class ModelFile(_Strict, kw_only=True):
     training: Training
     features: list[_Index]
     table: Table | None = None
+    idf: list[_Positive] | None = None
     fills: list[float] | None = None
+    earliest: list[float] | None = None
+    latest: list[float] | None = None
     scaling: Scaling | None
     probability: Probability | None
     cut: _Score | None = None

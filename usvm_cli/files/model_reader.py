@@ -12,7 +12,16 @@ from msgspec.structs import asdict
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import Columns, Profile, Scaling
 from usvm_cli.errors import InputError
-from usvm_cli.features import Features, Filling, KernelValues, TableColumns
+from usvm_cli.features import (
+    Clamping,
+    Features,
+    Filling,
+    KernelValues,
+    Step,
+    Table,
+    TableColumns,
+    TermWeighting,
+)
 from usvm_cli.files import model_format, streams
 from usvm_cli.files.model_calibration import read_calibration
 from usvm_cli.files.model_checks import (
@@ -175,6 +184,8 @@ def _read_features(document: ModelFile, indices: Ints) -> Features:
     table = document.table
     require_agreement((table is None) == (document.fills is None), "table", "fills")
     if table is None:
+        has_steps = document.idf or document.earliest or document.latest
+        require_agreement(not has_steps, "table", "idf, earliest and latest")
         return Features(columns, indices, (), scaling)
 
     # A table's features are numbered from 1, and are followed by a missing-value marker for each.
@@ -182,8 +193,23 @@ def _read_features(document: ModelFile, indices: Ints) -> Features:
     require_agreement(are_in_table, "table", "features")
     require_agreement(document.version > 1 and not is_precomputed, "table", "settings")
     require_agreement(columns.width is None and columns.profile is None, "table", "training")
-    filling = Filling(table, indices, sized_array(document.fills, len(indices), "fills"))
-    return Features(TableColumns(table=table), indices, (filling,), scaling)
+    steps = _read_steps(document, table, indices)
+    return Features(TableColumns(table=table), indices, steps, scaling)
+
+
+def _read_steps(document: ModelFile, table: Table, indices: Ints) -> tuple[Step, ...]:
+    """Return the steps that the table's columns call for, in the order of `TableColumns.steps`."""
+    terms, dates = TermWeighting.features_of(table), Clamping.features_of(table)
+    idf = sized_array(document.idf or [], len(terms), "idf")
+    earliest = sized_array(document.earliest or [], len(dates), "earliest")
+    latest = sized_array(document.latest or [], len(dates), "latest")
+    steps: list[Step] = []
+    if len(terms):
+        steps.append(TermWeighting(table, idf))
+    steps.append(Filling(table, indices, sized_array(document.fills, len(indices), "fills")))
+    if len(dates):
+        steps.append(Clamping(dates, earliest, latest))
+    return tuple(steps)
 
 
 def _read_columns(

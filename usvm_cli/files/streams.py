@@ -1,14 +1,15 @@
-"""Opens input by name as text, whether it is a file, a compressed file or standard input."""
+"""Opens input by name, whether it is a file, a compressed file or standard input."""
 
 import io
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from importlib import import_module
 from lzma import LZMAError
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, BinaryIO
 
 from usvm_cli.errors import InputError
 
@@ -20,6 +21,9 @@ _COMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 
 # `read_text` reads this many characters at a time, so that it can stop soon after its limit.
 _CHUNK_CHARACTERS = 2**20
+
+# The contents of the pipe that a `keeping` block has read, by its path.
+_kept: ContextVar[dict[str, bytes] | None] = ContextVar("kept", default=None)
 
 
 def display_name(path: str) -> str:
@@ -42,19 +46,54 @@ def compressor_of(path: str) -> str | None:
 
 
 @contextmanager
-def reading(path: str) -> Iterator[IO[str]]:
-    """Open `path` as UTF-8 text, decompressing it if its suffix says so.
+def keeping(path: str) -> Iterator[None]:
+    """Let `path` be read more than once inside the block, even if it is a pipe."""
+    expanded = os.path.expanduser(path)
+    if os.path.isfile(expanded) or os.path.isdir(expanded):
+        yield
+        return
+    with _explaining_errors(path), _open(path) as raw:
+        token = _kept.set({path: raw.read()})
+    try:
+        yield
+    finally:
+        _kept.reset(token)
 
-    Every kind of line end becomes a newline, and invalid bytes become U+FFFD. A failure to read,
-    even inside the block, is raised as an InputError.
+
+@contextmanager
+def reading_bytes(path: str) -> Iterator[BinaryIO]:
+    """Open `path`, decompressing it if its suffix says so.
+
+    A failure to read, even inside the block, is raised as an InputError.
     """
     compressor = compressor_of(path)
+    with _explaining_errors(path), _open(path) as raw:
+        yield import_module(compressor).open(raw) if compressor else raw
+
+
+@contextmanager
+def reading(path: str) -> Iterator[IO[str]]:
+    """Open `path` as `reading_bytes` does, but as UTF-8 text.
+
+    Every kind of line end becomes a newline, and invalid bytes become U+FFFD.
+    """
+    with reading_bytes(path) as raw, io.TextIOWrapper(raw, "utf-8-sig", "replace") as stream:
+        yield stream
+
+
+def _open(path: str) -> BinaryIO:
+    kept = _kept.get() or {}
+    if path in kept:
+        return io.BytesIO(kept[path])
+    source = 0 if path == STANDARD_STREAM else os.path.expanduser(path)
+    return open(source, "rb", closefd=path != STANDARD_STREAM)
+
+
+@contextmanager
+def _explaining_errors(path: str) -> Iterator[None]:
+    """Turn a failure to read inside the block into an InputError that gives its cause."""
     try:
-        with ExitStack() as stack:
-            source = 0 if path == STANDARD_STREAM else os.path.expanduser(path)
-            raw = stack.enter_context(open(source, "rb", closefd=path != STANDARD_STREAM))
-            stream = import_module(compressor).open(raw) if compressor else raw
-            yield stack.enter_context(io.TextIOWrapper(stream, "utf-8-sig", errors="replace"))
+        yield
     except EOFError:
         raise InputError(f"{path}: the compressed file is cut off; copy it again.") from None
     except (OSError, LZMAError, zlib.error) as error:
@@ -63,10 +102,10 @@ def reading(path: str) -> Iterator[IO[str]]:
         raise InputError(f"cannot read {display_name(path)}: {cause or damaged}.") from None
 
 
-def fraction_read(stream: IO[str]) -> float:
+def fraction_read(stream: IO[Any]) -> float:
     """Return the fraction of the file read so far, or 0 for a pipe, whose length is unknown."""
-    size = os.fstat(stream.fileno()).st_size
     with suppress(OSError):
+        size = os.fstat(stream.fileno()).st_size
         return os.lseek(stream.fileno(), 0, os.SEEK_CUR) / max(size, 1)
     return 0.0
 

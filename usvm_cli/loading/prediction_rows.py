@@ -5,7 +5,7 @@ from typing import Any
 
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError
-from usvm_cli.features import KernelValues, Number, Table, TableColumns
+from usvm_cli.features import Census, KernelValues, Number, Table, TableColumns
 from usvm_cli.files import libsvm, matrices, row_values, streams
 from usvm_cli.files.source import Ids, Source
 from usvm_cli.loading import lookalikes
@@ -24,7 +24,7 @@ def load_tables() -> Any:
     return load("usvm_cli.tables")
 
 
-def table_reader(schema: Schema, source: Source) -> Any:
+def table_reader(schema: Schema, source: Source, census: Census | None = None) -> Any:
     """Return a `TableReader` for the source, or None if it is not to be read as a table."""
     columns = schema.features.columns
     is_of_a_table = isinstance(columns, TableColumns)
@@ -40,14 +40,21 @@ def table_reader(schema: Schema, source: Source) -> Any:
         columns = TableColumns(table=Table(tuple(map(Number, columns.input_names))))
     if source.index_shift is not None:
         raise InputError("--index-shift would have no effect: a table's columns go by name.")
-    return load_tables().TableReader(columns, schema.target, source, allows_missing=is_of_a_table)
+    return load_tables().TableReader(columns, schema.target, source, census, can_fill=is_of_a_table)
 
 
 def read_batches(
-    schema: Schema, source: Source, warn: Warn, progress: Progress | None = None
+    schema: Schema,
+    source: Source,
+    warn: Warn,
+    progress: Progress | None = None,
+    census: Census | None = None,
 ) -> Iterator[tuple[Dataset, Ids | None]]:
-    """Yield a few megabytes of rows at a time, with their ids if a table has them."""
-    if reader := table_reader(schema, source):
+    """Yield a few megabytes of rows at a time, with their ids if a table has them.
+
+    The `census` counts the unusual rows in each column of a table.
+    """
+    if reader := table_reader(schema, source, census):
         yield from reader.batches(progress)
         for warning in reader.warnings:
             warn(warning)
@@ -78,14 +85,19 @@ def read_batches(
 
 
 def read_whole(
-    schema: Schema, source: Source, warn: Warn, weights_column: str | None = None
+    schema: Schema,
+    source: Source,
+    warn: Warn,
+    weights_column: str | None = None,
+    census: Census | None = None,
 ) -> Dataset:
     """Return all the rows at once, with their weights.
 
     Unless the source names its own weights, a table's `weights_column` serves if it is there.
     """
     with_column = source._replace(weights=source.weights or weights_column)
-    rows = Dataset.stacked([batch for batch, _ in read_batches(schema, with_column, warn)])
+    batches = read_batches(schema, with_column, warn, census=census)
+    rows = Dataset.stacked([batch for batch, _ in batches])
     return row_values.with_weights_and_groups(rows, source)
 
 

@@ -49,7 +49,7 @@ def read_data(
             "[[kernel=precomputed]] reads LIBSVM's layout or a .npy file, not a table."
         )
     else:
-        data, fates = load_tables().read_training(source, target, requested, progress)
+        data, fates = load_tables().read_training(source, target, requested, warn, progress)
     data = row_values.with_weights_and_groups(data, source)
 
     universum_label = data.target.encode_settings(requested)["universum_label"]
@@ -91,8 +91,8 @@ def _with_marked_universum(data: Dataset, label: float, needs_marked_rows: bool)
     return data.marking_universum(is_marked)
 
 
-def add_universum(data: Dataset, paths: Iterable[str], warn: Warn) -> Dataset:
-    """Append the rows of those files as universum.
+def add_universum(data: Dataset, source: Source, paths: Iterable[str], warn: Warn) -> Dataset:
+    """Append the rows of those files as universum. They are written as the data's `source` is.
 
     A universum may be unlike the labelled rows on purpose, so a difference earns only a warning.
     """
@@ -101,7 +101,7 @@ def add_universum(data: Dataset, paths: Iterable[str], warn: Warn) -> Dataset:
         if not data.columns.are_coordinates:
             raise InputError(f"[[universum]] needs features; {MARK_THE_UNIVERSUM}.")
         if isinstance(data.columns, TableColumns):
-            reader = load_tables().TableReader(data.columns, None, Source(path))
+            reader = load_tables().TableReader(data.columns, None, source.written_alike(path))
             universum = reader.whole()
             signs = [f"differ: {warning}" for warning in reader.warnings]
         elif Source(path).is_table:
@@ -135,7 +135,7 @@ def _signs_of_a_mistake(data: Dataset, universum: Dataset) -> list[str]:
 def read_as_trained(model: Model, source: Source, universum: Iterable[str], warn: Warn) -> Dataset:
     """Read rows as the model's training rows were read, whether or not they are the same ones."""
     if reader := table_reader(model.schema, source):
-        data = replace(reader.whole(), target=model.target)
+        data = replace(reader.whole(model.provenance.data_rows), target=model.target)
         if not isinstance(model.features.columns, TableColumns):
             data = replace(data, columns=model.features.columns)
     else:
@@ -143,7 +143,7 @@ def read_as_trained(model: Model, source: Source, universum: Iterable[str], warn
     data = row_values.with_weights_and_groups(data, source)
     if model.target.learns_classes:  # Python's universum may have been saved without labels
         data = data.marking_universum(~data.has_label)
-    data = add_universum(data, universum, warn)
+    data = add_universum(data, source, universum, warn)
 
     lacks_features = not np.isin(model.features.indices, data.features).all()
     if lacks_features and data.columns.are_coordinates and not reader:

@@ -178,8 +178,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         Literal["pairs", "rest"],
         _about(
             "With many classes, train one machine for each pair of classes, or one for each class "
-            "against the rest. auto takes rest only for the linear kernel on more features than "
-            "rows.",
+            "against the rest. auto takes rest only for the linear kernel, on text or on more "
+            "features than rows.",
             open_words=("auto",),
         ),
     ] = "pairs"

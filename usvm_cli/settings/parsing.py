@@ -1,6 +1,7 @@
 """Converts a setting's name and value from text or a Python object, and a value back to text."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
@@ -36,6 +37,9 @@ _NULLS = ("null", "~")
 
 # The settings whose value is a label.
 _LABEL_SETTINGS = ("universum_label", "positive")
+
+# Matches a number whose zeros may tell it from another label, such as "007" or "3.10".
+_CODE = re.compile(r"0[0-9]+|[0-9]+\.[0-9]*[1-9]0+")
 
 # Below this magnitude, a float holds every whole number exactly.
 _EXACT_INTEGER_LIMIT = 2**53
@@ -128,7 +132,9 @@ def parse_metric(text: str) -> str:
 
 
 def _parse_label(text: str) -> float | str:
-    """Return a label as a number if it is one, and otherwise as a word."""
+    """Return a label as a number if it is one, and otherwise as a word, as it is for a code."""
+    if _CODE.fullmatch(text.strip()):
+        return text.strip()
     number = _normalise(text)
     return float(number) if type(number) in (int, float) else text.strip()
 

@@ -11,7 +11,7 @@ from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, quote
 from usvm_cli.model import Metric, Model, Predictions, Predictor, Tally, metrics
 from usvm_cli.settings import parse_metric
-from usvm_cli.words import folded
+from usvm_cli.words import WordIndex
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
@@ -131,8 +131,9 @@ class Evaluation:
         Classes are matched by name. The scores stay this model's, so the copy suits only a metric
         of the predicted classes, such as the mean error in ranks.
         """
-        index_of = {folded(word): index for index, word in enumerate(self.model.target.words)}
-        indices = [index_of.get(folded(word), len(index_of)) for word in other.model.target.words]
+        words = self.model.target.words
+        found = map(WordIndex(words).find, other.model.target.words)
+        indices = [len(words) if index is None else index for index in found]
         classes = np.array(indices)[other.predictions.decision.classes]
         judged = copy.copy(self)
         decision = self.predictions.decision._replace(classes=classes)

@@ -13,9 +13,10 @@ def heaviest(model: Model, top: int) -> dict[str, list[tuple[str, float]]]:
     For a regression or ranks, the keys are "higher" and "lower" instead of classes.
     """
     features = {}
+    is_legible = model.features.columns.are_legible(model.features.indices)
     for name, weights in _directions(model).items():
-        count = min(top, np.count_nonzero(weights > 0))
-        indices = np.argsort(-weights, kind="stable")[:count]
+        favouring = np.flatnonzero((weights > 0) & is_legible)
+        indices = favouring[np.argsort(-weights[favouring], kind="stable")[:top]]
         titles = model.features.columns.titles(model.features.indices[indices])
         features[name] = list(zip(titles, weights[indices].tolist(), strict=True))
     return features

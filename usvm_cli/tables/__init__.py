@@ -10,3 +10,4 @@ if find_spec("pyarrow") is None:
 from usvm_cli.tables.frames import read_frame, read_frame_labels, read_training_frame
 from usvm_cli.tables.reader import TableReader
 from usvm_cli.tables.training import read_training
+from usvm_cli.tables.writing import writing_parquet

@@ -1,196 +1,163 @@
-"""Reading the cells of one column as words, dates or lists, and recognising missing values.
+"""The cells of one column, and what every kind of column needs done to them."""
 
-Where a function takes `name` and `first_row`, they are the column's name and the number of its
-first row in the file, by which an error points to a cell.
-"""
-
-import re
-from contextlib import suppress
-from datetime import UTC, datetime
-from typing import NamedTuple, NoReturn
+import uuid
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from usvm_cli.arrays import Floats, Ints, Mask
-from usvm_cli.errors import InputError, quote
-from usvm_cli.words import MISSING_WORDS, folded, listed
+from usvm_cli.arrays import Ints, Mask
+from usvm_cli.errors import quote
+from usvm_cli.tables.problems import ColumnError
+from usvm_cli.words import MISSING_WORDS
 
 # What stands for a missing number or date. The last three are not missing values in a column of
 # words, where they may be categories.
-_MISSING_NUMBER_WORDS = (*MISSING_WORDS, "none", "-", ".")
+_MISSING_NUMBER_WORDS = pa.array([*MISSING_WORDS, "none", "-", "."])
 
-# Matches a number with either decimal mark, such as "12", "-1.5", ",5" or "2,5e-3".
-_NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
+# Whole numbers below this fit in an int64, and so are written without an exponent.
+_LARGEST_WHOLE_FLOAT = 2.0**63
 
-# Matches a date with the year first, such as "2024-01-31" or "2024/1/31 09:30 UTC". It captures
-# the year, the month, the day and any time.
-_ISO_DATE = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)([T ].+?|)( ?UTC)?")
-
-_SECONDS_PER_DAY = 86_400
-
-# A remark names at most so many of the spellings that were merged.
-_MERGES_IN_A_REMARK = 3
+_UUID_BYTES = 16
 
 
-class Words(NamedTuple):
-    """A column of words, in which cells that are equal after `folded` count as one word."""
+class Cells(NamedTuple):
+    """One column of a batch. Text is as it was written, and never null."""
 
-    # The distinct words, folded and sorted. A missing value is "", and so comes first.
-    keys: list[str]
-
-    # The most common spelling of each key.
-    spellings: list[str]
-
-    # The index of each row's word in `keys`.
-    of_row: Ints
-
-    # A phrase for each other spelling, such as "RED as Red".
-    merges: list[str]
+    name: str
+    array: pa.Array
+    row_numbers: Ints
 
     @property
-    def has_missing(self) -> bool:
-        return self.keys[0] == ""
+    def is_text(self) -> bool:
+        return self.array.type == pa.string()
 
-    @property
-    def remark(self) -> str:
-        """A phrase that tells the user which spellings were merged, or "" if none were."""
-        return f"reading {listed(self.merges, _MERGES_IN_A_REMARK)}" if self.merges else ""
+    def keeping(self, rows: Mask) -> "Cells":
+        if rows.all():
+            return self
+        return Cells(self.name, self.array.filter(pa.array(rows)), self.row_numbers[rows])
+
+    def text(self) -> pa.Array:
+        """Return cells of any plain type as text, with "" for a missing one."""
+        array = self.array
+        if self.is_text:
+            return array
+        try:
+            if pa.types.is_floating(array.type):
+                return _floats_as_text(array)
+            if is_uuid(array.type):
+                cells = getattr(array, "storage", array).to_pylist()
+                return pa.array([str(uuid.UUID(bytes=cell)) if cell else "" for cell in cells])
+            return array.cast(pa.string()).fill_null("")
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            raise self.wrong_type("words") from None
+
+    def wrong_type(self, wanted: str) -> ColumnError:
+        """Return the error for a column whose type cannot give what is `wanted`."""
+        return ColumnError.about(self.name, f"holds {self.array.type}, not {wanted}", "ignore")
+
+    def error_at(self, is_bad: Mask, fault: str, *remedies: Any) -> ColumnError:
+        """Return an error that quotes the first cell that `is_bad` marks, and counts the others."""
+        row = int(is_bad.argmax())
+        cell = self.array[row].as_py()
+        shown = quote("" if cell is None else str(cell))
+        others = np.count_nonzero(is_bad) - 1
+        more = f" (and {others:,} more)" if others else ""
+        place = f"row {self.row_numbers[row]:,}, column {quote(self.name)}"
+        return ColumnError(self.name, f"{place}: {shown}{more} {fault}", *remedies)
 
 
-def is_text(cells: pa.Array) -> bool:
-    return cells.type == pa.string()
+def joined(column: pa.ChunkedArray) -> pa.Array:
+    """Return a column as one array."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def is_list(cells: pa.Array) -> bool:
-    return hasattr(cells.type, "value_field")
+def plain(array: pa.Array) -> pa.Array:
+    """Return booleans and every kind of string as plain text. Other columns keep their type."""
+    if array.type != pa.string():
+        if pa.types.is_dictionary(array.type):
+            array = array.dictionary_decode()
+        if str(array.type) not in ("string", "large_string", "string_view", "bool", "null"):
+            return array
+        array = array.cast(pa.string())
+    return array.fill_null("") if array.null_count else array
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return hasattr(kind, "value_field")
 
 
 def is_numeric(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
-def normalised(cells: pa.ChunkedArray) -> pa.Array:
-    """Return a column as one array, in which any text is trimmed and has "" in place of null.
+def count_values(array: pa.Array) -> int:
+    """Count the cells, or for a column of lists their entries."""
+    return len(array.values) if is_list(array.type) else len(array)
 
-    Booleans and every kind of string become plain text. Numbers, dates and lists keep their type.
+
+def is_uuid(kind: pa.DataType) -> bool:
+    return getattr(kind, "storage_type", kind) == pa.binary(_UUID_BYTES)
+
+
+def _floats_as_text(array: pa.Array) -> pa.Array:
+    """Write whole numbers in full, since an id that was stored as a float must not become 1e+12."""
+    values = array.to_numpy(zero_copy_only=False).astype(float)
+    is_whole = (np.abs(values) < _LARGEST_WHOLE_FLOAT) & (values == np.floor(values))
+    whole = pa.array(np.where(is_whole, values, 0).astype(np.int64)).cast(pa.string())
+    text = pc.if_else(is_whole, whole, array.cast(pa.string()))
+    return pc.if_else(np.isnan(values), "", text)
+
+
+def stacked(arrays: Sequence[pa.Array]) -> pa.Array:
+    """Return the text of several columns end to end, without the spaces around each cell.
+
+    A call of Arrow costs as much as thousands of cells do, so a wide table is worked on in stacks.
     """
-    array = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
-    if str(array.type) in ("large_string", "string_view", "bool", "null"):
-        array = array.cast(pa.string())
-    if is_text(array):
-        return pc.utf8_trim_whitespace(array.fill_null(""))
-    return array
+    return pc.utf8_trim_whitespace(arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays))
 
 
-def as_text(cells: pa.Array, name: str) -> pa.Array:
-    """Return the cells as text, with "" in place of null."""
-    try:
-        return cells.cast(pa.string()).fill_null("")
-    except pa.ArrowException:
-        raise InputError(f"column {quote(name)} holds {cells.type}, not words.") from None
+def as_mask(flags: pa.Array) -> Mask:
+    return flags.to_numpy(zero_copy_only=False)
 
 
-def words(cells: pa.Array, name: str) -> Words:
-    """Return the distinct words of a column, and which of them each row has."""
-    encoded = as_text(cells, name).dictionary_encode()
-    spellings = encoded.dictionary.to_pylist()
-    spelling_of_row = encoded.indices.to_numpy()
-    key_of_spelling = [_key_of(spelling) for spelling in spellings]
-
-    counts = np.bincount(spelling_of_row, minlength=len(spellings))
-    commonest = {"": ""}
-    for index in np.argsort(-counts, kind="stable").tolist():
-        commonest.setdefault(key_of_spelling[index], spellings[index])
-    merges = [
-        f"{spelling} as {commonest[key]}"
-        for key, spelling in zip(key_of_spelling, spellings, strict=True)
-        if key and commonest[key] != spelling
-    ]
-
-    keys = sorted(set(key_of_spelling))
-    index_of_key = {key: index for index, key in enumerate(keys)}
-    of_row = np.array([index_of_key[key] for key in key_of_spelling], np.int64)[spelling_of_row]
-    return Words(keys, [commonest[key] for key in keys], of_row, merges)
-
-
-def _key_of(spelling: str) -> str:
-    key = folded(spelling)
-    return "" if key in MISSING_WORDS else key
-
-
-def matches(cells: pa.Array, pattern: str) -> Mask:
+def matches(text: pa.Array, pattern: str) -> Mask:
     """Return which cells match a regular expression, in the RE2 syntax that Arrow uses."""
-    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
+    if not len(text):  # This saves compiling the pattern.
+        return np.zeros(0, bool)
+    return as_mask(pc.match_substring_regex(text, pattern))
 
 
-def missing_as_null(cells: pa.Array) -> pa.Array:
-    """Return text with null in place of each word that stands for a missing number or date."""
-    is_missing = pc.is_in(pc.ascii_lower(cells), pa.array(_MISSING_NUMBER_WORDS))
-    return pc.if_else(is_missing, None, cells)
+def extract(text: pa.Array, pattern: str) -> tuple[Mask, dict[str, pa.Array]]:
+    """Return which cells match, and each named group's text, which is "" where there is none."""
+    groups = pc.extract_regex(text, pattern)
+    fields = zip(groups.type, groups.flatten(), strict=True)
+    return as_mask(groups.is_valid()), {field.name: part.fill_null("") for field, part in fields}
 
 
-def are_numbers(cells: pa.Array) -> Mask:
-    """Return which cells of text are plain numbers, with either decimal mark."""
-    return matches(cells.fill_null(""), _NUMBER)
+def are_missing_numbers(text: pa.Array) -> Mask:
+    """Return which cells of trimmed text stand for a missing number, date or time."""
+    return as_mask(pc.is_in(pc.ascii_lower(text), _MISSING_NUMBER_WORDS))
 
 
-def refuse_cell(cells: pa.Array, row: int, name: str, first_row: int, fault: str) -> NoReturn:
-    """Raise an error that quotes the cell at index `row` and says what is wrong with it."""
-    shown = quote(str(cells[row].as_py() or ""))
-    raise InputError(f"row {first_row + row:,}, column {quote(name)}: {shown} {fault}.")
+def distinct(text: pa.Array) -> tuple[pa.Array, Ints]:
+    """Return the distinct cells in the order that they first occur, and each row's among them."""
+    encoded = text.dictionary_encode()
+    return encoded.dictionary, encoded.indices.to_numpy()
 
 
-def refuse_any(cells: pa.Array, is_bad: Mask, name: str, first_row: int, fault: str) -> None:
-    """Raise an error about the first cell that `is_bad` marks, if it marks any."""
-    if is_bad.any():
-        refuse_cell(cells, int(is_bad.argmax()), name, first_row, fault)
+def bytes_at(text: pa.Array, position: int) -> Ints:
+    """Return each cell's byte at that position, which counts from the end if it is negative.
 
-
-def days(cells: pa.Array, name: str, first_row: int) -> Floats:
-    """Return dates as days since 1970, with NaN for a missing one. The default zone is UTC."""
-    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        milliseconds = cells.cast(pa.timestamp("ms"), safe=False).cast(pa.int64())
-        return milliseconds.to_numpy(zero_copy_only=False) / 1000 / _SECONDS_PER_DAY
-    # Each distinct date is parsed only once.
-    encoded = missing_as_null(as_text(cells, name)).fill_null("").dictionary_encode()
-    distinct_days = np.array([_parse_day(word) for word in encoded.dictionary.to_pylist()])
-    values = distinct_days[encoded.indices.to_numpy()]
-    fault = "is not a date such as 2024-01-31; write it that way, or see --categorical"
-    refuse_any(cells, np.isinf(values), name, first_row, fault)
-    return values
-
-
-def _parse_day(word: str) -> float:
-    """Return a date as days since 1970, NaN for "", or infinity for text that is not a date."""
-    with suppress(ValueError, OverflowError):
-        if match := _ISO_DATE.fullmatch(word):
-            year, month, day, time = match.group(1, 2, 3, 4)
-            moment = datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}{time}")
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / _SECONDS_PER_DAY
-    return np.inf if word else np.nan
-
-
-def lists(cells: pa.Array, name: str, length: int, first_row: int) -> Floats:
-    """Return a column of lists as a matrix with a row for each list.
-
-    A missing entry is NaN, and a missing list is a whole row of NaN.
+    A cell that is too short gives 0. Arrow's own slicing would copy every cell.
     """
-    # The pattern "." matches any cell that is not empty, such as "x".
-    if is_text(cells) and not matches(cells, ".").any():
-        return np.full((len(cells), length), np.nan)
-    if not is_list(cells) or not is_numeric(cells.type.value_type):
-        raise InputError(f"column {quote(name)} should hold lists of numbers, not {cells.type}.")
-    lengths = pc.list_value_length(cells).fill_null(-1).to_numpy()
-    is_present = lengths >= 0
-    has_wrong_length = is_present & (lengths != length)
-    if has_wrong_length.any():
-        row = int(has_wrong_length.argmax())
-        refuse_cell(cells, row, name, first_row, f"has {lengths[row]:,} entries, not {length:,}")
-    values = np.full((len(cells), length), np.nan)
-    values[is_present] = cells.flatten().to_numpy(zero_copy_only=False).reshape(-1, length)
-    refuse_any(cells, np.isinf(values).any(axis=1), name, first_row, "is not finite")
-    return values
+    _, offsets_buffer, data_buffer = text.buffers()
+    if data_buffer is None or not data_buffer.size:
+        return np.zeros(len(text), np.uint8)
+    offsets = np.frombuffer(offsets_buffer, np.int32, len(text) + 1, 4 * text.offset)
+    starts, stops = offsets[:-1], offsets[1:]
+    indices = (stops if position < 0 else starts) + position
+    is_inside = (indices >= starts) & (indices < stops)
+    return np.frombuffer(data_buffer, np.uint8).take(indices, mode="clip") * is_inside

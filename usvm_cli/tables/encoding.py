@@ -1,21 +1,25 @@
-"""From a table's cells to the values of its columns, and to labels, weights and groups."""
+"""From a table's cells to the values of a model's columns, as training decided to read them."""
 
 from collections import Counter
-from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+from msgspec.structs import replace
+from scipy import sparse
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.data import Dataset
 from usvm_cli.errors import quote
-from usvm_cli.features import Category, Number, Table
-from usvm_cli.files import row_values
+from usvm_cli.features import Category, Column, Date, Number, NumberList, Table, Text, Time
 from usvm_cli.files.source import Source
-from usvm_cli.tables import cells
+from usvm_cli.tables import cells, dates, lists
 from usvm_cli.tables.batches import Batch
-from usvm_cli.tables.numbers import NumberReader
-from usvm_cli.targets import Role, Target
-from usvm_cli.words import folded, listed
+from usvm_cli.tables.cells import Cells
+from usvm_cli.tables.names import is_among
+from usvm_cli.tables.numbers import NumberReader, Numbers
+from usvm_cli.tables.problems import ColumnError, Problems
+from usvm_cli.tables.terms import TermCounter
+from usvm_cli.words import WordIndex, counted, is_missing, listed
 
 # A stream may hold any number of new words, so only so many are counted by name in one column.
 _MOST_COUNTED_WORDS = 100
@@ -24,130 +28,157 @@ _MOST_COUNTED_WORDS = 100
 _WORDS_IN_A_WARNING = 5
 
 
+class Found(NamedTuple):
+    """A column's distinct spellings, and the category that each means, or -1."""
+
+    spellings: list[str]
+    indices: Ints
+    spelling_of_row: Ints
+
+    @property
+    def of_row(self) -> Ints:
+        return self.indices[self.spelling_of_row]
+
+
+def category_indices(column: Cells, word_index: WordIndex) -> Found:
+    """Look up each cell of a column of categories."""
+    distinct, spelling_of_row = cells.distinct(column.text())
+    spellings = distinct.to_pylist()
+    indices = [word_index.find(spelling) for spelling in spellings]
+    return Found(spellings, np.array([-1 if i is None else i for i in indices]), spelling_of_row)
+
+
+class WordTally:
+    """Counts the rows of some words in a column, for a warning."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+
+    def add(self, word: str, rows: int) -> None:
+        is_counted = word in self._counts or len(self._counts) < _MOST_COUNTED_WORDS
+        self._counts[word if is_counted else "others"] += rows
+
+    def describe(self, column_name: str, predicate: str) -> str:
+        """Return a clause such as 'in 2 rows, column "town" has what training never saw (Mars)'."""
+        words = listed([word for word, _ in self._counts.most_common()], _WORDS_IN_A_WARNING)
+        rows = counted(self._counts.total(), "row")
+        return f"in {rows}, column {quote(column_name)} {predicate} ({words})"
+
+
 class Encoder:
-    """Reads the batches of one file, and counts the words that training never saw."""
+    """Reads the batches of one file. It is the `CellReader` of the latest."""
 
-    def __init__(self, table: Table, separator: str, way_out: str = "leave it empty") -> None:
-        """`way_out` says what to do about a cell that should be a number and is not."""
-        self.table = table
-        self.way_out = way_out
-        self.numbers = NumberReader(separator)
-        self._category_indices: dict[str, dict[str, int]] = {}
-        self._unseen: dict[str, Counter[str]] = {}
-        self._consequences: dict[str, str] = {}
-        self._unknown_labels: dict[str, int] = {}  # a serial number for each, to tell them apart
+    def __init__(self, table: Table, source: Source, separator: str | None) -> None:
+        self.columns = [_with_options(column, source) for column in table.columns]
+        self.number_reader = NumberReader(separator, source.decimal, table.decimal)
+        self._date_formats = source.date_format
 
-    def values(self, batch: Batch) -> list[np.ndarray]:
-        """Return what each column of the table reads from the batch."""
-        reader = _BatchCells(self, batch)
-        return [column.read(reader) for column in self.table.columns]
+        # What is worked out once for a column, by its name.
+        self._word_indices: dict[str, WordIndex] = {}
+        self._term_counters: dict[str, TermCounter] = {}
+        self._day_first: dict[str, bool] = {}
 
-    def category_indices(self, column: Category, words: cells.Words) -> Ints:
-        """Return each row's index among the column's categories, or -1."""
-        if column.name not in self._category_indices:
-            indices = {folded(word): index for index, word in enumerate(column.categories)}
-            self._category_indices[column.name] = indices
-        known = self._category_indices[column.name]
-        by_word = np.array([known.get(key, -1) for key in words.keys])
-        if column.closed:
-            consequence = ", which makes a row an outlier."
-        else:
-            consequence = ", which counts as none of its categories."
-        self._count_unseen(column.name, words, by_word < 0, consequence)
-        return by_word[words.of_row]
+        # The words that training never saw, and those that it saw spelt otherwise.
+        self._unseen: dict[str, WordTally] = {}
+        self._respelt: dict[str, WordTally] = {}
 
-    def with_labels(self, rows: Dataset, batch: Batch, index: int, target: Target) -> Dataset:
-        """Return the rows with the labels that are in that column of the batch."""
-        name = batch.header.names[index]
-        if not target.reads_words:
-            (labels,) = self.numbers.read([(name, batch[index])], batch.first_row, "leave it empty")
-            return target.read_numbers(rows.relabelled(labels + 0.0))
-        words = cells.words(batch[index], name)
-        numbers = [target.number_of_word(key) for key in words.keys]
-        is_unknown = np.array([number is None for number in numbers])
-        if target.needs_labels:
-            self._count_unseen(name, words, is_unknown, ".")
-        for unknown in np.flatnonzero(is_unknown):
-            serial = len(self._unknown_labels)
-            numbers[unknown] = self._unknown_labels.setdefault(words.keys[unknown], serial)
-        labels = np.array(numbers, float)
-        roles = target.roles_of(labels)
-        roles[is_unknown] = Role.UNKNOWN
-        return rows.relabelled(labels[words.of_row], roles[words.of_row], target=target)
+        # The latest batch, by the name of each column.
+        self._cells: dict[str, Cells] = {}
+        self._numbers: dict[str, Numbers] = {}
 
-    def _count_unseen(
-        self, name: str, words: cells.Words, is_unseen: np.ndarray, consequence: str
-    ) -> None:
-        counts = np.bincount(words.of_row)
-        for index in np.flatnonzero(is_unseen):
-            unseen = self._unseen.setdefault(name, Counter())
-            word = words.spellings[index] or "a missing value"
-            unseen[word if len(unseen) < _MOST_COUNTED_WORDS else "others"] += int(counts[index])
-            self._consequences[name] = consequence
+    def values(self, batch: Batch, problems: Problems) -> list[Any]:
+        """Return what each column reads from the batch, or None where a problem has been noted."""
+        self._cells = {}
+        for column in self.columns:
+            with problems.noting():
+                self._cells[column.name] = _cells_for(column, batch)
+        # The numbers are read together, because any column may show the file's decimal mark.
+        numeric = [
+            (self._cells[column.name], column)
+            for column in self.columns
+            if isinstance(column, Number) and column.name in self._cells
+        ]
+        read = self.number_reader.read(numeric, learns_units=False)
+        self._numbers = {column.name: each for (_, column), each in zip(numeric, read, strict=True)}
+
+        values: list[Any] = [None] * len(self.columns)
+        for index, column in enumerate(self.columns):
+            if column.name in self._cells:
+                with problems.noting():
+                    values[index] = column.read(self)
+        return values
+
+    def numbers(self, column: Number) -> Floats:
+        return self._numbers[column.name].checked()
+
+    def hours(self, column: Time) -> Floats:
+        return dates.read_hours(self._cells[column.name], column)
+
+    def days(self, column: Date) -> Floats:
+        """An order of day and month that one batch has shown holds for the rest of the file."""
+        column = replace(column, day_first=self._day_first.get(column.name, column.day_first))
+        read = dates.read_dates(self._cells[column.name], column, self._date_formats)
+        if read.day_first is not None:
+            self._day_first[column.name] = read.day_first
+        return read.days
+
+    def lists(self, column: NumberList) -> Floats:
+        return lists.read(self._cells[column.name], column.length, column.allows_missing)
+
+    def term_counts(self, column: Text) -> sparse.csr_array:
+        if column.name not in self._term_counters:
+            self._term_counters[column.name] = TermCounter(column)
+        return self._term_counters[column.name].count(self._cells[column.name])
+
+    def category_indices(self, column: Category) -> Ints:
+        name = column.name
+        if name not in self._word_indices:
+            self._word_indices[name] = column.word_index()
+        word_index = self._word_indices[name]
+        found = category_indices(self._cells[name], word_index)
+        row_counts = np.bincount(found.spelling_of_row).tolist()
+        for spelling, index, rows in zip(found.spellings, found.indices, row_counts, strict=True):
+            word = spelling.strip()
+            if index < 0 or index == column.size:
+                word = word if index < 0 else "a missing value"
+                self._unseen.setdefault(name, WordTally()).add(word, rows)
+            elif column.matches_values and not word_index.knows(word) and not is_missing(word):
+                reading = f"{word} as {column.categories[index] or 'missing'}"
+                self._respelt.setdefault(name, WordTally()).add(reading, rows)
+        return found.of_row
 
     @property
     def warnings(self) -> list[str]:
-        """One for each column that has had words which training never saw."""
+        """One for each column that has had new words, and one for each with new spellings."""
         warnings = []
-        for name, unseen in self._unseen.items():
-            rows = "1 row" if unseen.total() == 1 else f"{unseen.total():,} rows"
-            words = listed([word for word, _ in unseen.most_common()], _WORDS_IN_A_WARNING)
-            warnings.append(
-                f"in {rows}, column {quote(name)} has what training never saw ({words})"
-                + self._consequences[name]
-            )
+        for column in self.columns:
+            if unseen := self._unseen.get(column.name):
+                is_closed = isinstance(column, Category) and column.closed
+                effect = (
+                    "makes a row an outlier" if is_closed else "counts as none of its categories"
+                )
+                clause = unseen.describe(column.name, "has what training never saw")
+                warnings.append(f"{clause}, which {effect}.")
+            if respelt := self._respelt.get(column.name):
+                clause = respelt.describe(column.name, "is read with the spellings of training")
+                warnings.append(f"{clause}.")
         return warnings
 
 
-class _BatchCells:
-    """A `CellReader` for one batch."""
-
-    def __init__(self, encoder: Encoder, batch: Batch) -> None:
-        self._encoder = encoder
-        self._first_row = batch.first_row
-        self._cells = {
-            column.name: batch[batch.header.require(column.name, "the model needs")]
-            for column in encoder.table.columns
-        }
-        # The numbers are read together, because any column may show the file's decimal mark.
-        names = [column.name for column in encoder.table.columns if isinstance(column, Number)]
-        named_cells = [(name, self._cells[name]) for name in names]
-        numbers = encoder.numbers.read(named_cells, batch.first_row, encoder.way_out)
-        self._numbers = dict(zip(names, numbers, strict=True))
-
-    def numbers(self, name: str) -> Floats:
-        return self._numbers[name]
-
-    def days(self, name: str) -> Floats:
-        return cells.days(self._cells[name], name, self._first_row)
-
-    def lists(self, name: str, length: int) -> Floats:
-        return cells.lists(self._cells[name], name, length, self._first_row)
-
-    def category_indices(self, column: Category) -> Ints:
-        words = cells.words(self._cells[column.name], column.name)
-        return self._encoder.category_indices(column, words)
+def _with_options(column: Column, source: Source) -> Column:
+    """Return a model's column as --allow-missing and --numeric ask for it to be read."""
+    if is_among(column.name, source.allow_missing):
+        column = replace(column, allows_missing=True)
+    if isinstance(column, Number) and is_among(column.name, source.numeric):
+        column = replace(column, unit=None)
+    return column
 
 
-def with_weights_and_groups(
-    rows: Dataset, batch: Batch, source: Source, numbers: NumberReader
-) -> Dataset:
-    """Return the rows with the weights and the groups that are columns of the batch."""
-    if source.weights and (index := batch.header.find(source.weights)) is not None:
-        column = batch[index]
-        (weights,) = numbers.read([(source.weights, column)], batch.first_row, "drop the row")
-        if np.isnan(weights).any():
-            row = int(np.isnan(weights).argmax())
-            cells.refuse_cell(
-                column, row, source.weights, batch.first_row, "is not a weight; give one"
-            )
-        rows = replace(rows, weights=weights)
-    if source.groups and (index := batch.header.find(source.groups)) is not None:
-        words = cells.words(batch[index], source.groups)
-        if words.has_missing:
-            row = int(words.of_row.argmin())
-            cells.refuse_cell(
-                batch[index], row, source.groups, batch.first_row, "is not a group; give one"
-            )
-        rows = replace(rows, groups=row_values.number_groups(words.of_row))
-    return rows
+def _cells_for(column: Column, batch: Batch) -> Cells:
+    index = batch.header.find(column.name)
+    if index is not None:
+        return batch[index]
+    if column.allows_missing:
+        return Cells(column.name, pa.repeat("", len(batch)), batch.row_numbers)
+    absence = batch.header.describe_absence(column.name, "the model needs")
+    raise ColumnError(column.name, absence, "allow_missing")

@@ -1,118 +1,138 @@
 """Reading the labels of a training table, as the numbers that a model holds."""
 
+import re
+from collections import Counter
+from typing import NamedTuple
+
 import numpy as np
 
-from usvm_cli.arrays import Floats, Mask
-from usvm_cli.errors import InputError, quote
+from usvm_cli.arrays import Floats
+from usvm_cli.errors import InputError
 from usvm_cli.files.source import Source
 from usvm_cli.formulations import formulation_of
 from usvm_cli.settings import Requested
-from usvm_cli.tables import cells, survey
-from usvm_cli.tables.batches import Batch
-from usvm_cli.tables.numbers import NumberReader
+from usvm_cli.tables import cells
+from usvm_cli.tables.choosing import Surveyed
+from usvm_cli.tables.spellings import Case, Words, read_words
 from usvm_cli.targets import (
     LARGEST_LABEL,
+    MOST_CLASSES,
     NO_CLASS,
-    NO_LABELS,
     Classes,
     Coding,
     OneClass,
     Target,
     as_numbers,
 )
-from usvm_cli.words import folded, format_label, listed, word_key
+from usvm_cli.words import WordIndex, folded, format_label, is_missing, listed
+
+# Matches a number that is written with a decimal point or with none, such as "+1" or "2.50".
+_WITH_A_POINT = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?")
 
 
-def read_labels(
-    batch: Batch,
-    index: int,
-    numbers: NumberReader,
-    source: Source,
-    target: Target,
-    requested: Requested,
-) -> tuple[Floats, Target]:
-    """Return the number of each row's label, the universum's too, and what the numbers mean."""
-    if target.learns_classes and _are_words(batch, index, source, requested):
-        return _read_words(batch, index, source, requested)
-    name, column = batch.header.names[index], batch[index]
-    way_out = (
-        "add --categorical for labels that are words" if target.learns_classes else "drop the row"
-    )
-    (labels,) = numbers.read([(name, column)], 1, way_out)
-    _refuse_missing(np.isnan(labels), name, target)
-    if (too_large := np.abs(labels) > LARGEST_LABEL).any():
+class Labels(NamedTuple):
+    """The labels of a table's rows."""
+
+    numbers: Floats  # the universum's too, and NaN for a row without a label
+    target: Target  # what the numbers mean
+    remarks: list[str]
+    spellings: tuple[str, ...] = ()  # see `Table.label_spellings`
+
+
+def read_labels(column: Surveyed, source: Source, target: Target, requested: Requested) -> Labels:
+    """Read a column of classes, ranks or targets. Labels that are codes stay as written."""
+    universum = requested["universum_label"]
+    universum_is_a_word = isinstance(universum, str) and as_numbers([universum]) is None
+    numbers = column.numbers
+    are_words = not numbers or numbers.code or source.ranks or universum_is_a_word
+    if target.learns_classes and are_words:
+        return _read_words(column, source, requested)
+    assert numbers
+    values = numbers.checked() + 0.0
+    if (too_large := np.abs(values) > LARGEST_LABEL).any():
         fault = f"is above the limit of {LARGEST_LABEL}"
-        cells.refuse_cell(column, int(too_large.argmax()), name, 1, fault)
-    return labels + 0.0, target
+        raise column.cells.error_at(too_large, fault, "categorical")
+    if not target.learns_classes or not column.cells.is_text:
+        return Labels(values, target, [])
+
+    words, word_of = cells.distinct(cells.stacked([column.cells.array]))
+    if len(words) > 2 * MOST_CLASSES:
+        return Labels(values, target, [])
+    written: dict[float, list[str]] = {}
+    for word in words.take(np.argsort(-np.bincount(word_of), kind="stable")).to_pylist():
+        if _WITH_A_POINT.fullmatch(word):
+            written.setdefault(float(word), []).append(word)
+    # 1 and 1.0 are one class, but 3.1 and 3.10 are versions or codes.
+    if any(value % 1 and len(spellings) > 1 for value, spellings in written.items()):
+        return _read_words(column, source, requested)
+    merges = [f"{other} as {each[0]}" for each in written.values() for other in each[1:]]
+    unusual = [each[0] for value, each in sorted(written.items()) if each[0] != format_label(value)]
+    return Labels(values, target, [f"reading {listed(merges)}"] if merges else [], tuple(unusual))
 
 
-def _are_words(batch: Batch, index: int, source: Source, requested: Requested) -> bool:
-    """Return whether the labels are words, by their look or by what the user has said."""
-    header, column = batch.header, batch[index]
-    if source.ranks or isinstance(requested["universum_label"], str):
-        return True
-    if any(header.find(name) == index for name in source.categorical):
-        return True
-    if cells.is_text(column):
-        return survey.kind_of_text(column) != "number"
-    return not cells.is_numeric(column.type)
+def _words_of(column: Surveyed, na_is_missing: bool) -> Words:
+    """Return the words of a column of labels, and refuse an NA that may be a class."""
+    declared = column.declared
+    words = read_words(column.cells, declared.case, na_is_missing or declared.allows_missing)
+    if "NA" in words.words and declared.case is not Case.EXACT:
+        is_na = words.of_row == words.words.index("NA")
+        fault = "may be a class or a missing label"
+        raise column.cells.error_at(is_na, fault, "exact", "allow_missing")
+    return words
 
 
-def _read_words(
-    batch: Batch, index: int, source: Source, requested: Requested
-) -> tuple[Floats, Classes]:
-    name, settings = batch.header.names[index], requested.outline
-    words = cells.words(batch[index], name)
-    universum_word = universum_key = None
-    if requested["universum_label"] is not None:
-        universum_word = format_label(requested["universum_label"])
-        universum_key = word_key(universum_word)
-    if universum_key != "" and words.has_missing:
-        _refuse_missing(words.of_row == 0, name, Classes())
+def _read_words(column: Surveyed, source: Source, requested: Requested) -> Labels:
+    settings = requested.outline
+    asked = requested["universum_label"]
+    universum_word = None if asked is None else format_label(asked)
+    universum_is_missing = universum_word is not None and is_missing(universum_word)
+    words = _words_of(column, universum_is_missing)
+    word_index = WordIndex(words.words, words.aliases)
 
-    order = [folded(word) for word in source.ranks] or None
-    coding, number_of_word = Coding.of(np.array(words.keys), order, universum_key, ranked=True)
+    # Each class goes by its folded word, which sorts it, unless another folds alike.
+    key_counts = Counter(map(folded, words.words))
+    keys = [folded(word) if key_counts[folded(word)] == 1 else word for word in words.words]
+
+    def key_of(word: str) -> str:
+        index = word_index.find(word)
+        return folded(word) if index is None else keys[index]
+
+    universum_key = None if universum_word is None else key_of(universum_word)
+    order = [key_of(word) for word in source.ranks] or None
+    if order and len(set(order)) < len(order):
+        raise InputError("[[ranks]] names a label twice.")
+    present = np.array(keys[words.has_missing :], object)
+    coding, numbers = Coding.of(present, order, universum_key, ranked=True)
     is_ordinal = formulation_of(settings, len(coding.classes)).is_ordinal
     if is_ordinal and not order and as_numbers(coding.classes.tolist()) is None:
         raise InputError(
-            f"the labels are words ({listed(words.spellings)}); give their order with [[ranks]]."
+            f"the labels are words ({listed(words.words[words.has_missing :])}); give their order "
+            "with [[ranks]]."
         )
-    if order and len(set(order)) < len(order):
-        raise InputError("[[ranks]] names a label twice.")
 
-    pairs = zip(number_of_word.tolist(), words.spellings, strict=True)
+    pairs = zip(numbers.tolist(), words.words[words.has_missing :], strict=True)
     names = {number: word for number, word in pairs if not np.isnan(number)}
     if coding.universum_number is not None:
         names[coding.universum_number] = universum_word or "NA"
-        number_of_word = np.nan_to_num(number_of_word, nan=coding.universum_number)
+        numbers = np.nan_to_num(numbers, nan=coding.universum_number)
     elif settings.abstains:
-        if NO_CLASS in words.keys:
+        if NO_CLASS in keys:
             raise InputError(
                 f'"{NO_CLASS}" is a class, so name another label for the rejected rows with '
                 "[[universum_label]]."
             )
         names[float(coding.numbers.max(initial=0) + 1)] = NO_CLASS
-    return number_of_word[words.of_row], Classes(names=names, dtype="str")
-
-
-def read_outliers(batch: Batch, index: int | None, asked: str | None) -> tuple[Floats, OneClass]:
-    """Return -1 for each known outlier and 1 for each other row, and the target that says so."""
-    if index is None:
-        raise InputError(NO_LABELS)
-    name = batch.header.names[index]
-    words = cells.words(batch[index], name)
     if words.has_missing:
-        row = int(words.of_row.argmin())
-        cells.refuse_cell(batch[index], row, name, 1, "is not a label; give one")
-    target = OneClass.with_outliers(words.spellings, words.of_row, asked)
-    return np.array([target.number_of_word(key) for key in words.keys])[words.of_row], target
+        of_missing = coding.universum_number if universum_is_missing else None
+        numbers = np.append(np.nan if of_missing is None else of_missing, numbers)
+    return Labels(numbers[words.of_row], Classes(names=names, dtype="str"), words.remarks)
 
 
-def _refuse_missing(missing: Mask, name: str, target: Target) -> None:
-    if not missing.any():
-        return
-    others = f" (nor have {missing.sum() - 1:,} more)" if missing.sum() > 1 else ""
-    way_out = "drop such rows"
-    if target.learns_classes:
-        way_out += ", or if they are universum add [[universum_label=NA]]"
-    raise InputError(f"row {missing.argmax() + 1:,} has no {quote(name)}{others}; {way_out}.")
+def read_outliers(column: Surveyed, asked: str | None) -> Labels:
+    """Return -1 for each known outlier and 1 for each other row, and the target that says so."""
+    words = read_words(column.cells, Case.MERGE_ALL, na_is_missing=True)
+    if words.has_missing:
+        raise column.cells.error_at(words.of_row == 0, "is not a label")
+    target = OneClass.with_outliers(words.words, words.of_row, asked)
+    numbers = np.array([target.number_of_word(word) for word in words.words])
+    return Labels(numbers[words.of_row], target, words.remarks)

@@ -1,97 +1,208 @@
 """Reading a table to be trained on: the part that each column plays, and what becomes of it."""
 
-import re
-import shlex
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from usvm_cli.data import Dataset
-from usvm_cli.errors import InputError, printable, quote
+from usvm_cli.errors import InputError, as_flag, quote
+from usvm_cli.features import Table
 from usvm_cli.files import streams
-from usvm_cli.files.source import Source
+from usvm_cli.files.source import COLUMN_OPTIONS, Source
 from usvm_cli.runtime import Progress
 from usvm_cli.settings import Requested
-from usvm_cli.tables import batches, cells
-from usvm_cli.tables.batches import Batch
-from usvm_cli.tables.choosing import choose_columns
-from usvm_cli.tables.encoding import with_weights_and_groups
-from usvm_cli.tables.labelling import read_labels, read_outliers
-from usvm_cli.tables.names import Header
-from usvm_cli.targets import Target
-from usvm_cli.words import listed
+from usvm_cli.tables import batches, filler
+from usvm_cli.tables.batches import Batch, Warn
+from usvm_cli.tables.choosing import ColumnChooser, Declared, Surveyed, survey_columns
+from usvm_cli.tables.labelling import Labels, read_labels, read_outliers
+from usvm_cli.tables.layout import Expected
+from usvm_cli.tables.names import Header, lookalikes
+from usvm_cli.tables.numbers import NumberReader
+from usvm_cli.tables.problems import ColumnError, Problems
+from usvm_cli.tables.row_facts import with_weights_and_groups
+from usvm_cli.tables.spellings import Case
+from usvm_cli.tables.survey import Kind
+from usvm_cli.targets import NO_LABELS, Target
+from usvm_cli.words import counted, listed
 
-_WAY_OUT = "name the column with --categorical or --ignore"
+# pandas writes its index to Parquet under a name that starts so.
+_PANDAS_INDEX = "__index_level_"
 
-# An error names up to so many doubtful columns.
-_DOUBTS_SHOWN = 10
+# What each option declares about the columns that it names.
+_DECLARATIONS: dict[str, dict[str, Any]] = {
+    "categorical": {"kind": Kind.CATEGORY},
+    "numeric": {"kind": Kind.NUMBER},
+    "text": {"kind": Kind.TEXT},
+    "exact": {"kind": Kind.CATEGORY, "case": Case.EXACT},
+    "ignore_case": {"case": Case.MERGE_ALL},
+    "allow_missing": {"allows_missing": True},
+}
 
 
 def read_training(
-    source: Source, target: Target, requested: Requested, progress: Progress | None
+    source: Source, target: Target, requested: Requested, warn: Warn, progress: Progress | None
 ) -> tuple[Dataset, dict[str, str]]:
     """Return the rows with labels for that kind of `target`, and what became of each column."""
-    named = [source.label, source.id, *source.ignore, *source.categorical, *source.numeric]
-    batch = batches.read_whole(source.path, [name for name in named if name], progress)
-    header = batch.header
+    named = [source.label, source.id]
+    for option in COLUMN_OPTIONS:
+        named += getattr(source, option)
+    chunks = batches.read_batches(source, Expected([*filter(None, named)]), (), warn, progress)
+    batch = batches.joined(chunks, streams.display_name(source.path))
     with streams.errors_about(source.path):
-        fates = _parts_of_columns(header, source, target)
-        batch.refuse_totals()
-        label_index, id_index = header.find(source.label), header.find(source.id)
+        return _read(filler.without_filler(batch, warn), source, target, requested, warn)
 
-        labels, normal = np.ones(len(batch)), batch
-        if source.marks_outliers and not target.needs_labels:
-            labels, target = read_outliers(batch, label_index, source.outlier)
-            normal = Batch(batch.arrow.filter(labels > 0), 1)
 
-        declared = {
-            header.require(name, "--categorical names"): "category" for name in source.categorical
-        }
-        declared |= {header.require(name, "--numeric names"): "number" for name in source.numeric}
-        chosen = choose_columns(batch, normal, fates, declared, target, requested, _WAY_OUT)
-        _refuse_doubts(chosen.doubts)
+def _read(
+    batch: Batch, source: Source, target: Target, requested: Requested, warn: Warn
+) -> tuple[Dataset, dict[str, str]]:
+    header = batch.header
+    problems = Problems(in_training=True, of_frame=False)
+    fates = _parts_of_columns(header, source, target, problems)
+    declared = _declarations(header, source, fates, target, problems)
+    problems.refuse_any()  # What follows would report on columns that the user meant otherwise.
+    label_index, id_index = header.find(source.label), header.find(source.id)
 
-        if label_index is not None and target.needs_labels:
-            labels, target = read_labels(
-                batch, label_index, chosen.numbers, source, target, requested
-            )
-            if target.reads_words and (remark := cells.words(batch[label_index], "").remark):
-                fates[label_index] += f"; {remark}"
+    numbers = NumberReader(batch.separator, source.decimal, None)
+    columns = survey_columns(batch, declared, numbers, source.date_format)
+    footer_rows = filler.count_footer_rows(
+        [column.numbers.values for column in columns.values() if column.numbers]
+    )
+    if footer_rows:
+        warn(
+            f"left out {counted(footer_rows, 'row')} at the end, since row "
+            f"{batch.row_numbers[-footer_rows]:,} holds the sums or the means of those above."
+        )
+        batch = batch.keeping(np.arange(len(batch)) < len(batch) - footer_rows)
+        numbers = NumberReader(batch.separator, source.decimal, None)
+        columns = survey_columns(batch, declared, numbers, source.date_format)
 
-        label_name = None if label_index is None else header.names[label_index]
-        id_name = None if id_index is None else header.names[id_index]
-        data = replace(chosen.rows(labels, label_name, id_name), target=target)
-        data = with_weights_and_groups(data, batch, source, chosen.numbers)
-    fates |= chosen.fates
+    label_column = None if label_index is None else columns.pop(label_index)
+    labels = Labels(np.ones(len(batch)), target, [])
+    with problems.noting():
+        labels = _read_labels(label_column, source, target, requested, warn) or labels
+    is_outlier = (labels.numbers < 0) & (not target.needs_labels)
+    is_normal = ~np.isnan(labels.numbers) & ~is_outlier
+    if label_index is not None:
+        fates[label_index] = "; ".join([fates[label_index], *labels.remarks])
+
+    chooser = ColumnChooser(is_normal, target, requested, source.date_format, problems)
+    for index, column in columns.items():
+        fates[index] = chooser.add(column, is_unnamed=index == 0 and header.is_unnamed[0])
+    labelled = Dataset(np.empty((len(batch), 0)), np.empty(0, int), labels.numbers)
+    labelled = with_weights_and_groups(labelled, batch, source, numbers, problems)
+    problems.refuse_any()
+
+    table = Table(
+        columns=(),
+        label=None if label_index is None else header.names[label_index],
+        id=None if id_index is None else header.names[id_index],
+        decimal=numbers.decimal_mark,
+        headerless_width=len(header.names) if source.no_header else None,
+        lookalike_names=lookalikes(header.names),
+        footer_rows=footer_rows,
+        exact_label=label_column is not None and label_column.declared.case is Case.EXACT,
+        label_spellings=labels.spellings,
+        boolean_label=label_index is not None and batch.arrays[label_index].type == pa.bool_(),
+    )
+    data = chooser.rows(labels.numbers, table)
+    data = replace(data, target=labels.target, weights=labelled.weights, groups=labelled.groups)
     return data, {header.names[index]: fates[index] for index in sorted(fates)}
 
 
-def _parts_of_columns(header: Header, source: Source, target: Target) -> dict[int, str]:
+def _parts_of_columns(
+    header: Header, source: Source, target: Target, problems: Problems
+) -> dict[int, str]:
     """Return the part of each column that is not a feature, by its index."""
-    has_decimals = any(re.fullmatch(r"-?\d+[.,]\d+", name) for name in header.names)
-    if has_decimals and header.find(source.label) is None:
-        raise InputError("its first row holds numbers; add a header that names the columns.")
+    if source.is_parquet and source.no_header:
+        raise InputError("[[no_header]] would have no effect: Parquet names its columns.")
     if source.label is None and target.needs_labels:
         raise InputError(
             f"name the column to predict with --label; there are {listed(header.names)}."
         )
-    parts = {header.require(name, "--ignore names"): "ignored" for name in source.ignore}
+    parts = {}
+    for name in source.ignore:
+        with problems.noting():
+            parts.update(dict.fromkeys(_indices_named(header, name, "ignore"), "ignored"))
     for part in ("id", "label"):
         if (name := getattr(source, part)) is not None:
-            parts[header.require(name, f"--{part} names")] = f"the {part}"
+            with problems.noting():
+                _indices_named(header, name, part)
+                parts[header.require(name, "")] = f"the {part}"
     for part in ("weights", "groups"):
         if (index := header.find(getattr(source, part))) is not None:
             parts.setdefault(index, f"the {part}")
     return parts
 
 
-def _refuse_doubts(doubts: dict[str, str]) -> None:
-    if not doubts:
-        return
-    names = list(doubts)[:_DOUBTS_SHOWN]
-    descriptions = "; ".join(f"column {quote(name)} {doubts[name]}" for name in names)
-    flags = " ".join(f"--ignore {shlex.quote(printable(name))}" for name in names)
-    raise InputError(
-        f"{descriptions}. Add {flags}; or --id to copy one to the predictions; or --categorical or "
-        "--numeric if it is a feature."
-    )
+def _indices_named(header: Header, name: str, option: str) -> list[int]:
+    """Return the columns that an option names, and refuse a name that no column has."""
+    if indices := header.find_all(name):
+        return indices
+    absence = header.describe_absence(name, f"{as_flag(option)} names")
+    advice = " If the file has no header, add [[no_header]]." if name.isdigit() else ""
+    raise InputError(f"{absence}.{advice}")
+
+
+def _declarations(
+    header: Header, source: Source, parts: dict[int, str], target: Target, problems: Problems
+) -> dict[int, Declared]:
+    """Return what the user has said of the label and of each column that may be a feature."""
+    declared = {
+        index: Declared()
+        for index, name in enumerate(header.names)
+        if parts.get(index, "the label") == "the label" and not name.startswith(_PANDAS_INDEX)
+    }
+    for index in declared:
+        name = header.names[index]
+        if len(header.find_all(name)) > 1:
+            problems.note(ColumnError(name, f"two columns are named {quote(name)}", "ignore"))
+
+    for option, changes in _DECLARATIONS.items():
+        for name in getattr(source, option):
+            with problems.noting():
+                for index in declared.keys() & _indices_named(header, name, option):
+                    earlier = declared[index].kind
+                    if earlier and changes.get("kind", earlier) != earlier:
+                        raise InputError(
+                            f"{as_flag(option)} contradicts another option for the column "
+                            f"{quote(name)}; give only one."
+                        )
+                    declared[index] = declared[index]._replace(**changes)
+
+    for index, part in parts.items():
+        if part == "the label" and target.needs_labels and not target.learns_classes:
+            declared[index] = declared[index]._replace(kind=Kind.NUMBER)
+    return declared
+
+
+def _read_labels(
+    column: Surveyed | None, source: Source, target: Target, requested: Requested, warn: Warn
+) -> Labels | None:
+    """Return the rows' labels, or None for a one-class model that has no use for them."""
+    if not target.needs_labels:
+        if not source.marks_outliers:
+            return None
+        if column is None:
+            raise InputError(NO_LABELS)
+        return read_outliers(column, source.outlier)
+
+    assert column is not None
+    labels = read_labels(column, source, target, requested)
+    is_unlabelled = np.isnan(labels.numbers)
+    if is_unlabelled.all():
+        raise InputError(f"no row has a {quote(column.cells.name)}, so there is nothing to learn.")
+    if is_unlabelled.any():
+        first = column.cells.row_numbers[is_unlabelled.argmax()]
+        message = (
+            f"left out {counted(int(is_unlabelled.sum()), 'row')} with no "
+            f"{quote(column.cells.name)}, of which the first is row {first:,}."
+        )
+        if target.learns_classes:
+            message += " If such rows are a universum, add [[universum_label=NA]]."
+            written = column.cells.keeping(is_unlabelled).text().unique().to_pylist()
+            if words := [word for word in written if word.strip()]:
+                message += f" If {listed(words)} is a class, name the column with [[exact]]."
+        warn(message)
+    return labels

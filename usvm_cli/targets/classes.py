@@ -15,7 +15,7 @@ from usvm_cli.settings import Requested, Settings
 from usvm_cli.targets.numbers import as_numbers
 from usvm_cli.targets.roles import Role, Roles
 from usvm_cli.targets.target import Target
-from usvm_cli.words import format_label, listed, plain_label, word_key
+from usvm_cli.words import WordIndex, format_label, is_missing, listed, plain_label
 
 if TYPE_CHECKING:
     from usvm_cli.data import Dataset
@@ -107,14 +107,23 @@ class Classes(Target):
     def reads_words(self) -> bool:
         return bool(self.names)
 
-    def number_of_word(self, key: str) -> float | None:
-        return self._numbers_by_word.get(key, None if key else np.nan)
+    def number_of_word(self, word: str, exact: bool = False) -> float | None:
+        numbers, loose_index, exact_index = self._lookup
+        index = (exact_index if exact else loose_index).find(word)
+        return None if index is None else numbers[index]
 
     @cached_property
-    def _numbers_by_word(self) -> dict[str, float]:
-        """The key "" is there if a missing label is what marks the universum."""
-        words = {number: str(name) for number, name in (self.names or {}).items()}
-        return {word_key(word): number for number, word in words.items()}
+    def _lookup(self) -> tuple[list[float], WordIndex, WordIndex]:
+        """Each label's number, and what finds a word among them: loosely, and as written.
+
+        The last label is the missing one. It marks the universum if that has a name such as "NA".
+        """
+        names = {number: str(name) for number, name in (self.names or {}).items()}
+        universum = self.universum_label
+        is_universum = universum is not None and is_missing(names[universum])
+        numbers = [*names, universum if universum is not None and is_universum else np.nan]
+        words = [*names.values(), ""]
+        return numbers, WordIndex(words), WordIndex(words, exact=True)
 
     def roles_of(self, labels: Floats) -> Roles:
         roles = super().roles_of(labels)
@@ -128,8 +137,8 @@ class Classes(Target):
                 return None
             return super().encode_setting(name, label)
         word = format_label(label)
-        number = self._numbers_by_word.get(word_key(word))
-        if number is None:
+        number = self.number_of_word(word)
+        if number is None or np.isnan(number):
             known = listed([str(each) for each in self.names.values()])
             raise InputError(
                 f"[[{name}]] names {quote(word)}, which is no label; they are {known}."

@@ -14,7 +14,7 @@ from usvm_cli.settings import Requested, Settings
 from usvm_cli.targets.numbers import as_numbers
 from usvm_cli.targets.roles import Role, Roles
 from usvm_cli.targets.target import Target
-from usvm_cli.words import folded, listed
+from usvm_cli.words import WordIndex, folded, is_missing, listed
 
 if TYPE_CHECKING:
     from usvm_cli.data import Dataset
@@ -90,12 +90,13 @@ class OneClass(Target):
     def reads_words(self) -> bool:
         return True
 
-    def number_of_word(self, key: str) -> float | None:
-        if not key:
+    def number_of_word(self, word: str, exact: bool = False) -> float | None:
+        if is_missing(word):
             return np.nan
         if self.outlier_label is None:
-            return {"-1": _OUTLIER, "1": _NORMAL}.get(_key(key))
-        return _OUTLIER if _key(key) == _key(self.outlier_label) else _NORMAL
+            return {"-1": _OUTLIER, "1": _NORMAL}.get(_key(word))
+        is_outlier = WordIndex([self.outlier_label]).find(word) is not None
+        return _OUTLIER if is_outlier else _NORMAL
 
     def encode_settings(self, requested: Requested) -> Requested:
         """`positive` has done its work once the rows are read, by naming the outliers."""

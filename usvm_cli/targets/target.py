@@ -12,8 +12,9 @@ import numpy as np
 from usvm_cli.arrays import Floats, Ints, Mask, indices_in
 from usvm_cli.errors import InputError, quote
 from usvm_cli.settings import Requested, Settings
+from usvm_cli.targets.numbers import as_numbers
 from usvm_cli.targets.roles import Role, Roles, roles_of_labels
-from usvm_cli.words import folded, listed, plain_label
+from usvm_cli.words import WordIndex, listed, plain_label
 
 if TYPE_CHECKING:
     from usvm_cli.data import Dataset
@@ -86,8 +87,8 @@ class Target(ABC):
         """Whether a table's labels are compared as words, by `number_of_word`."""
         return False
 
-    def number_of_word(self, key: str) -> float | None:
-        """Encode a folded word, or "" for a missing one. NaN is no label, and None a new one."""
+    def number_of_word(self, word: str, exact: bool = False) -> float | None:
+        """Encode a cell, as written if `exact`. NaN is no label, and None is a new one."""
         raise NotImplementedError
 
     def roles_of(self, labels: Floats) -> Roles:
@@ -98,11 +99,12 @@ class Target(ABC):
 
     def encode_setting(self, name: str, label: float | str) -> float | None:
         """Return the number for a label that the setting of that name gives."""
-        if isinstance(label, str):
+        numbers = as_numbers([label]) if isinstance(label, str) else [label]
+        if numbers is None:
             raise InputError(
-                f"[[{name}]] names {quote(label)}, which is no label; it must be a number."
+                f"[[{name}]] names {quote(str(label))}, which is no label; it must be a number."
             )
-        return label
+        return float(numbers[0])
 
     def encode_settings(self, requested: Requested) -> Requested:
         """Return those settings, with a number for each label that they name."""
@@ -234,13 +236,13 @@ class Target(ABC):
 
     def find_class(self, word: str) -> float:
         """Return the number of the class that `evaluate --positive` names."""
-        keys = [folded(name) for name in self.words[: len(self.classes)]]
-        key = folded(word if self.reads_words else word.removeprefix("+"))
-        if key not in keys:
+        names = self.words[: len(self.classes)]
+        index = WordIndex(names).find(word)
+        if index is None:
             raise InputError(
-                f"--positive must be one of the model's classes: {listed(keys) or 'it has none'}."
+                f"--positive must be one of the model's classes: {listed(names) or 'it has none'}."
             )
-        return float(self.classes[keys.index(key)])
+        return float(self.classes[index])
 
     def describe_constant(self, prediction: float, metric: str) -> str:
         """Name the constant prediction that does best on the metric."""

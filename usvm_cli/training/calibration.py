@@ -72,7 +72,7 @@ def calibrate(
     envelope = None
     is_far = np.zeros(len(data), bool)
     if settings.reject and with_envelope:
-        envelope, is_far = _fit_envelope_or_range(data, fold_rows, settings.reject, machines)
+        envelope, is_far = _fit_envelope_or_range(data, settings, fold_rows, machines)
     calibration = _fit_calibration(data, settings, held_out, is_far)
     decision = calibration.decide(held_out.reading)
     classes = np.where(is_far[held_out.rows], len(data.classes), decision.classes)
@@ -137,13 +137,14 @@ def _score_folds(
 
 
 def _fit_envelope_or_range(
-    data: Dataset, fold_rows: list[Ints], reject_rate: float, machines: Machines
+    data: Dataset, settings: Settings, fold_rows: list[Ints], machines: Machines
 ) -> tuple[Envelope | KernelRange, Mask]:
     """Return the kind of envelope that suits the data, and a mask of the rows outside it."""
+    assert settings.reject is not None
     if data.serials is None:
-        return fit_envelope(data, fold_rows, reject_rate)
+        return fit_envelope(data, settings, fold_rows, settings.reject)
     support = np.unique(machines.coefficient_table(len(data)).indices)
-    return fit_kernel_range(data, fold_rows, reject_rate, support)
+    return fit_kernel_range(data, fold_rows, settings.reject, support)
 
 
 def _fit_calibration(

@@ -7,6 +7,7 @@ from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.features import Features
 from usvm_cli.model import Envelope, KernelRange
+from usvm_cli.settings import Settings
 from usvm_cli.training.quantiles import quantile_for_new_rows
 
 # The envelope may take at most this fraction of the rows that the reject rate allows. The rest
@@ -20,12 +21,14 @@ _UPPER_SLACK = 1.25
 _LOWER_SLACK = 100
 
 
-def fit_envelope(data: Dataset, fold_rows: list[Ints], reject_rate: float) -> tuple[Envelope, Mask]:
+def fit_envelope(
+    data: Dataset, settings: Settings, fold_rows: list[Ints], reject_rate: float
+) -> tuple[Envelope, Mask]:
     """Return the envelope of the labelled rows, and a mask of the rows that count as outside it.
 
     Each row is measured against an envelope that was fitted without its fold, as a new row is.
     """
-    _, unscaled = Features.fit_steps(data)
+    _, unscaled = Features.fit_steps(data, settings)
     points = unscaled.points
 
     def envelope_around(rows: Mask) -> Envelope:

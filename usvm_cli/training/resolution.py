@@ -47,7 +47,7 @@ def resolve(data: Dataset, requested: Requested) -> Settings:
 
 def _suits_one_against_rest(data: Dataset, settings: Settings) -> bool:
     """On wide rows a linear machine needs every row that it can get, and pairs have too few."""
-    is_wide = len(data.features) > np.count_nonzero(data.labelled)
+    is_wide = data.columns.has_text or len(data.features) > np.count_nonzero(data.labelled)
     return bool(is_wide) and kernel_of(settings).is_linear and settings.class_weight != "ranking"
 
 
@@ -58,7 +58,7 @@ def gamma_for(data: Dataset, settings: Settings, asked: float | str | None) -> f
     """
     # A classifier's weights are costs, which say nothing of the rows' spread.
     counts = None if data.target.learns_classes else data.weights
-    _, unscaled = Features.fit_steps(data)
+    _, unscaled = Features.fit_steps(data, settings)
     return default_gamma(
         unscaled.points_in_fit(),
         data.columns.positions(data.features),

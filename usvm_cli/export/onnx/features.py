@@ -78,11 +78,12 @@ def _of_table(graph: Graph, features: Features, table: Table) -> Inputs:
     markers: list[Tensor] = []
     unseen_squares: list[Tensor] = []
     descriptions = []
-    for column, name, start in zip(table.columns, names, table.starts.tolist(), strict=False):
+    width = table.width
+    for (column, start), name in zip(table.placed_columns(), names, strict=True):
         indices = start + np.arange(column.size)
         use = ColumnUse(
             is_used=np.isin(indices, features.indices),
-            is_marked=np.isin(indices + table.width, features.indices),
+            is_marked=np.isin(indices + width, features.indices),
             fills=np.zeros(column.size),
             novelty=table.novelty,
         )

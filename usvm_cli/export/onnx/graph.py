@@ -142,6 +142,12 @@ class Tensor:
     at_least = _arithmetic("Max")
     at_most = _arithmetic("Min")
 
+    def __floordiv__(self, divisor: float) -> "Tensor":
+        return (self / divisor).apply("Floor")
+
+    def __mod__(self, divisor: float) -> "Tensor":
+        return self - self // divisor * divisor
+
     def apply(self, operator: str, *others: "Tensor", **attributes: Any) -> "Tensor":
         """Apply an ONNX operator whose result has this tensor's type."""
         return self.graph.node(operator, [self, *others], self.dtype, **attributes)

@@ -1,0 +1,127 @@
+"""Finding the rows of a table that are not data: empty rows, repeated headers and totals."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow.compute as pc
+
+from usvm_cli.arrays import Floats, Mask
+from usvm_cli.errors import InputError
+from usvm_cli.tables import cells, numerals
+from usvm_cli.tables.batches import Batch, Warn
+from usvm_cli.words import counted
+
+# Totals are looked for in so many rows at the end, since a mean or a note may follow them.
+_FOOTER_ROWS = 3
+
+# They must have at least so many rows above them.
+_FEWEST_SUMMED_ROWS = 4
+
+# A sum may be off by this fraction of itself, since spreadsheets round what they show.
+_SUM_TOLERANCE = 1e-3
+
+# A mean may be off by this fraction of its column's standard deviation.
+_MEAN_TOLERANCE = 0.01
+
+# A sum tells something only if it is this many times the largest of its terms.
+_TELLING_SUM = 1.5
+
+
+def empty_rows(batch: Batch) -> Mask:
+    """Return which rows of delimited text have nothing in any cell."""
+    return _rows_equal_to(batch, [""] * len(batch.arrays))
+
+
+def repeated_headers(batch: Batch) -> Mask:
+    """Return which rows repeat the header, as they do where files were joined.
+
+    A row of data may equal the header too. It is taken for a header only if some name is no number,
+    and occurs in no other row of its column.
+    """
+    header = batch.header
+    names = [
+        "" if blank else name for name, blank in zip(header.names, header.is_unnamed, strict=True)
+    ]
+    is_repeat = _rows_equal_to(batch, names)
+    if len(names) == 1 or not is_repeat.any():
+        return np.zeros(len(batch), bool)
+    for index, name in enumerate(names):
+        others = cells.stacked([batch[index].keeping(~is_repeat).array])
+        is_a_word = name and not re.fullmatch(numerals.PLAIN, name)
+        if is_a_word and not pc.any(pc.equal(others, name)).as_py():
+            return is_repeat
+    return np.zeros(len(batch), bool)
+
+
+def without_filler(batch: Batch, warn: Warn) -> Batch:
+    """Return the rows without any that are empty or repeat the header, which no fit should see."""
+    is_empty, is_repeat = empty_rows(batch), repeated_headers(batch)
+    if is_empty.any():
+        warn(f"left out {counted(int(is_empty.sum()), 'empty row')}.")
+    if is_repeat.any():
+        warn(f"left out {counted(int(is_repeat.sum()), 'repeat')} of the header.")
+    if (is_empty | is_repeat).all():
+        raise InputError("it has a header and no rows.")
+    return batch.keeping(~is_empty & ~is_repeat)
+
+
+def _rows_equal_to(batch: Batch, words: list[str]) -> Mask:
+    """Return which rows have these words for cells, apart from spaces and byte-order marks."""
+    is_equal = np.full(len(batch), batch.separator is not None)
+    for array, word in zip(batch.arrays, words, strict=True):
+        rows = np.flatnonzero(is_equal)
+        if not len(rows):
+            break
+        candidates = array if len(rows) == len(batch) else array.take(rows)
+        is_equal[rows] = cells.as_mask(pc.equal(pc.utf8_trim(candidates, " \t\ufeff"), word))
+    return is_equal
+
+
+def count_footer_rows(columns: Sequence[Floats]) -> int:
+    """Return how many rows at the end hold the sums or the means of the rows above, or notes.
+
+    `columns` has the values of each column of numbers. The first such row must hold totals, and
+    any after it must hold totals too or have no numbers.
+    """
+    if not columns or len(columns[0]) <= _FEWEST_SUMMED_ROWS:
+        return 0
+    values = np.array(columns)
+    row_count = values.shape[1]
+    for start in range(max(row_count - _FOOTER_ROWS, _FEWEST_SUMMED_ROWS), row_count):
+        is_total = _are_totals(values[:, :start], values[:, start:])
+        has_no_numbers = np.isnan(values[:, start:]).all(axis=0)
+        if is_total[0] and (is_total | has_no_numbers).all():
+            return row_count - start
+    return 0
+
+
+def _are_totals(above: Floats, footer: Floats) -> Mask:
+    """Return which rows of the footer sum or average those above. Both have a row for each column.
+
+    At least half of a row's numbers must do so. A mean is a likely value for any row, so where no
+    number is a sum, there must be several and all must be means.
+    """
+    is_present = ~np.isnan(above)
+    counts = np.maximum(is_present.sum(axis=1, keepdims=True), 1)
+    above = np.where(is_present, above, 0)
+    with np.errstate(all="ignore"):
+        sums = above.sum(axis=1, keepdims=True)
+        means = sums / counts
+        mean_squares = np.einsum("ij,ij->i", above, above)[:, None] / counts
+        deviations = np.sqrt(np.maximum(mean_squares - means**2, 0))
+        largest = np.maximum(above.max(axis=1), -above.min(axis=1))[:, None]
+        is_sum = np.abs(footer - sums) <= _SUM_TOLERANCE * np.abs(sums)
+        is_mean = np.abs(footer - means) < _MEAN_TOLERANCE * deviations
+        is_telling = np.abs(sums) >= _TELLING_SUM * largest
+    has_number = ~np.isnan(footer) & (largest > 0)
+    # In a column that is nearly always 0, a row with 0 has all but the mean.
+    is_mean &= footer != 0
+    number_counts = has_number.sum(axis=0)
+    sum_counts = (is_sum & has_number).sum(axis=0)
+    match_counts = ((is_sum | is_mean) & has_number).sum(axis=0)
+    has_sums = (is_sum & has_number & (is_telling | (sum_counts > 1) & (footer % 1 > 0))).any(
+        axis=0
+    )
+    all_are_means = (match_counts == number_counts) & (number_counts > 1) & (sum_counts == 0)
+    return has_sums & (2 * match_counts >= number_counts) | all_are_means
