@@ -1,5 +1,6 @@
 """The process around a command: its standard streams, its signals and its exit status."""
 
+import gc
 import io
 import os
 import signal
@@ -27,6 +28,10 @@ _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
 # While the command runs, the main thread wakes this often, in seconds, to handle any signal.
 _SIGNAL_POLL_SECONDS = 0.1
 
+# Importing the libraries makes so many objects that, at Python's usual rate, looking for garbage
+# among them takes a tenth of a short command.
+_ALLOCATIONS_PER_COLLECTION = 500_000
+
 # The file descriptor of standard error.
 _STDERR = 2
 
@@ -51,6 +56,7 @@ class _PandasBlocker:
 def main() -> NoReturn:
     """Run the command in `sys.argv`, and end the process with its exit status."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # usvm divides the work among threads itself.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     sys.meta_path.insert(0, _PandasBlocker())
     _prepare_streams()
     status = _FAULT

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 from scipy import sparse
 
-from usvm_cli.arrays import Floats, Ints, Mask, indices_in
+from usvm_cli.arrays import Floats, Ints, Mask, distinct, indices_in
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.features.kinds import ColumnUse, Date, Text
@@ -55,6 +55,7 @@ class TermWeighting(Step):
     """
 
     table: Table
+    trained: Ints  # the features that training has, of any column
     idf: Floats  # one for each of the `features_of` the table
 
     @staticmethod
@@ -78,7 +79,7 @@ class TermWeighting(Step):
             indices_in(data.features, features)
         ]
         row_counts[np.isin(features, cls._block_starts(table))] = 0
-        return cls(table, 1 + np.log((1 + points.shape[0]) / (1 + row_counts)))
+        return cls(table, data.features, 1 + np.log((1 + points.shape[0]) / (1 + row_counts)))
 
     @staticmethod
     def _block_starts(table: Table) -> Ints:
@@ -94,6 +95,9 @@ class TermWeighting(Step):
 
     def apply(self, data: Dataset) -> Dataset:
         block_starts = self._block_starts(self.table)
+        weighted_starts = block_starts[indices_in(self.trained, block_starts) >= 0]
+        if len(weighted_starts):
+            data = self._with_unseen_as_others(data, weighted_starts)
         term_of = indices_in(self.features_of(self.table), data.features)
         idf = np.append(self.idf, 1.0)[term_of]
         counts_others = np.isin(data.features, block_starts)
@@ -124,6 +128,28 @@ class TermWeighting(Step):
         values = np.concatenate([np.empty(0), *parallel_map(weighted, layout.row_spans(points))])
         points = sparse.csr_array((values, points.indices, points.indptr), points.shape)
         return replace(data, points=layout.arranged(points))
+
+    def _with_unseen_as_others(self, data: Dataset, weighted_starts: Ints) -> Dataset:
+        """Count a listed term that no row of the fit has as a term that is not listed.
+
+        This matters only in a block where the model has a weight for those, as it has if the
+        universum brought new words. The rows that a fold holds out must then be read as new ones.
+        """
+        block_starts = self._block_starts(self.table)
+        unseen = self.features_of(self.table)[self.idf == self.idf.max()]
+        starts = block_starts[block_starts.searchsorted(unseen, side="right") - 1]
+        features = distinct(np.append(data.features, weighted_starts))
+        sources = indices_in(features, unseen)
+        is_moved = (sources >= 0) & np.isin(starts, weighted_starts)
+        column_of = np.arange(len(features))
+        column_of[sources[is_moved]] = indices_in(features, starts[is_moved])
+
+        points = layout.as_sparse(data.over(features))
+        columns = column_of[points.indices]
+        values = np.where(columns == points.indices, points.data, 1.0)
+        points = layout.from_rows(values, columns, np.diff(points.indptr), len(features))
+        points.sum_duplicates()
+        return replace(data, points=points, features=features)
 
     @property
     def measured(self) -> dict[str, Floats]:

@@ -205,7 +205,7 @@ def _read_steps(document: ModelFile, table: Table, indices: Ints) -> tuple[Step,
     latest = sized_array(document.latest or [], len(dates), "latest")
     steps: list[Step] = []
     if len(terms):
-        steps.append(TermWeighting(table, idf))
+        steps.append(TermWeighting(table, indices, idf))
     steps.append(Filling(table, indices, sized_array(document.fills, len(indices), "fills")))
     if len(dates):
         steps.append(Clamping(dates, earliest, latest))

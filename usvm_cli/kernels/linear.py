@@ -1,6 +1,7 @@
 """The linear kernel <x, z>, whose explicit points let w be a vector over the features."""
 
 import math
+import threading
 from dataclasses import dataclass
 from typing import Any
 
@@ -126,29 +127,41 @@ class NormalScorer(Scorer):
 
     def __init__(self, model: ModelWeights) -> None:
         super().__init__(model)
+        self._is_far = np.zeros(len(model.features), dtype=bool)
+        if model.scaling is not None:
+            self._is_far |= model.scaling.is_far
         # The features of the last batch, and the normals laid out over them.
         self._last_layout: tuple[Ints, Floats] | None = None
+        # The normals may take as much memory as the data, so only one thread works them out.
+        self._lock = threading.Lock()
 
     def row_work(self, data: Dataset) -> float:
         return dot_product_work(self.model, data)
 
     def scores(self, data: Dataset, exact: bool) -> Floats:
-        features, scaling, w = self.model.features, self.model.scaling, self.model.normals()
-        far = np.zeros(len(features), dtype=bool)
-        if scaling is not None:
-            far |= scaling.is_far
-        laid_out = self._last_layout
-        if laid_out is None or not np.array_equal(laid_out[0], data.features):
-            # A feature that the model lacks has the index -1, which picks the last row of zeros.
-            by_feature = np.vstack([np.where(far[:, None], 0, w.T), np.zeros(len(w))])
-            laid_out = data.features, by_feature[indices_in(features, data.features)]
-            self._last_layout = laid_out
-        scores = data.points @ laid_out[1]
+        features, scaling, far = self.model.features, self.model.scaling, self._is_far
+        points, columns = data.points, data.features
+        if sparse.issparse(points) and self.model.machine_count * len(features) > points.size:
+            # Moving the rows to the model's features is less work than moving the normals.
+            points = layout.moved(points, indices_in(features, columns), len(features))
+            columns = features
+        with self._lock:
+            w, by_column = self.model.normals(), self._normals_over(columns)
+        scores = points @ by_column
         if scaling:
             scores -= w @ (scaling.shift * ~far)
         if scaling and far.any():
             scores += (layout.as_dense(data.over(features[far])) - scaling.shift[far]) @ w.T[far]
         return scores
+
+    def _normals_over(self, columns: Ints) -> Floats:
+        """Return the machines' weights for each of those features: 0 if it is unknown or far."""
+        if self._last_layout is None or not np.array_equal(self._last_layout[0], columns):
+            w, index_of = self.model.normals(), indices_in(self.model.features, columns)
+            by_column = w.T[index_of] if w.size else np.empty((len(columns), len(w)))
+            by_column[np.append(self._is_far, True)[index_of]] = 0  # The index -1 takes the True.
+            self._last_layout = columns, np.ascontiguousarray(by_column)
+        return self._last_layout[1]
 
 
 KERNEL = Linear

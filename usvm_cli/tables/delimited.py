@@ -59,7 +59,8 @@ def read_chunks(
         if layout.is_padded:
             chunks = _without_padding(body, stream, layout.separator, source)
         else:
-            chunks = chain([body], iter(partial(stream.read, _CHUNK_CHARACTERS), ""))
+            read_chunk = partial(stream.read, _CHUNK_CHARACTERS)
+            chunks = chain([body + read_chunk()], iter(read_chunk, ""))
         parser = _Parser(layout, uses_quotes=layout.is_padded or not source.no_quotes)
         for chunk in chunks:
             if progress:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -87,41 +88,59 @@ def count_footer_rows(columns: Sequence[Floats]) -> int:
     if not columns or len(columns[0]) <= _FEWEST_SUMMED_ROWS:
         return 0
     values = np.array(columns)
-    row_count = values.shape[1]
-    for start in range(max(row_count - _FOOTER_ROWS, _FEWEST_SUMMED_ROWS), row_count):
-        is_total = _are_totals(values[:, :start], values[:, start:])
-        has_no_numbers = np.isnan(values[:, start:]).all(axis=0)
-        if is_total[0] and (is_total | has_no_numbers).all():
-            return row_count - start
+    start = max(values.shape[1] - _FOOTER_ROWS, _FEWEST_SUMMED_ROWS)
+    above = _Sums.of(values[:, :start])
+    for row in range(start, values.shape[1]):
+        footer = values[:, row:]
+        is_total = _are_totals(footer, above)
+        if is_total[0] and (is_total | np.isnan(footer).all(axis=0)).all():
+            return footer.shape[1]
+        above = above.joined(_Sums.of(footer[:, :1]))
     return 0
 
 
-def _are_totals(above: Floats, footer: Floats) -> Mask:
-    """Return which rows of the footer sum or average those above. Both have a row for each column.
+class _Sums(NamedTuple):
+    """What some rows add up to. Each field has a row for each column of the table."""
 
-    At least half of a row's numbers must do so. A mean is a likely value for any row, so where no
-    number is a sum, there must be several and all must be means.
+    counts: Floats
+    sums: Floats
+    squares: Floats
+    largest: Floats  # the greatest magnitude
+
+    @classmethod
+    def of(cls, values: Floats) -> "_Sums":
+        is_present = ~np.isnan(values)
+        values = np.where(is_present, values, 0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums, squares = values.sum(axis=1), np.einsum("ij,ij->i", values, values)
+        largest = np.maximum(values.max(axis=1), -values.min(axis=1))
+        return cls(*(each[:, None] for each in (is_present.sum(axis=1), sums, squares, largest)))
+
+    def joined(self, other: "_Sums") -> "_Sums":
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums, squares = self.sums + other.sums, self.squares + other.squares
+        largest = np.maximum(self.largest, other.largest)
+        return _Sums(self.counts + other.counts, sums, squares, largest)
+
+
+def _are_totals(footer: Floats, above: _Sums) -> Mask:
+    """Return which rows of the footer, which has them as its columns, sum or average those above.
+
+    At least half of a row's numbers must do so. Any row may lie near the mean, or equal a small
+    sum. So one number must be a sum that no single row comes near, or else all must be means.
     """
-    is_present = ~np.isnan(above)
-    counts = np.maximum(is_present.sum(axis=1, keepdims=True), 1)
-    above = np.where(is_present, above, 0)
     with np.errstate(all="ignore"):
-        sums = above.sum(axis=1, keepdims=True)
-        means = sums / counts
-        mean_squares = np.einsum("ij,ij->i", above, above)[:, None] / counts
-        deviations = np.sqrt(np.maximum(mean_squares - means**2, 0))
-        largest = np.maximum(above.max(axis=1), -above.min(axis=1))[:, None]
-        is_sum = np.abs(footer - sums) <= _SUM_TOLERANCE * np.abs(sums)
-        is_mean = np.abs(footer - means) < _MEAN_TOLERANCE * deviations
-        is_telling = np.abs(sums) >= _TELLING_SUM * largest
-    has_number = ~np.isnan(footer) & (largest > 0)
-    # In a column that is nearly always 0, a row with 0 has all but the mean.
-    is_mean &= footer != 0
+        means = above.sums / above.counts
+        deviations = np.sqrt(np.maximum(above.squares / above.counts - means**2, 0))
+        is_sum = np.abs(footer - above.sums) <= _SUM_TOLERANCE * np.abs(above.sums)
+        # In a column that is nearly always 0, a row with 0 has all but the mean.
+        is_mean = (np.abs(footer - means) < _MEAN_TOLERANCE * deviations) & (footer != 0)
+        is_telling = np.abs(above.sums) >= _TELLING_SUM * above.largest
+    has_number = ~np.isnan(footer) & (above.largest > 0)
+    is_sum &= has_number
     number_counts = has_number.sum(axis=0)
-    sum_counts = (is_sum & has_number).sum(axis=0)
-    match_counts = ((is_sum | is_mean) & has_number).sum(axis=0)
-    has_sums = (is_sum & has_number & (is_telling | (sum_counts > 1) & (footer % 1 > 0))).any(
-        axis=0
-    )
-    all_are_means = (match_counts == number_counts) & (number_counts > 1) & (sum_counts == 0)
-    return has_sums & (2 * match_counts >= number_counts) | all_are_means
+    match_counts = (is_sum | is_mean).sum(axis=0)
+    # Positive and negative terms may cancel, but several sums with decimals are no accident.
+    has_sums = (is_sum & is_telling).any(axis=0) | ((is_sum & (footer % 1 > 0)).sum(axis=0) > 1)
+    are_all_means = (is_mean.sum(axis=0) == number_counts) & (number_counts > 1)
+    return (has_sums & (2 * match_counts >= number_counts)) | are_all_means

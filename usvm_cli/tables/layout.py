@@ -7,7 +7,7 @@ Arrow must be told how many cells a row has.
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -189,13 +189,15 @@ def _find_header(rows: list[_Row], names: Sequence[str], first_only: bool) -> tu
     the names and nothing else.
     """
     wanted = {name_key(name) for name in names}
+    # A far longer cell, such as a whole row under the wrong separator, is not worth folding.
+    longest = 4 * max(map(len, names), default=0) + 20
     fullest = max(row.filled_count for row in rows)
     best = None
     for index, row in enumerate(rows[:1] if first_only else rows):
         is_full = first_only or 2 * row.filled_count > fullest
         if not is_full and row.filled_count != len(wanted):
             continue
-        found_count = len(wanted.intersection(map(name_key, row.cells))) if wanted else 0
+        found_count = len(wanted & {name_key(cell) for cell in row.cells if len(cell) <= longest})
         has_only_names = found_count == len(wanted) and (len(wanted) > 1 or len(row.cells) == 1)
         if (is_full or has_only_names) and (best is None or found_count > best[1]):
             best = index, found_count
@@ -224,19 +226,19 @@ def _refuse_data_as_header(split: _Split, expected: Expected) -> None:
         raise InputError(f"its first row, {shown}, looks like data and not like names. {advice}")
 
 
-def _columns(rows: list[list[str]]) -> list[list[str]]:
-    """Return the cells of each column that are not missing, without spaces around them."""
-    return [[cell.strip() for cell in cells if cell.strip()] for cells in zip(*rows, strict=True)]
+def _columns(rows: list[list[str]]) -> Iterator[list[str]]:
+    """Yield the cells of each column that are not empty, without spaces around them."""
+    for cells in zip(*rows, strict=True):
+        yield [cell.strip() for cell in cells if cell.strip()]
 
 
 def _looks_like_data(cells: list[str], body: list[list[str]]) -> bool:
     """Return whether a row has cells like those below it, and none that can only be a name."""
-    columns = _columns(body)
-    if any(map(_is_a_name, cells, columns)):
+    if any(map(_is_a_name, cells, _columns(body))):
         return False
     words = [cell.strip() for cell in cells if not _FIGURES.fullmatch(cell.strip())]
-    for cell, column in zip(cells, columns, strict=True):
-        if cell.strip() in column and cell.strip() in words:
+    for cell, column in zip(cells, _columns(body), strict=True):
+        if cell.strip() in column and not _FIGURES.fullmatch(cell.strip()):
             return True
     figures = [cell for cell in cells if _FIGURES.fullmatch(cell.strip())]
     return bool(figures) and not _is_a_series(figures, has_other_names=any(words))
@@ -274,7 +276,9 @@ def _has_figures(row: _Row) -> bool:
 
 def _has_padded_quotes(text: io.StringIO, separator: str, source: Source) -> bool:
     """Return whether a quoted cell follows a space, as in `1, "Bath, UK"`."""
-    if source.no_quotes or f'{separator} "' not in text.getvalue():
+    # If the first such quote is inside a quoted cell, skipping spaces makes no difference.
+    first_quote = text.getvalue().find(f'{separator} "')
+    if source.no_quotes or first_quote < 0:
         return False
     readings = []
     for skips_spaces in (False, True):
@@ -283,6 +287,8 @@ def _has_padded_quotes(text: io.StringIO, separator: str, source: Source) -> boo
         with suppress(csv.Error):
             for row in row_reader(text, separator, source, skipinitialspace=skips_spaces):
                 cells += map(str.strip, row)
+                if text.tell() > first_quote:
+                    break
         readings.append(cells)
     return readings[0] != readings[1]
 

@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from usvm_cli.errors import InputError, quote
+from usvm_cli.features import MOST_COLUMNS
 from usvm_cli.words import folded, listed
 
 # Matches what separates the words of a name, such as the "_" in "unit_price" or " - " in "a - b".
@@ -15,6 +17,7 @@ _WORD_BREAK = re.compile(r"[ _-]+")
 _MOST_SEARCHED_NAMES = 500
 
 
+@lru_cache(2 * MOST_COLUMNS)
 def name_key(name: str) -> str:
     """Return the form in which names are compared, so that "Unit_Price" equals "unit price"."""
     return _WORD_BREAK.sub(" ", folded(name))
