@@ -1,8 +1,12 @@
 import json
+import re
+import shlex
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pets
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
@@ -41,12 +45,21 @@ class Shell:
             assert phrase in message
         assert before == {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
 
+    def remedies(self, line):
+        """The flags that a refusal names, each with its value."""
+        message = self(line, 2).stderr
+        return [shlex.split(flag) for flag in re.findall(r"--[a-z-]+ (?:'[^']*'|\S+)", message)]
+
     def scores(self, data, model="model.json", column="--scores"):
         lines = self(f"predict {model} {data} {column}").stdout.splitlines()
         return np.array([line.split()[1:] for line in lines], dtype=float).squeeze()
 
     def labels(self, data, model="model.json"):
         return self(f"predict {model} {data}").stdout.split()
+
+    @staticmethod
+    def model(path="model.json"):
+        return json.loads(Path(path).read_text())
 
     @staticmethod
     def put(name, text):
@@ -77,3 +90,10 @@ def usvm(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(report, "_FIRST_LINE", np.inf)  # or a busy machine would add to stderr
     return Shell()
+
+
+@pytest.fixture
+def frame(usvm):
+    """The table of pets, which is saved as x.csv."""
+    pets.drawn().to_csv("x.csv", index=False)
+    return pd.read_csv("x.csv")

@@ -31,7 +31,7 @@ def test_the_arguments_are_the_settings():
     )
     assert arguments == {
         name: declared.default for name, declared in DECLARED.items() if name != "model"
-    } | {"delta": None, "ranks": None}
+    } | {"delta": None, "ranks": None, "text": None}
 
 
 def test_the_attributes_are_svcs():

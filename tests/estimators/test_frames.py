@@ -201,7 +201,19 @@ def test_a_frames_labels_are_read_as_a_tables_are():
     assert USVM().fit(frame[FEATURES], y).classes_.dtype == bool
 
 
-def test_durations_are_refused_since_their_unit_may_change():
+def test_a_duration_means_the_same_in_any_unit():
     frame = customers()
-    with pytest.raises(InputError, match='column "joined" holds duration'):
-        USVM().fit(frame[["joined"]] - frame.joined.min(), frame.loyal)
+    X = frame[["joined"]] - frame.joined.min()
+    fitted = SVR().fit(X.astype("timedelta64[ns]"), frame.spend)
+    hours = X / pd.Timedelta(hours=1)
+    peer = SVR(scale="standard").fit(hours, frame.spend)
+    assert fitted.predict(X.astype("timedelta64[s]")) == pytest.approx(peer.predict(hours))
+
+
+@pytest.mark.parametrize("dtype", ["str", object])
+def test_strings_of_digits_are_codes_and_short_codes_keep_their_case(dtype):
+    X = pd.DataFrame({"zip": ["02134", "10001", "90210"] * 9}, dtype=dtype)
+    y = ["Aa", "AA", "Aa"] * 9
+    fitted = USVM().fit(X, y)
+    assert "zip = 02134" in fitted.coef_names_
+    assert fitted.predict(X).tolist() == y

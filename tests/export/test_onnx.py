@@ -64,7 +64,9 @@ def test_a_table_has_one_input_a_column(usvm):
         {"a b": X[:, 0], "v": list(X[:, 1:3]), "kind": np.array(list("xyz"))[y.astype(int) - 1]}
     )
     frame["town"] = np.where(X[:, 3] > 0, "Oslo", "Bath")
-    frame["day"] = pd.to_datetime(days := 19000 + (30 * X[:, 4]).round(), unit="D")
+    frame.loc[10:11, "town"] = "oSLO"
+    days = 19000 + (720 * X[:, 4]).round() / 24
+    frame["day"] = pd.to_datetime(days, unit="D").round("h")
     frame.loc[::9, "a b"], frame.loc[::7, "town"] = np.nan, None
     frame.to_parquet("x.parquet")
     usvm("train x.parquet --label kind -t rbf")
@@ -151,13 +153,20 @@ def test_no_product_follows_what_older_runtimes_would_merge_into_it(usvm, flags)
 @pytest.mark.parametrize("flags", ["--label y --reject 0.1", "--ignore y --model one-class"])
 def test_the_metadata_is_enough_to_feed_a_table_whatever_its_names(usvm, flags):
     X, y = blobs(0, rows=90, count=2)
-    columns = {"label": X[:, 0], "scores": X[:, 1], "input_label": X[:, 2], "zero": 0.0, "y": y}
+    columns = {
+        "label": X[:, 0],
+        "scores": X[:, 1],
+        "input_label": X[:, 2],
+        "zero": 0.0,
+        "y": y.astype(int),
+    }
     days = pd.to_datetime(19000 + (30 * X[:, 3]).round(), unit="D")
     frame = pd.DataFrame(columns).assign(day=days, town=np.resize(["Oslo", "Bath", "Rome"], 90))
     frame.to_csv("x.csv", index=False)
     usvm(f"train x.csv {flags}")
     frame.loc[0, "town"], frame.loc[1, "zero"], frame.loc[2, "label"] = "Mars", 50, 900
-    frame.loc[3, "scores"] = np.nan
+    frame.loc[3, "scores"], frame.loc[4, "day"] = np.nan, pd.NaT
+    frame.loc[5:20, "day"] += pd.Timedelta(days=1000)
     frame.to_csv("new.csv", index=False)
     usvm("export model.json -o model.onnx")
     inputs = {}

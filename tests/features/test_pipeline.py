@@ -20,7 +20,7 @@ def test_a_folds_features_are_those_of_scikit_learn_on_its_other_rows(seed, held
     numbers[random.random(numbers.shape) < 0.2] = np.nan
     numbers[-2:] = [[1, 2], [3, 5]]  # so that both columns vary
     categories = np.append(np.ones(held_out, int), np.zeros(30 - held_out, int))
-    table = Table((Number("a"), Number("b"), Category("c", ("common", "only held out"))))
+    table = Table((Number("a"), Number("b"), Category("c", categories=("common", "only held out"))))
     data = TableColumns(table=table).encode([*numbers.T, categories], np.arange(30) % 2 + 0.0)
 
     fold = data.holding_out(np.arange(held_out))

@@ -122,3 +122,19 @@ def test_a_model_that_a_fault_made_wrong_opens_and_fails_its_audit(released, nam
 def test_without_a_checksum_an_edit_is_still_found(released, name, change):
     released.edit(change, f"{name}.json")
     released("dual-check two.txt --model-file edited.json", status=1)
+
+
+def test_a_model_of_format_2_keeps_its_reading_of_a_table(usvm):
+    """Its dates have no calendar and no limits, and a column may be missing altogether."""
+    shutil.copytree(FOLDERS[2], ".", dirs_exist_ok=True)
+    rows = [
+        f"3,NA,{town},{year}-01-01"
+        for town, year in [("Rome", 2030), ("ROME", 2034), ("rome", 2038)]
+    ]
+    usvm.put("new.csv", " / ".join(["size,depth,town,day", *rows]))
+    model = USVM.load("table.json")
+    assert not any("weekday" in name for name in model.coef_names_)
+    result = usvm.json("predict table.json new.csv")
+    assert result["columns"]["depth"] == {"missing": 1, "unseen": 0, "out_of_range": None}
+    assert not result["warnings"]
+    assert not any(type(step).__name__ == "Clamping" for step in model.model_.features.steps)

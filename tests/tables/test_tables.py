@@ -1,7 +1,5 @@
-"""Tables: against a scikit-learn pipeline, and as people save them."""
+"""Tables: against a scikit-learn pipeline."""
 
-import gzip
-import json
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pets import TRAIN, drawn
 from references import splits
 from sklearn.compose import make_column_transformer
 from sklearn.impute import MissingIndicator, SimpleImputer
@@ -21,27 +20,7 @@ from sklearn.svm import SVC
 from usvm_cli import SVR, USVM
 from usvm_cli.data import Dataset
 from usvm_cli.settings import Settings
-from usvm_cli.tables import delimited
 from usvm_cli.training import stratified_folds
-
-TRAIN = "train x.csv --label kind -t rbf -g 0.2 --tolerance 1e-7"
-
-
-def drawn(seed=0, rows=90):
-    random = np.random.default_rng(seed)
-    side = np.resize([0, 1], rows)
-    frame = pd.DataFrame(
-        {
-            "size": (50 + 9 * side + 8 * random.normal(size=rows)).round(2),
-            "town": np.array(["Oslo", "São Paulo", "Bath, UK"])[
-                side + random.integers(2, size=rows)
-            ],
-            "age": random.integers(20, 60, rows) + 5.0 * side,
-            "kind": np.array(["cat", "dog"])[side],
-        }
-    )
-    frame.loc[3::7, "size"], frame.loc[5::11, "town"] = np.nan, None
-    return frame
 
 
 def pipeline(estimator):
@@ -51,12 +30,6 @@ def pipeline(estimator):
         (OneHotEncoder(handle_unknown="ignore", sparse_output=False), ["town"]),
     )
     return make_pipeline(columns, estimator)
-
-
-@pytest.fixture
-def frame(usvm):
-    drawn().to_csv("x.csv", index=False)
-    return pd.read_csv("x.csv")
 
 
 def test_the_model_is_a_careful_pipelines(usvm, frame):
@@ -88,97 +61,6 @@ def test_each_fold_fits_its_own_fills_scales_and_categories(usvm, frame):
     assert compared["accuracy"] == pytest.approx(
         cross_val_score(peer, frame, frame.kind, cv=folds).mean()
     )
-
-
-SAVED = {
-    "semicolons and decimal commas": lambda f: f.to_csv(index=False, sep=";", decimal=","),
-    "tabs": lambda f: f.to_csv(index=False, sep="\t", na_rep="?"),
-    "Excel's": lambda f: (
-        "\ufeffsep=,\r\n" + f.to_csv(index=False, lineterminator="\r\n", na_rep="#N/A")
-    ),
-    "a title": lambda f: "Pets,,,\n,,,\nkind,all\n\n" + f.to_csv(index=False, na_rep="NA"),
-    "empty rows": lambda f: f.to_csv(index=False).replace("dog\n", "dog\n,,,\n   \n\n"),
-    "spaces": lambda f: f.to_csv(index=False, sep="|", quoting=1).replace("|", ", "),
-    "a trailing comma": lambda f: (
-        f.to_csv(index=False).replace("dog\n", "dog,\n").replace("cat\n", "cat,\n")
-    ),
-    "letter case": lambda f: (
-        f.to_csv(index=False).replace("Oslo", "OSLO ", 3).replace("dog", "Dog", 2)
-    ),
-    "two files joined": lambda f: f[:30].to_csv(index=False) + f[30:].to_csv(index=False),
-    "accents apart": lambda f: f.to_csv(index=False).replace("ã", "a\u0303", 4),
-}
-
-
-@pytest.mark.parametrize("form", SAVED)
-def test_a_file_as_people_save_it_gives_the_clean_ones_model(usvm, frame, form):
-    usvm(TRAIN)
-    clean, expected = json.loads(Path("model.json").read_text()), usvm.scores("x.csv")
-    Path("x.csv").write_bytes(SAVED[form](frame).encode())
-    assert usvm.scores("x.csv") == pytest.approx(expected)
-    usvm(TRAIN)
-    assert json.loads(Path("model.json").read_text()) == clean
-
-
-def test_batches_may_end_anywhere(usvm, frame, monkeypatch):
-    frame["town"] = frame.town.str.replace(", ", ',\n"')
-    Path("x.csv.gz").write_bytes(gzip.compress(frame.to_csv(index=False).encode()))
-    usvm(TRAIN.replace("csv", "csv.gz"))
-    expected = usvm.scores("x.csv.gz")
-    monkeypatch.setattr(delimited, "_OPENING_CHARACTERS", 100)
-    monkeypatch.setattr(delimited, "_CHUNK_CHARACTERS", 37)
-    assert usvm.scores("x.csv.gz") == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(
-    ("change", "phrase"),
-    [
-        (lambda f: f.assign(age=["old", *f.age[1:]]), 'row 1, column "age": "old"'),
-        (lambda f: f.assign(age=[f"${one:g}" for one in f.age]), "not a plain number"),
-        (lambda f: f.assign(age=[f"{one:g},500" for one in f.age]), "thousands"),
-        (lambda f: f.assign(day="01/02/2024"), "2024-01-31"),
-        (lambda f: f.assign(name=[f"n{i}" for i in f.index]), "--ignore name"),
-        (lambda f: f.assign(row=f.index), "seems to be an id"),
-        (lambda f: f.assign(kind=[*f.kind[:-1], None]), "--universum-label NA"),
-        (lambda f: f.assign(kind=[1, 2] * 44 + [1, "?!"]), 'row 90, column "kind"'),
-        (lambda f: f.rename(columns={"kind": "kinds"}), 'did you mean "kinds"'),
-        (lambda f: f.rename(columns={"age": "size"}), "two columns"),
-        (
-            lambda f: f.assign(size="1,5", age=["919", *(f"{one:g},131" for one in f.age[1:])]),
-            "thousands",
-        ),
-        (lambda f: f.assign(kind=[*f.kind[:-1], "Total"]), "totals"),
-        (lambda f: f[:0], "no rows"),
-        (lambda f: f[["kind"]], "no column is left"),
-    ],
-)
-def test_nothing_is_guessed(usvm, frame, change, phrase):
-    change(frame).to_csv("x.csv", index=False)
-    usvm.refuses(TRAIN, phrase)
-
-
-def test_other_files_are_refused_with_the_cause(usvm, frame):
-    usvm(TRAIN)
-    frame.drop(columns="age").to_csv("less.csv")
-    frame.to_csv("latin.csv", encoding="latin-1")
-    usvm.put("book.xlsx", b"PK\x03\x04")
-    usvm.put("ragged.csv", "size,town,age / 1,Bath, UK,3")
-    usvm.put("quote.csv", 'size,age,town / 1,2,"Oslo / 3,4,Bath / 5,6,Bath')
-    usvm.put("r.csv", "size,age,town / 1,50,30, / 2,51,31,")
-    usvm.put("bad.parquet", "PAR1")
-    for name, phrase in [
-        ("less.csv", 'needs the column "age"'),
-        ("latin.csv", "UTF-8"),
-        ("book.xlsx", "save its sheet as CSV"),
-        ("ragged.csv", "has 4 cells"),
-        ("quote.csv", "runs on over 2 more rows"),
-        ("r.csv", "has 4 cells"),
-        ("bad.parquet", "not Parquet"),
-    ]:
-        usvm.refuses(f"predict model.json {name}", phrase)
-    usvm.refuses("train x.csv", "--label")
-    usvm.refuses("train x.csv --label town --universum-label NA --model svorm", "--ranks")
-    usvm.refuses("train data/iris.txt --ignore a", "for tables")
 
 
 def test_parquet_has_lists_and_dates(usvm, frame):
@@ -223,17 +105,6 @@ def test_dual_check_covers_the_schema(usvm, frame, change):
     usvm(TRAIN)
     usvm.edit(change)
     usvm("dual-check x.csv --model-file edited.json", 1)
-
-
-def test_answers_are_a_table_whose_words_stay_text(usvm, frame):
-    tags = ["=1+1", "@x", "-3", 'a,"b"', "+cmd", *map(str, range(85))]
-    frame.assign(tag=tags, kind=frame.kind.replace("dog", "-dog")).to_csv("x.csv", index=False)
-    usvm(f"{TRAIN} --id tag --probability")
-    usvm("predict model.json x.csv --probabilities -o out.csv")
-    out = pd.read_csv("out.csv")
-    assert list(out) == ["tag", "kind", "probability_-dog", "probability_cat"]
-    assert list(out.tag[:5]) == ["'=1+1", "'@x", "-3", 'a,"b"', "'+cmd"]
-    assert set(out.kind) == {"cat", "'-dog"}
 
 
 def test_weights_come_from_a_column_or_a_file(usvm, frame):

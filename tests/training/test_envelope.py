@@ -76,4 +76,4 @@ def test_a_column_of_a_table_that_was_constant_counts_too(usvm):
     frame.to_csv("x.csv", index=False)
     usvm("train x.csv --label y --reject 0.05")
     pd.concat([frame[:1], frame[:1].assign(errors=9000)]).to_csv("new.csv", index=False)
-    assert usvm.labels("new.csv") == ["1", "0"]
+    assert usvm.labels("new.csv") == ["1.0", "0"]

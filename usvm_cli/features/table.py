@@ -32,7 +32,7 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
 
     `exact_label` says that the labels were taken as written. `label_spellings` has any that are
     numbers written in another way than usual, such as "1.0". With `boolean_label`, their column
-    had Parquet's boolean type.
+    had Parquet's boolean type. With `label_allows_missing`, one that is no number is missing.
     """
 
     columns: tuple[Column, ...]
@@ -46,6 +46,7 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
     exact_label: bool = False
     label_spellings: tuple[str, ...] = ()
     boolean_label: bool = False
+    label_allows_missing: bool = False
 
     @property
     def starts(self) -> Ints:

@@ -151,10 +151,7 @@ class Source(NamedTuple):
         It is a table if its name says so, or the user names a label or id column or says that it
         has no header, unless it opens with a row of LIBSVM text.
         """
-        if _WORKBOOK.search(self.path):
-            raise InputError(f"{self.path} is a workbook; save its sheet as CSV UTF-8.")
-        if _ARFF.search(self.path):
-            raise InputError(f"{self.path} is in Weka's ARFF format; save it as CSV.")
+        self.refuse_other_formats()
         if self.is_array:
             return False
         if PARQUET_ENDING.search(self.path.rstrip(os.sep)):
@@ -170,6 +167,13 @@ class Source(NamedTuple):
     def marks_outliers(self) -> bool:
         """Whether the labels are read to tell known outliers from normal rows."""
         return self.needs_outliers or self.outlier is not None
+
+    def refuse_other_formats(self) -> None:
+        """Refuse a file whose name shows that it is in a format which cannot be read."""
+        if _WORKBOOK.search(self.path):
+            raise InputError(f"{self.path} is a workbook; save its sheet as CSV UTF-8.")
+        if _ARFF.search(self.path):
+            raise InputError(f"{self.path} is in Weka's ARFF format; save it as CSV.")
 
     def refuse_table_options(self) -> None:
         """Refuse the options that apply only to tables. Call this for a file that is not one."""

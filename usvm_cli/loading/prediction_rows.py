@@ -26,6 +26,7 @@ def load_tables() -> Any:
 
 def table_reader(schema: Schema, source: Source, census: Census | None = None) -> Any:
     """Return a `TableReader` for the source, or None if it is not to be read as a table."""
+    source.refuse_other_formats()
     columns = schema.features.columns
     is_of_a_table = isinstance(columns, TableColumns)
     if not is_of_a_table:

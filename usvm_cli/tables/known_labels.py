@@ -19,7 +19,7 @@ class LabelReader:
 
     def __init__(self, target: Target, table: Table, source: Source) -> None:
         self._target = target
-        self._is_exact = table.exact_label
+        self._table = table
         self._source = source
         self._serials: dict[str, int] = {}  # of the unknown labels, to tell them apart
         self._unknown: dict[str, WordTally] = {}  # by the name of their column
@@ -38,7 +38,8 @@ class LabelReader:
         are_truths = self._target.classes.tolist() == [0, 1]  # These may be written as words too.
         known = Number(
             column.name,
-            allows_missing=is_among(column.name, self._source.allow_missing),
+            allows_missing=self._table.label_allows_missing
+            or is_among(column.name, self._source.allow_missing),
             unit=None,
             whole=are_truths,
             span=(0, 1) if are_truths else None,
@@ -50,7 +51,7 @@ class LabelReader:
         target = self._target
         distinct, word_of_row = cells.distinct(column.text())
         words = distinct.to_pylist()
-        numbers = [target.number_of_word(word, self._is_exact) for word in words]
+        numbers = [target.number_of_word(word, self._table.exact_label) for word in words]
         is_unknown = np.array([number is None for number in numbers])
         row_counts = np.bincount(word_of_row)
         for index in np.flatnonzero(is_unknown):

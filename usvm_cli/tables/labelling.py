@@ -13,6 +13,7 @@ from usvm_cli.formulations import formulation_of
 from usvm_cli.settings import Requested
 from usvm_cli.tables import cells
 from usvm_cli.tables.choosing import Surveyed
+from usvm_cli.tables.problems import ColumnError
 from usvm_cli.tables.spellings import Case, Words, read_words
 from usvm_cli.targets import (
     LARGEST_LABEL,
@@ -48,10 +49,16 @@ def read_labels(column: Surveyed, source: Source, target: Target, requested: Req
     if target.learns_classes and are_words:
         return _read_words(column, source, requested)
     assert numbers
-    values = numbers.checked() + 0.0
+    if error := numbers.error:
+        # A model cannot do without its label, and only classes can be words.
+        useless = ["ignore"] if target.learns_classes else ["ignore", "categorical"]
+        remedies = [remedy for remedy in error.remedies if remedy not in useless]
+        raise ColumnError(error.column, error.fault, *remedies)
+    values = numbers.values + 0.0
     if (too_large := np.abs(values) > LARGEST_LABEL).any():
         fault = f"is above the limit of {LARGEST_LABEL}"
-        raise column.cells.error_at(too_large, fault, "categorical")
+        remedies = ["categorical"] if target.learns_classes else []
+        raise column.cells.error_at(too_large, fault, *remedies)
     if not target.learns_classes or not column.cells.is_text:
         return Labels(values, target, [])
 

@@ -21,6 +21,9 @@ from usvm_cli.words import is_missing
 # The separators that are tried. The first wins a tie, as cells hold commas most often.
 _SEPARATORS = "\t;|,"
 
+# A table of one column is given a separator that text never holds: ASCII's unit separator.
+_NO_SEPARATOR = "\x1f"
+
 # The layout is found from the first so many rows that are not empty.
 _OPENING_ROWS = 200
 
@@ -125,7 +128,8 @@ def detect(opening: str, is_whole_file: bool, source: Source, expected: Expected
         raise InputError("it has no rows." if is_whole_file else "its first row is too long.")
     best = max(splits, key=lambda split: split.merit)
     # Words are parted by spaces too, so those are the separator only if nothing speaks against it.
-    if best.width == 1 and not source.separator and (by_spaces := split_by(" ")):
+    is_doubtful = best.width == 1 or best.evenness < 1
+    if is_doubtful and not source.separator and (by_spaces := split_by(" ")):
         is_even = by_spaces.evenness == 1 or by_spaces.found_count > best.found_count
         is_one_column = best.found_count and not has_header and not _has_figures(by_spaces.rows[0])
         if is_even and by_spaces.merit > best.merit and not is_one_column:
@@ -136,6 +140,8 @@ def detect(opening: str, is_whole_file: bool, source: Source, expected: Expected
             "text, or a Parquet column of lists."
         )
 
+    if best.width == 1 and not source.separator:
+        best = best._replace(separator=_NO_SEPARATOR)
     is_padded = best.separator == " " or _has_padded_quotes(text, best.separator, source)
     if not has_header:
         return Layout(best.separator, _numbered_names(best.width, expected), 0, is_padded, [])

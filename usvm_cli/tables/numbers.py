@@ -1,5 +1,6 @@
 """Reading a table's columns of numbers: settling their decimal mark, and checking their units."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -35,7 +36,7 @@ class Numbers(NamedTuple):
 
     values: Floats
     error: ColumnError | None = None
-    unit: str | None = ""  # the one that the cells have, or None if they have several
+    unit: str | None = ""  # the one that the cells have, or None if units are ignored
     code: str | None = None  # a cell with a leading zero, if all the cells are whole numbers
 
     def checked(self) -> Floats:
@@ -94,7 +95,8 @@ class NumberReader:
         agrees = self._given is None or parsed.marks <= {self._given}
         if parsed.is_simple and agrees and known.unit != "%":
             return Numbers(cell.values)
-        numbers = Numbers(cell.values, unit=_only_unit(cell))
+        unit = _only_unit(cell)
+        numbers = Numbers(cell.values, unit=None if unit and known.unit is None else unit)
         if cell.has_leading_zero.any() and not parsed.marks and not cell.open_mark.any():
             code = column.array[int(cell.has_leading_zero.argmax())].as_py().strip()
             numbers = numbers._replace(code=code)
@@ -196,7 +198,8 @@ def _read_bad_cells(column: Cells, known: Number, cell: Numerals) -> None:
             is_bad = is_bad & ~is_word
     if is_bad.any() and not known.allows_missing:
         fault = "is not a number"
-        if is_bad[0] and column.row_numbers[0] == 1 and is_bad.sum() == 1:
+        is_only_the_first = is_bad[0] and column.row_numbers[0] == 1 and is_bad.sum() == 1
+        if is_only_the_first and not re.search("[0-9]|inf", column.array[0].as_py().lower()):
             fault += " (if that row holds units, remove it)"
         raise column.error_at(is_bad, fault, "allow_missing", "categorical", "ignore")
 

@@ -94,6 +94,7 @@ def _read(
     labelled = with_weights_and_groups(labelled, batch, source, numbers, problems)
     problems.refuse_any()
 
+    of_label = label_column.declared if label_column else Declared()
     table = Table(
         columns=(),
         label=None if label_index is None else header.names[label_index],
@@ -102,7 +103,8 @@ def _read(
         headerless_width=len(header.names) if source.no_header else None,
         lookalike_names=lookalikes(header.names),
         footer_rows=footer_rows,
-        exact_label=label_column is not None and label_column.declared.case is Case.EXACT,
+        exact_label=of_label.case is Case.EXACT,
+        label_allows_missing=of_label.allows_missing,
         label_spellings=labels.spellings,
         boolean_label=label_index is not None and batch.arrays[label_index].type == pa.bool_(),
     )

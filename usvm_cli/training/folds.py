@@ -7,6 +7,7 @@ from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError
 from usvm_cli.formulations import formulation_of
 from usvm_cli.settings import Settings
+from usvm_cli.targets import Role
 
 
 def class_sizes(data: Dataset) -> Ints:
@@ -45,7 +46,7 @@ def stratified_folds(data: Dataset, count: int, settings: Settings) -> list[Ints
     in_fit = data.in_fit
     rows = random.permutation(np.flatnonzero(data.labelled & in_fit))
     rows = rows[np.argsort(data.class_of[rows], kind="stable")]
-    universum = np.flatnonzero(~data.labelled & in_fit)
+    universum = np.flatnonzero(~data.labelled & (data.roles != Role.UNLABELLED) & in_fit)
     if formulation_of(settings).holds_out_rows_of_no_class and len(universum) > 1:
         rows = np.append(rows, random.permutation(universum))
     if data.groups is None:
