@@ -17,6 +17,7 @@ SPEED = (
     "commands",
     "search",
     "tables",
+    "text",
     "exported",
 )
 OTHERS = ("defaults", "growth", "universum", "classes", "outsiders", "hard")

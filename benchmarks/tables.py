@@ -52,6 +52,24 @@ def run(library):
         m.header("Rows", "MB", "train, s", "Peak, MB", "predict, s", "Peak, MB")
         for rows in (100_000, 1_000_000):
             _grow(rows, Path(name))
+        print()
+        m.header("Rows", "Columns", "Cells", "train, s", "Reading, s", "pandas' reading, s")
+        for kind in ("numbers", "words"):
+            for shape in ((9500, 10), (50, 1900), (190_000, 10), (1000, 1900), (100, 19_000)):
+                _read_shape(*shape, kind, Path(name))
+
+
+def _read_shape(rows, columns, kind, folder):
+    """Time tables that have equally many cells, in a few long columns or in many short ones."""
+    path = folder / "shape.csv"
+    numbers = np.random.default_rng(0).normal(size=(rows, columns)).round(3)
+    words = np.array(["red", "green", "blue"])[np.digitize(numbers, [0, 1])]
+    frame = pd.DataFrame(numbers if kind == "numbers" else words).add_prefix("c")
+    frame.assign(y=np.where(numbers[:, 0] > 0, "yes", "no")).to_csv(path, index=False)
+    train = m.USVM_COMMAND, "train", path, "--label", "y", "-o", folder / "m.json", "--json"
+    seconds, printed = m.timed(lambda: m.command(*train))
+    peer = m.timed(lambda: pd.read_csv(path))[0]
+    m.row(f"{rows:,}", f"{columns:,}", kind, seconds, json.loads(printed)["seconds"]["read"], peer)
 
 
 def _race(frame, name, label, kind, splits, folder):

@@ -171,3 +171,5 @@ def test_rows_without_a_label_are_left_out_and_counted(usvm, frame, command):
 def test_a_row_of_units_is_named(usvm, frame):
     usvm.put("x.csv", frame.to_csv(index=False).replace("\n", "\ncm,,years,\n", 1))
     usvm.refuses(TRAIN, 'row 1, column "size"', "units")
+    usvm.put("x.csv", frame.to_csv(index=False).replace("\n", "\n-,name,1,sort\n", 1))
+    assert "If it holds units" in usvm(TRAIN).stderr

@@ -1,4 +1,4 @@
-"""Finding the rows of a table that are not data: empty rows, repeated headers and totals."""
+"""Finding the rows of a table that are not data: empty ones, headers, units and totals."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,13 @@ from usvm_cli.arrays import Floats, Mask
 from usvm_cli.errors import InputError
 from usvm_cli.tables import cells, numerals
 from usvm_cli.tables.batches import Batch, Warn
+from usvm_cli.tables.cells import Cells
 from usvm_cli.words import counted
+
+# A row of units is looked for in so many columns of words, each of whose other words must occur in
+# at least `_COMMON_WORD_ROWS` rows.
+_COLUMNS_CHECKED_FOR_UNITS = 20
+_COMMON_WORD_ROWS = 3
 
 # Totals are looked for in so many rows at the end, since a mean or a note may follow them.
 _FOOTER_ROWS = 3
@@ -65,6 +71,22 @@ def without_filler(batch: Batch, warn: Warn) -> Batch:
     if (is_empty | is_repeat).all():
         raise InputError("it has a header and no rows.")
     return batch.keeping(~is_empty & ~is_repeat)
+
+
+def opens_with_units(word_columns: Sequence[Cells], number_columns: Sequence[Floats]) -> bool:
+    """Return whether the first row seems to describe the columns, as units or types do.
+
+    Words among numbers are refused anyway. This finds a row whose numbers are all missing or all
+    the same, and which is alone in having its word in several columns of repeated words.
+    """
+    numbers = np.array([values[0] for values in number_columns])
+    if len(np.unique(numbers[~np.isnan(numbers)])) > 1:
+        return False
+    odd_columns = 0
+    for column in word_columns[:_COLUMNS_CHECKED_FOR_UNITS]:
+        counts = np.bincount(cells.distinct(column.text())[1])
+        odd_columns += len(counts) > 1 and counts[0] == 1 and counts[1:].min() >= _COMMON_WORD_ROWS
+    return odd_columns > 1
 
 
 def _rows_equal_to(batch: Batch, words: list[str]) -> Mask:

@@ -1,5 +1,6 @@
 """Reading a table to be trained on: the part that each column plays, and what becomes of it."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -66,14 +67,8 @@ def _read(
 
     numbers = NumberReader(batch.separator, source.decimal, None)
     columns = survey_columns(batch, declared, numbers, source.date_format)
-    footer_rows = filler.count_footer_rows(
-        [column.numbers.values for column in columns.values() if column.numbers]
-    )
+    footer_rows = _judge_first_and_last_rows(batch, columns.values(), warn)
     if footer_rows:
-        warn(
-            f"left out {counted(footer_rows, 'row')} at the end, since row "
-            f"{batch.row_numbers[-footer_rows]:,} holds the sums or the means of those above."
-        )
         batch = batch.keeping(np.arange(len(batch)) < len(batch) - footer_rows)
         numbers = NumberReader(batch.separator, source.decimal, None)
         columns = survey_columns(batch, declared, numbers, source.date_format)
@@ -111,6 +106,24 @@ def _read(
     data = chooser.rows(labels.numbers, table)
     data = replace(data, target=labels.target, weights=labelled.weights, groups=labelled.groups)
     return data, {header.names[index]: fates[index] for index in sorted(fates)}
+
+
+def _judge_first_and_last_rows(batch: Batch, columns: Collection[Surveyed], warn: Warn) -> int:
+    """Warn of a first row that may hold units, and return how many rows at the end hold totals."""
+    numbers = [column.numbers.values for column in columns if column.numbers]
+    words = [column.cells for column in columns if column.kind == Kind.WORDS]
+    if filler.opens_with_units(words, numbers):
+        warn(
+            f"row {batch.row_numbers[0]:,} has words that no other row has, and is trained on. If "
+            "it holds units or a second header, remove it."
+        )
+    footer_rows = filler.count_footer_rows(numbers)
+    if footer_rows:
+        warn(
+            f"left out {counted(footer_rows, 'row')} at the end, since row "
+            f"{batch.row_numbers[-footer_rows]:,} holds the sums or the means of those above."
+        )
+    return footer_rows
 
 
 def _parts_of_columns(
