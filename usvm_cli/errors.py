@@ -10,6 +10,9 @@ _SETTING = re.compile(r"\[\[([a-z_0-9]+)(?:=([\w.-]+))?\]\]")
 # A function that formats a setting's name and optional value as one front end writes them.
 SettingFormatter = Callable[[str, str | None], str]
 
+# A function that shows the user a warning.
+Warn = Callable[[str], None]
+
 # A message shows at most this many characters of a word from the user's input.
 _MAX_SHOWN_CHARACTERS = 40
 

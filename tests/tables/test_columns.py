@@ -30,6 +30,8 @@ PROBLEMS = {
     "an open date": lambda f: f.assign(day=rows("01/02/2024", "03/04/2024")),
     "a short year": lambda f: f.assign(day=rows("31/12/24", "30/11/23")),
     "a word among times": lambda f: f.assign(at=rows("10:30", "11:45", "late")),
+    "minutes or hours": lambda f: f.assign(lap=rows("58:10", "1:02:10")),
+    "packed dates": lambda f: f.assign(day=pd.date_range("2023", periods=90).strftime("%Y%m%d")),
     "words as ids": lambda f: f.assign(name=[f"n{i}" for i in f.index]),
     "a count of the rows": lambda f: f.assign(row=f.index),
     "rising ids": lambda f: f.assign(customer_no=np.cumsum(1 + 37 * f.index % 11)),
@@ -72,6 +74,7 @@ def test_all_the_problems_are_reported_at_once(usvm, frame):
         (("02134", "10001"), "", ["02134", "10001"]),
         (("250", "250.00"), "--categorical c", ["250", "250.00"]),
         (("Na", "K", "", "NA", "Calcium"), "", ["", "Calcium", "K", "Na"]),
+        (("Low", "Mid", "NA"), "", ["", "Low", "Mid"]),
         (("EU", "NA", ""), "", ["", "EU", "NA"]),
         (("null", "?", ""), "--exact c", ["", "?", "null"]),
         (("36 months", "60 months"), "", ["36 months", "60 months"]),
@@ -88,6 +91,8 @@ def test_categories(usvm, frame, cells, flags, categories):
     ("cells", "flags", "span"),
     [
         (("$1,200", "-$35.50", "($80)"), "", [-80, 1200]),
+        ((" $2,537.63 ", " $(1,476.83)", " $-   "), "", [-1476.83, 2537.63]),
+        (("30:00", "1:15:00"), "--date-format %M:%S", [0.5, 1.25]),
         (("15%", "2.5 %", "0"), "", [0, 15]),
         (("CHF 13.50", "CHF 1'250.00"), "", [13.5, 1250]),
         (("1.234,5", "1\u00a0000\u00a0000", "\u22127,25"), "", [-7.25, 1e6]),
@@ -127,6 +132,7 @@ def test_names_that_training_kept_apart_stay_apart(usvm, frame):
     [
         (("007", "010"), ""),
         (("3.1", "3.10"), ""),
+        (("007", "3.10"), ""),
         (("1.0", "2.0"), ""),
         (("+1", "-1"), ""),
         (("+", "-"), ""),
@@ -141,6 +147,9 @@ def test_labels_come_back_as_written(usvm, labels, flags):
     usvm(f"train x.csv --label kind {flags} --positive {labels[1]}")
     usvm("predict model.json x.csv -o out.csv")
     assert pd.read_csv("out.csv", dtype=str, na_filter=False).kind.tolist() == frame.kind.tolist()
+    usvm("predict model.json x.csv -o out.parquet")
+    typed = pd.read_parquet("out.parquet").kind.tolist()
+    assert typed == frame.kind.tolist() or labels in [("1.0", "2.0"), ("+1", "-1")]
     result = usvm.json("evaluate model.json x.csv")
     assert result["accuracy"] == 1
     assert result["positive"] == labels[1] or result["positive"] == float(labels[1])

@@ -24,6 +24,8 @@ WRITINGS = [
     (lambda m: f"{m.year}/{m.month}/{m.day} {m.hour}:{m:%M} UTC", None),
     (lambda m: f"{m:%a, %d %b %Y %H:%M:%S} GMT", None),
     (lambda m: f"{m:%B %d, %Y, %I:%M %p}", None),
+    (lambda m: f"{m.year}年{m.month}月{m.day}日 {m:%H:%M}", None),
+    (lambda m: m.astimezone(timezone(timedelta(hours=9))).isoformat(), None),
     (lambda m: f"{m:%d.%m.%Y %H:%M}", True),
     (lambda m: f"{m.month}/{m.day}/{m.year} {m:%I:%M:%S %p}", False),
 ]
@@ -33,7 +35,7 @@ WRITINGS = [
 def test_a_date_is_the_moment_that_python_wrote(moments, writing):
     write, day_first = writing
     column = Cells("d", pa.array([*map(write, moments), "NA"]), np.arange(len(moments) + 1))
-    days = read_dates(column, Date("d", day_first=day_first), ()).days
+    days = read_dates(column, Date("d", day_first=day_first), (), False).days
     assert days[:-1].tolist() == [moment.timestamp() / 86_400 for moment in moments]
     assert np.isnan(days[-1])
     expected = [(moment.weekday(), moment.month - 1, moment.hour) for moment in moments]
@@ -44,7 +46,7 @@ def shop(start, rows=150, seed=0):
     """It is busy at weekends, whatever the year."""
     random = np.random.default_rng(seed)
     when = pd.Timestamp(start) + pd.to_timedelta(random.integers(90 * 24, size=rows), "h")
-    return pd.DataFrame({"when": when, "busy": np.where(when.weekday >= 5, "yes", "no")})
+    return pd.DataFrame({"when": when, "busy": np.where(when.day_of_week >= 5, "yes", "no")})
 
 
 @pytest.mark.parametrize("flags", ["", "-t rbf", "-t poly -r 1", "-t rbf --reject 0.05"])
@@ -52,9 +54,9 @@ def test_the_weekday_is_learnt_and_still_holds_years_later(usvm, flags):
     shop("2020-01-01").to_csv("x.csv", index=False)
     shop("2026-02-01", seed=1).to_csv("later.csv", index=False)
     fate = usvm.json(f"train x.csv --label busy -c 10 {flags}")["columns"]["when"]
-    assert fate == "a date, as elapsed days, weekday, month, hour"
+    assert fate == "a date, as elapsed days, weekday, hour"
     result = usvm.json("predict model.json later.csv")
-    assert result["accuracy"] > (0.7 if "reject" in flags else 0.9)
+    assert result["accuracy"] > (0.8 if "reject" in flags else 0.9)
     assert result["columns"]["when"]["out_of_range"] == 1
     usvm("dual-check x.csv --model-file model.json")
 
@@ -93,3 +95,32 @@ def test_whole_months_are_dates_without_a_weekday(usvm):
     months = [f"{2020 + i // 12}-{i % 12 + 1:02}" for i in range(36)]
     pd.DataFrame({"m": months, "y": np.arange(36) % 12 > 8}).to_csv("x.csv", index=False)
     assert usvm.json("train x.csv --label y")["columns"]["m"] == "a date, as elapsed days, month"
+
+
+@pytest.mark.parametrize(("periods", "step"), [(730, "D"), (400, "h"), (90, "D")])
+def test_later_rows_are_no_outliers_for_being_later(usvm, periods, step):
+    when = pd.date_range("2022-03-25", periods=periods + 200, freq=step)
+    frame = pd.DataFrame({"t": when, "x": np.random.default_rng(0).normal(size=len(when))})
+    frame[:periods].to_csv("x.csv", index=False)
+    frame[periods:].to_csv("later.csv", index=False)
+    frame[periods:].assign(x=9.0).to_csv("strange.csv", index=False)
+    usvm("train x.csv --model one-class")
+    assert usvm.json("predict model.json later.csv")["outside"] < 0.12
+    assert usvm.json("predict model.json strange.csv")["outside"] == 1
+    usvm("dual-check x.csv --model-file model.json")
+
+
+def test_times_with_a_zone_are_read_on_their_own_clock(usvm):
+    def hours(start):
+        when = pd.date_range(start, periods=240, freq="h", tz="America/New_York")
+        return pd.DataFrame({"t": when, "open": (when.hour >= 9) & (when.hour < 17)})
+
+    hours("2023-01-02").to_parquet("winter.parquet")
+    usvm("train winter.parquet --label open -c 10")
+    summer = hours("2023-07-03")
+    summer.to_csv("zoned.csv", index=False)
+    summer.assign(t=summer.t.dt.tz_localize(None)).to_csv("bare.csv", index=False)
+    winter = hours("2024-01-08")
+    winter.assign(t=winter.t.dt.tz_convert("UTC")).to_csv("utc.csv", index=False)
+    for name in ("zoned.csv", "bare.csv", "utc.csv"):
+        assert usvm.json(f"predict model.json {name}")["accuracy"] == 1

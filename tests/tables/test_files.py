@@ -38,6 +38,7 @@ SAVED = {
     "two files joined": lambda f: text(f[:30]) + text(f[30:]),
     "accents apart": lambda f: text(f).replace("ã", "a\u0303", 4),
     "pandas' index": lambda f: f.to_csv(),
+    "a shuffled index": lambda f: f.set_axis(7 * f.index % 101).to_csv(),
     "R's row names": lambda f: f.to_csv(index_label=False, quoting=csv.QUOTE_NONNUMERIC),
 }
 
@@ -125,8 +126,30 @@ def test_valid_quoting_is_read(usvm, frame, cell):
 def test_a_stray_quote_swallows_no_rows(usvm, frame, rows):
     usvm(TRAIN)
     usvm.put("new.csv", f"size,age,town / {rows}")
-    usvm.refuses("predict model.json new.csv", "--no-quotes")
-    assert len(usvm.labels("new.csv --no-quotes")) == rows.count("/") + 1
+    usvm.refuses("predict model.json new.csv", "--quoting none")
+    assert len(usvm.labels("new.csv --quoting none")) == rows.count("/") + 1
+
+
+def test_rows_between_two_quotes_that_pair_up_earn_a_warning(usvm, frame):
+    usvm(TRAIN)
+    usvm.put("new.tsv", 'size\ttown\tage / 1\t"Win\t2 / 3\ta 15"\t4')
+    assert "--quoting none" in usvm("predict model.json new.tsv").stderr
+
+
+@pytest.mark.parametrize("tag", ['k "0"', 'k "0", 1'])
+def test_quotes_that_a_backslash_escapes(usvm, frame, tag):
+    usvm(TRAIN)
+    usvm.put("new.csv", 'tag,size,town,age / "{}",1,Oslo,2'.format(tag.replace('"', '\\"')))
+    usvm.refuses("predict model.json new.csv", "--quoting backslash")
+    usvm("predict model.json new.csv --quoting backslash --id tag -o out.csv")
+    assert pd.read_csv("out.csv").tag[0] == tag
+
+
+@pytest.mark.parametrize(("header", "flags"), [("temp / ", ""), ("", "--no-header --decimal ,")])
+def test_one_column_may_have_decimal_commas(usvm, header, flags):
+    usvm.put("x.csv", header + " / ".join(f"2{i % 3},{i % 7}" for i in range(40)))
+    usvm(f"train x.csv --model one-class {flags}")
+    assert [column["span"] for column in usvm.model()["table"]["columns"]] == [[20, 22.6]]
 
 
 def test_every_row_gets_a_prediction(usvm, frame):
@@ -140,15 +163,21 @@ def test_every_row_gets_a_prediction(usvm, frame):
 
 
 @pytest.mark.parametrize("word", ["", "All", "Summe", "Total (60)"])
-@pytest.mark.parametrize("summaries", [["sum"], ["mean"], ["sum", "mean"]])
+@pytest.mark.parametrize("summaries", [["sum"], ["mean"], ["mean", "sum", "count", "max"]])
 def test_totals_are_told_by_their_values_in_training_only(usvm, frame, word, summaries):
     train = "train x.csv --label age --model svr"
     usvm(train)
     expected = usvm.labels("x.csv")
     footer = frame[["size", "age"]].agg(summaries).round(2).assign(town=word)
     pd.concat([frame, footer]).to_csv("x.csv", index=False)
-    assert "row 91 holds the sums or the means" in usvm(train).stderr
+    assert "of totals or means (91" in usvm(train).stderr
     assert usvm.labels("x.csv")[: -len(summaries)] == expected
+    usvm("dual-check x.csv --model-file model.json")
+
+
+def test_totals_may_be_the_first_row(usvm, frame):
+    pd.concat([frame[["size", "age"]].agg(["sum"]), frame]).to_csv("x.csv", index=False)
+    assert usvm.json("train x.csv --label age --model svr")["rows"] == 90
     usvm("dual-check x.csv --model-file model.json")
 
 
@@ -167,7 +196,7 @@ def test_an_encoding_is_named_and_never_guessed(usvm, frame):
         frame.to_csv("new.csv", index=False, encoding=encoding)
         usvm.refuses("predict model.json new.csv", f"--encoding {encoding}")
         assert usvm.scores(f"new.csv --encoding {encoding}") == pytest.approx(expected)
-    usvm.put("usvm.yaml", "encoding: utf-16 / skip_rows: 0 / no-quotes: false / exact: town")
+    usvm.put("usvm.yaml", "encoding: utf-16 / skip_rows: 0 / no-header: false / exact: town")
     assert "as written" in usvm.json(TRAIN.replace("x.", "new."))["columns"]["town"]
     usvm.refuses("predict model.json x.csv --encoding hex", "text encoding")
 
@@ -179,6 +208,7 @@ def test_other_files_are_refused_with_the_cause(usvm, frame):
     usvm.put("ragged.csv", "size,town,age / 1,Bath, UK,3")
     usvm.put("r.csv", "size,age,town / 1,50,30, / 2,51,31,")
     usvm.put("bad.parquet", "PAR1")
+    usvm.put("bare.csv", "50,Oslo,30 / 51,Bath,31")
     usvm.put("header.csv", "size,age,town")
     for name, phrase in [
         ("less.csv", 'needs the column "age"'),
@@ -189,6 +219,7 @@ def test_other_files_are_refused_with_the_cause(usvm, frame):
         ("r.csv", "has 4 cells"),
         ("bad.parquet", "not Parquet"),
         ("header.csv", "no rows"),
+        ("bare.csv", "must name the columns"),
         ("data", "no Parquet files"),
     ]:
         usvm.refuses(f"predict model.json {name}", phrase)

@@ -62,7 +62,7 @@ def test_the_model_is_that_of_tf_idf_in_scikit_learn(usvm):
     usvm("train x.csv --label topic --tolerance 1e-7")
     expected = peer_scores(train, new)
     assert usvm.scores("new.csv") == pytest.approx(expected, abs=0.01)
-    fitted = USVM(tolerance=1e-7).fit(train[["text"]], train.topic)
+    fitted = USVM(tolerance=1e-7).fit(train.text, train.topic)
     assert fitted.decision_function(new) == pytest.approx(usvm.scores("new.csv"), abs=1e-4)
     usvm("dual-check x.csv --model-file model.json")
     usvm("plot model.json new.csv -o new.png")
@@ -114,6 +114,8 @@ def test_queries_on_another_topic_are_turned_away_at_the_rate_asked_for(usvm, fl
     )
     assert 0.03 < known < 0.2
     assert strange > 0.9
+    usvm.put("blank.csv", 'text / "" / N/A')
+    assert set(usvm.labels("blank.csv")) <= {"none", "-1"}
 
 
 def test_short_titles_need_the_flag_and_chinese_does_not(usvm):

@@ -83,7 +83,11 @@ _HELP = {
         "The mark between the cells of the table, or the word tab or space.  "
         "[default: found from the first rows]",
     ),
-    "no_quotes": ("", "Take a double quote in the table as a plain character, wherever it stands."),
+    "quoting": (
+        "double|backslash|none",
+        "How a quoted cell of the table holds a quote: doubled, or after a backslash as Spark "
+        "writes it. With none, a quote is a plain character wherever it stands.  [default: double]",
+    ),
     "encoding": (
         "NAME",
         "The text encoding of the table, such as cp1252 or utf-16.  [default: UTF-8]",

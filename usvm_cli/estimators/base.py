@@ -87,6 +87,8 @@ class Estimator(FittedAttributes, Persistent):
             del self.model_
         if self._takes_a_matrix:
             return validate_data(self, X, y, **_MATRIX, ensure_all_finite=False, **y_checks)
+        if not callable(self.kernel):
+            X = frames.widened(X)
         if not callable(self.kernel) and not frames.has_types_of_a_table(X):
             try:  # a frame of plain numbers is taken as an array is, and gives the same model
                 return validate_data(self, X, y, **NUMBERS, **y_checks)
@@ -179,7 +181,7 @@ class Estimator(FittedAttributes, Persistent):
     def _as_rows(self, X: Any) -> Dataset:
         features = self.model_.features
         if isinstance(features.columns, TableColumns):
-            return load_tables().read_frame(features.columns, X)
+            return load_tables().read_frame(features.columns, frames.widened(X))
         if features.columns.width is None:  # the model was trained on a file
             X = check_array(X, **NUMBERS)
             knows_base = self._zero_based is not None

@@ -19,6 +19,12 @@ def is_frame(X: Any) -> bool:
     return hasattr(type(X), "dtypes") and hasattr(X, "columns")
 
 
+def widened(X: Any) -> Any:
+    """Return a series of strings, such as texts, as a frame of one column. Any other X stays."""
+    is_series = hasattr(X, "to_frame") and getattr(X, "ndim", 1) == 1
+    return X.to_frame() if is_series and isinstance(next(iter(X), None), str) else X
+
+
 def has_types_of_a_table(X: Any) -> bool:
     """Return whether X is a frame with categories, times or codes, which could pass for numbers."""
     if not is_frame(X):

@@ -211,14 +211,15 @@ class Clamping(Step):
     latest: Floats
 
     @staticmethod
-    def features_of(table: Table) -> Ints:
-        """Return the features of elapsed time. A date of format 2 has no span, and is left out."""
-        starts = [
-            start
-            for column, start in table.placed_columns()
-            if isinstance(column, Date) and column.span
-        ]
-        return np.array(starts, np.int64)
+    def _dates_of(table: Table) -> list[tuple[Date, int]]:
+        """Return each date and its first feature. One of format 2 has no span, and is left out."""
+        placed = table.placed_columns()
+        return [(each, start) for each, start in placed if isinstance(each, Date) and each.span]
+
+    @classmethod
+    def features_of(cls, table: Table) -> Ints:
+        """Return the features of elapsed time."""
+        return np.array([start for _, start in cls._dates_of(table)], np.int64)
 
     @classmethod
     def fit(cls, data: Dataset, settings: Settings) -> Clamping | None:
@@ -231,7 +232,8 @@ class Clamping(Step):
         if kernel_of(settings).is_linear and table.novelty is None:
             period = latest - earliest
             return cls(features, earliest - period, latest + period)
-        return cls(features, earliest, latest)
+        is_ignored = [column.ignores_elapsed for column, _ in cls._dates_of(table)]
+        return cls(features, np.where(is_ignored, latest, earliest), latest)
 
     def apply(self, data: Dataset) -> Dataset:
         days = layout.as_dense(data.over(self.features))

@@ -28,7 +28,7 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
     The other fields keep what training decided about its file. `decimal` is its decimal mark.
     `headerless_width` is its number of columns, if it had no header. `lookalike_names` are its
     names that differ from another only in letter case or punctuation, and so must match exactly.
-    `footer_rows` counts the rows of totals at its end, which were left out.
+    `rows_of_totals` were left out. They count from 0, without empty rows or repeats of the header.
 
     `exact_label` says that the labels were taken as written. `label_spellings` has any that are
     numbers written in another way than usual, such as "1.0". With `boolean_label`, their column
@@ -42,7 +42,7 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
     decimal: Literal[".", ","] | None = None
     headerless_width: Annotated[int, msgspec.Meta(ge=1, le=MOST_COLUMNS)] | None = None
     lookalike_names: tuple[str, ...] = ()
-    footer_rows: Annotated[int, msgspec.Meta(ge=0)] = 0
+    rows_of_totals: tuple[Annotated[int, msgspec.Meta(ge=0, le=2**40)], ...] = ()
     exact_label: bool = False
     label_spellings: tuple[str, ...] = ()
     boolean_label: bool = False
@@ -84,6 +84,6 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
             if is_marker:
                 feature -= width
             column = starts.searchsorted(feature, side="right") - 1
-            title = self.columns[column].title(feature - starts[column])
-            titles.append(f"{title} is missing" if is_marker else title)
+            kind, offset = self.columns[column], feature - starts[column]
+            titles.append(kind.marker_title(offset) if is_marker else kind.title(offset))
         return titles

@@ -10,7 +10,7 @@ from scipy import sparse
 from usvm_cli.arrays import Floats, Ints, Mask
 from usvm_cli.data import Columns, Dataset
 from usvm_cli.data import points as layout
-from usvm_cli.features.kinds import Entries, Text
+from usvm_cli.features.kinds import Text
 from usvm_cli.features.steps import Clamping, Filling, HidingHeldOutCategories, TermWeighting
 from usvm_cli.features.table import Table
 
@@ -50,26 +50,23 @@ class TableColumns(Columns):
     def _encode_sparsely(self, values: list[Any], labels: Floats) -> Dataset:
         table, width = self.table, self.table.width
         shape = len(labels), 2 * width
-        nonzeros, indices, parts = [], [], []
+        nonzeros, indices, matrices = [], [], []
         for (column, start), of_column in zip(table.placed_columns(), values, strict=True):
             entries = column.entries(of_column, table.novelty)
-            if isinstance(entries, Entries):
-                nonzeros.append(entries.values)
-                own_indices = start - 1 + entries.offsets + width * entries.are_markers
-                indices.append(own_indices.astype(np.int32))
-            else:
-                moved = entries.data, entries.indices + (start - 1), entries.indptr
-                parts.append(sparse.csr_array(moved, shape))
-        if nonzeros:
-            by_row = np.column_stack(nonzeros).astype(float, copy=False)
-            counts = np.full(len(labels), by_row.shape[1])
-            points = layout.from_rows(
-                by_row.ravel(), np.column_stack(indices).ravel(), counts, 2 * width
-            )
-            points.eliminate_zeros()
-            points.sort_indices()
-            parts.append(points)
-        return Dataset(sum(parts[1:], parts[0]), np.arange(2 * width) + 1, labels, columns=self)
+            nonzeros.append(entries.values)
+            own_indices = start - 1 + entries.offsets + width * entries.are_markers
+            indices.append(np.broadcast_to(own_indices.astype(np.int32), entries.values.shape))
+            if (matrix := entries.matrix) is not None:
+                moved = matrix.data, matrix.indices + (start - 1), matrix.indptr
+                matrices.append(sparse.csr_array(moved, shape))
+        by_row = np.column_stack(nonzeros).astype(float, copy=False)
+        counts = np.full(len(labels), by_row.shape[1])
+        points = layout.from_rows(
+            by_row.ravel(), np.column_stack(indices).ravel(), counts, shape[1]
+        )
+        points.eliminate_zeros()
+        points.sort_indices()
+        return Dataset(sum(matrices, points), np.arange(2 * width) + 1, labels, columns=self)
 
     def for_model(self, data: Dataset) -> Columns:
         return self

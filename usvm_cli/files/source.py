@@ -13,7 +13,7 @@ FORMAT_OPTIONS = (
     "no_header",
     "skip_rows",
     "separator",
-    "no_quotes",
+    "quoting",
     "encoding",
     "decimal",
     "date_format",
@@ -36,6 +36,9 @@ LIST_OPTIONS = (*COLUMN_OPTIONS, "ranks", "date_format")
 # The options that say how to read the rows. Each is a flag, a key of a settings file and a field
 # of `Source`.
 ROW_OPTIONS = ("label", "id", "weights", "groups", "ranks", *COLUMN_OPTIONS, *FORMAT_OPTIONS)
+
+# How a quoted cell may hold a quote: doubled, or after a backslash. With "none", no cell is quoted.
+_QUOTINGS = ("double", "backslash", "none")
 
 # The separators that are hard to type, by the words that may stand for them.
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -102,11 +105,11 @@ class Source(NamedTuple):
     ranks: tuple[str, ...] = ()
 
     # How delimited text is written. What is None is found from the file, except that the encoding
-    # is then UTF-8.
+    # is then UTF-8 and a quote is doubled.
     no_header: bool = False
     skip_rows: int | None = None
     separator: str | None = None
-    no_quotes: bool = False
+    quoting: str | None = None  # one of `_QUOTINGS`
     encoding: str | None = None
 
     # How cells are written, where they leave it open: the decimal mark, and strptime formats.
@@ -188,12 +191,15 @@ class Source(NamedTuple):
 def parse_format_option(name: str, text: str) -> Any:
     """Return the value of one of the `FORMAT_OPTIONS` that is not a list, or refuse its text."""
     value: Any = None
-    if name in ("no_header", "no_quotes"):
+    if name == "no_header":
         expected = "true or false"
         value = {"true": True, "false": False}.get(text.lower())
     elif name == "skip_rows":
         expected = "a whole number from 0"
         value = int(text) if re.fullmatch("[0-9]{1,9}", text) else None
+    elif name == "quoting":
+        expected = f"one of {', '.join(_QUOTINGS)}"
+        value = text if text in _QUOTINGS else None
     elif name == "decimal":
         expected = '"." or ","'
         value = text if text in (".", ",") else None

@@ -1,19 +1,16 @@
 """Reading rows for a model to predict, in the form that it was trained on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from usvm_cli.data import Dataset
-from usvm_cli.errors import InputError
+from usvm_cli.errors import InputError, Warn
 from usvm_cli.features import Census, KernelValues, Number, Table, TableColumns
 from usvm_cli.files import libsvm, matrices, row_values, streams
 from usvm_cli.files.source import Ids, Source
 from usvm_cli.loading import lookalikes
 from usvm_cli.model import Schema
 from usvm_cli.runtime import Progress, load
-
-# A function that shows the user a warning.
-Warn = Callable[[str], None]
 
 # Some formats put a weight after the label, which then reads as a feature of an unlabelled row.
 WEIGHTED_LABELS = "if rows start with label:weight, write the label alone"

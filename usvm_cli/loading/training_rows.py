@@ -6,20 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from usvm_cli.data import Dataset, profiles, scale_mismatch
-from usvm_cli.errors import InputError
+from usvm_cli.errors import InputError, Warn
 from usvm_cli.features import TableColumns
 from usvm_cli.files import libsvm, matrices, row_values, streams
 from usvm_cli.files.source import Source
 from usvm_cli.formulations import MARK_THE_UNIVERSUM, formulation_of
 from usvm_cli.kernels import kernel_of
 from usvm_cli.loading import lookalikes
-from usvm_cli.loading.prediction_rows import (
-    WEIGHTED_LABELS,
-    Warn,
-    load_tables,
-    moved_by,
-    table_reader,
-)
+from usvm_cli.loading.prediction_rows import WEIGHTED_LABELS, load_tables, moved_by, table_reader
 from usvm_cli.model import Model
 from usvm_cli.runtime import Progress
 from usvm_cli.settings import Requested, Settings

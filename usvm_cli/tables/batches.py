@@ -1,13 +1,13 @@
 """Reading a table's rows in batches of a few megabytes, from delimited text or from Parquet."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from usvm_cli.arrays import Ints, Mask
-from usvm_cli.errors import InputError
+from usvm_cli.errors import InputError, Warn
 from usvm_cli.files import streams
 from usvm_cli.files.source import Source
 from usvm_cli.runtime import Progress, memory
@@ -15,7 +15,6 @@ from usvm_cli.tables import cells, delimited
 from usvm_cli.tables.cells import Cells
 from usvm_cli.tables.layout import Expected
 from usvm_cli.tables.names import Header
-from usvm_cli.words import counted, listed
 
 # The estimate of the memory that a whole table needs allows for so many copies of Arrow's data.
 _ARROW_COPIES = 2
@@ -25,9 +24,6 @@ _BYTES_PER_VALUE = 40
 
 # The limit on the size of one column, in bytes. Arrow's plain strings have 32-bit offsets.
 _MOST_COLUMN_BYTES = 2**31 - 2**27
-
-# A function that shows the user a warning.
-Warn = Callable[[str], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,13 +89,7 @@ def _read_chunks(
         for table in parquet.read_chunks(source.path, progress):
             yield table, None
         return
-    for table, layout in delimited.read_chunks(source, expected, progress):
-        if layout.titles:
-            warn(
-                f"skipped {counted(len(layout.titles), 'row')} above the header of "
-                f"{streams.display_name(source.path)} ({listed(layout.titles, limit=3)})."
-            )
-        yield table, layout.separator
+    yield from delimited.read_chunks(source, expected, warn, progress)
 
 
 def joined(batches: Iterator[Batch], name: str) -> Batch:

@@ -64,6 +64,8 @@ class Cells(NamedTuple):
         cell = self.array[row].as_py()
         shown = quote("" if cell is None else str(cell))
         others = np.count_nonzero(is_bad) - 1
+        if others + 1 == len(is_bad) > 1:  # Counting them all as missing would leave nothing.
+            remedies = tuple(remedy for remedy in remedies if remedy != "allow_missing")
         more = f" (and {others:,} more)" if others else ""
         place = f"row {self.row_numbers[row]:,}, column {quote(self.name)}"
         return ColumnError(self.name, f"{place}: {shown}{more} {fault}", *remedies)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from usvm_cli.arrays import Floats, Mask
 from usvm_cli.data import Dataset
-from usvm_cli.errors import InputError, printable
+from usvm_cli.errors import InputError, printable, quote
 from usvm_cli.features import (
     MOST_CATEGORIES,
     Category,
@@ -20,12 +20,11 @@ from usvm_cli.features import (
     NumberList,
     Table,
     TableColumns,
-    Text,
     Time,
 )
 from usvm_cli.runtime import cached_property
 from usvm_cli.settings import Requested
-from usvm_cli.tables import cells, dates, ids, lists, numerals, survey, terms
+from usvm_cli.tables import cells, dates, ids, lists, numerals, survey, terms, times
 from usvm_cli.tables.batches import Batch
 from usvm_cli.tables.cells import Cells
 from usvm_cli.tables.encoding import category_indices
@@ -46,6 +45,8 @@ _LARGEST_NOVELTY = 1e60
 # would swamp the rate of false alarms.
 _MAX_NEW_CATEGORY_RATE = 0.01
 
+_ROW_NAMES = "the names of the rows"
+
 # So many values are checked for fractions before the whole column, since they often settle it.
 _TRIAL_VALUES = 20
 
@@ -56,6 +57,7 @@ class Declared(NamedTuple):
     kind: Kind | None = None
     case: Case = Case.MERGE_WORDS
     allows_missing: bool = False
+    ignores_units: bool = False
 
 
 class Surveyed(NamedTuple):
@@ -83,7 +85,9 @@ def survey_columns(
 
     known = {
         index: Number(
-            columns[index].name, allows_missing=each.allows_missing, unit=None if each.kind else ""
+            columns[index].name,
+            allows_missing=each.allows_missing,
+            unit=None if each.ignores_units else "",
         )
         for index, each in declared.items()
         if kinds[index] == Kind.NUMBER
@@ -128,22 +132,24 @@ class ColumnChooser:
     def add(self, surveyed: Surveyed, is_unnamed: bool = False) -> str:
         """Learn a column, and return what became of it. Any problem with it is noted.
 
-        An unnamed first column that holds ids is left out, since those are the names of the rows.
+        An unnamed first column of whole numbers or ids is left out, since those name the rows.
         """
         try:
             column, values, remarks = self._learn(surveyed)
+            if is_unnamed and isinstance(column, Number) and column.whole:
+                raise _LeftOut(_ROW_NAMES)
         except _LeftOut as reason:
             return f"{reason}, so left out"
         except ColumnError as error:
             if is_unnamed and "id" in error.remedies:
-                return "the names of the rows, so left out"
+                return f"{_ROW_NAMES}, so left out"
             self.problems.note(error)
             return ""
         self._learnt.append(_Learnt(column, values))
         parts = [column.description]
         if missing := round((column.missing or 0) * self._normal_count):
-            treatment = ", filled and marked" if column.amount_count else ", marked"
-            parts.append(f"{missing:,} missing{'' if isinstance(column, Text) else treatment}")
+            treatment = "filled and marked" if column.amount_count else "marked"
+            parts.append(f"{missing:,} missing, {treatment}")
         return "; ".join([*parts, *remarks])
 
     def rows(self, labels: Floats, table: Table) -> Dataset:
@@ -172,14 +178,13 @@ class ColumnChooser:
         if numbers:
             return self._learn_numbers(surveyed, numbers)
         if kind == Kind.DATE:
-            date = Date(name, allows_missing=allows_missing)
-            days, day_first, date_format = dates.read_dates(column, date, self.date_formats)
-            date = replace(date, **self._measure(days), day_first=day_first, format=date_format)
-            return _Learnt(date.with_calendar(self._of_normal_rows(days)), days)
+            return self._learn_dates(column, allows_missing)
         if kind == Kind.TIME:
             time = Time(name, allows_missing=allows_missing)
-            hours = dates.read_hours(column, time)
-            return _Learnt(replace(time, **self._measure(hours)), hours)
+            hours, minutes_first = times.read_times(column, time, self.date_formats)
+            return _Learnt(
+                replace(time, **self._measure(hours), minutes_first=minutes_first), hours
+            )
         if kind == Kind.LIST:
             length = lists.usual_length(column)
             values = lists.read(column, length, allows_missing)
@@ -204,6 +209,16 @@ class ColumnChooser:
             raise _LeftOut("constant")
         return {"missing": missing / len(values), "span": (low + 0.0, high + 0.0)}
 
+    def _learn_dates(self, column: Cells, allows_missing: bool) -> _Learnt:
+        """A one-class model ignores the elapsed time, by which every new row would be strange."""
+        date = Date(column.name, allows_missing=allows_missing)
+        days, date = dates.read_dates(column, date, self.date_formats, is_training=True)
+        date = replace(date, **self._measure(days), ignores_elapsed=not self.target.needs_labels)
+        date = date.with_calendar(self._of_normal_rows(days))
+        if date.ignores_elapsed and date.size == 1:
+            raise _LeftOut("a date in which nothing recurs")
+        return _Learnt(date, days)
+
     def _learn_numbers(self, surveyed: Surveyed, numbers: Numbers) -> _Learnt:
         name, declared = surveyed.cells.name, surveyed.declared
         values = numbers.checked()
@@ -213,6 +228,10 @@ class ColumnChooser:
         low, high = facts["span"]
         may_be_ids = is_whole and not declared.kind and not numbers.unit
         if may_be_ids and ids.are_ids(name, values, high - low):
+            if dates.may_be_packed(values):
+                remedy = "date_format", [dates.PACKED_FORMAT]
+                fault = f"column {quote(name)} seems to hold dates or ids"
+                raise ColumnError(name, fault, remedy, "ignore", "id", "numeric")
             raise ColumnError.about(name, "seems to be an id", "ignore", "id", "numeric")
         column = Number(
             name, allows_missing=declared.allows_missing, unit=numbers.unit, whole=is_whole, **facts

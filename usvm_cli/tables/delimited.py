@@ -15,12 +15,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from usvm_cli.errors import InputError, printable, quote
+from usvm_cli.errors import InputError, Warn, printable, quote
 from usvm_cli.files import streams
 from usvm_cli.files.libsvm import MAX_LINE_LENGTH
 from usvm_cli.files.source import Source
 from usvm_cli.runtime import Progress, memory
+from usvm_cli.tables import quotes
 from usvm_cli.tables.layout import Expected, Layout, detect, row_reader
+from usvm_cli.words import counted, listed
 
 # The layout is found within so many characters at the start of the file.
 _OPENING_CHARACTERS = 2**22
@@ -35,13 +37,11 @@ _OTHER_FORMATS = {
     b"PAR1\x15": "Parquet, which must be a file whose name ends in .parquet",
 }
 
-_STRAY_QUOTE = "Close or remove the quote, or add [[no_quotes]] if quotes are plain characters"
-
 
 def read_chunks(
-    source: Source, expected: Expected, progress: Progress | None
-) -> Iterator[tuple[pa.Table, Layout]]:
-    """Yield the rows below the header, a few megabytes at a time, with the file's layout."""
+    source: Source, expected: Expected, warn: Warn, progress: Progress | None
+) -> Iterator[tuple[pa.Table, str]]:
+    """Yield the rows below the header, a few megabytes at a time, with the file's separator."""
     with _reading(source) as (raw, stream), streams.errors_about(source.path):
         for _ in range(source.skip_rows or 0):
             if not stream.readline(MAX_LINE_LENGTH):
@@ -54,6 +54,11 @@ def read_chunks(
         if not opening.strip() and is_whole_file:
             raise InputError("it is empty, so it has no rows.")
         layout = detect(opening, is_whole_file, source, expected)
+        if layout.titles:
+            warn(
+                f"skipped {counted(len(layout.titles), 'row')} above the header of "
+                f"{streams.display_name(source.path)} ({listed(layout.titles, limit=3)})."
+            )
 
         body = opening[layout.start :]
         if layout.is_padded:
@@ -61,13 +66,17 @@ def read_chunks(
         else:
             read_chunk = partial(stream.read, _CHUNK_CHARACTERS)
             chunks = chain([body + read_chunk()], iter(read_chunk, ""))
-        parser = _Parser(layout, uses_quotes=layout.is_padded or not source.no_quotes)
+        quoting = "double" if layout.is_padded else source.quoting or "double"
+        parser = _Parser(layout, quoting, warn)
         for chunk in chunks:
             if progress:
                 progress(streams.fraction_read(raw))
-            yield parser.parse(chunk, is_last=is_whole_file and not layout.is_padded), layout
+            yield (
+                parser.parse(chunk, is_last=is_whole_file and not layout.is_padded),
+                layout.separator,
+            )
         if parser.unfinished:
-            yield parser.parse("", is_last=True), layout
+            yield parser.parse("", is_last=True), layout.separator
 
 
 @contextmanager
@@ -105,7 +114,7 @@ def _without_padding(body: str, stream: IO[str], separator: str, source: Source)
                 chunk.seek(0)
                 chunk.truncate()
     except csv.Error as error:
-        raise InputError(f"a row cannot be read ({error}). {_STRAY_QUOTE}.") from None
+        raise InputError(f"a row cannot be read ({error}). {quotes.STRAY}.") from None
     yield chunk.getvalue()
 
 
@@ -116,9 +125,10 @@ class _Parser:
     many cells. Arrow hands that row back, and it is carried over to the next chunk.
     """
 
-    def __init__(self, layout: Layout, uses_quotes: bool) -> None:
+    def __init__(self, layout: Layout, quoting: str, warn: Warn) -> None:
         self._layout = layout
-        self._uses_quotes = uses_quotes
+        self._quoting = quoting
+        self._warn = warn
         self._ending = 'x"' + layout.separator * (len(layout.names) + 1)
         # The real names may repeat, so the columns go by their indices until they are parsed.
         self._numbers = [str(index) for index in range(len(layout.names))]
@@ -135,17 +145,17 @@ class _Parser:
         table, uneven_rows = self._read(f"{text}{self._ending}\n".encode())
         self.unfinished = uneven_rows.pop().text.removesuffix(self._ending) + held_back
 
-        if self._uses_quotes and '"' in text:
-            _refuse_stray_quotes(table, text)
+        if self._quoting == "double" and '"' in text:
+            quotes.check(table, text, self._layout.separator, self._warn)
         if uneven_rows:
             self._refuse_uneven(uneven_rows[0])
         if is_last and self.unfinished:
             raise InputError(
-                f"a quote in the row {quote(self.unfinished)} is never closed. {_STRAY_QUOTE}."
+                f"a quote in the row {quote(self.unfinished)} is never closed. {quotes.STRAY}."
             )
-        if len(self.unfinished) > MAX_LINE_LENGTH:
+        if len(text) > MAX_LINE_LENGTH and _first_row_length(table, text) > MAX_LINE_LENGTH:
             raise InputError(
-                f"the row {quote(self.unfinished)} is over {memory.format_bytes(MAX_LINE_LENGTH)} "
+                f"the row {quote(text)} is over {memory.format_bytes(MAX_LINE_LENGTH)} "
                 f"long, which is the limit. Perhaps a quote in it is never closed."
             )
         return table.rename_columns(self._layout.names)
@@ -168,7 +178,8 @@ class _Parser:
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=self._layout.separator,
-                    quote_char='"' if self._uses_quotes else False,
+                    quote_char=False if self._quoting == "none" else '"',
+                    escape_char="\\" if self._quoting == "backslash" else False,
                     newlines_in_values=True,
                     # In a table of one column, an empty line is a row with a missing value.
                     ignore_empty_lines=len(self._numbers) > 1,
@@ -185,30 +196,23 @@ class _Parser:
     def _refuse_uneven(self, row: Any) -> None:
         separator = self._layout.separator
         advice = f"Put in quotes any cell that holds {quote(separator)}, or see [[separator]]"
-        if "\n" in row.text:
-            advice = _STRAY_QUOTE
+        if '\\"' in row.text and self._quoting == "double":
+            advice = quotes.BACKSLASHES
+        elif "\n" in row.text:
+            advice = quotes.STRAY
         elif row.actual_columns < row.expected_columns:
             advice = "Complete the row, or remove it if it is a note"
         raise InputError(
-            f"the row {quote(row.text)} has {row.actual_columns:,} cells, and the table has "
-            f"{row.expected_columns:,} columns. {advice}."
+            f"the row {quote(row.text)} has {counted(row.actual_columns, 'cell')}, and the "
+            f"table has {row.expected_columns:,} columns. {advice}."
         )
 
 
-def _refuse_stray_quotes(table: pa.Table, text: str) -> None:
-    """Refuse a cell of several lines that the text does not hold as one properly quoted cell.
+def _first_row_length(table: pa.Table, text: str) -> int:
+    """Return the size of the first row of the text, which is all of it if the table is empty.
 
-    Arrow lets a quote end in mid-cell, so two stray ones would swallow the rows between them.
+    Only that row can be longer than a chunk, since it alone is carried over from earlier ones.
     """
-    if len(table) >= max(text.count("\n"), text.count("\r")):
-        return
-    for column in table.columns:
-        has_break = pc.or_(pc.match_substring(column, "\n"), pc.match_substring(column, "\r"))
-        position = 0
-        for cell in column.filter(has_break).to_pylist():
-            position = text.find('"' + cell.replace('"', '""') + '"', position)
-            if position < 0:
-                raise InputError(
-                    f"a quote opens the cell {quote(cell)}, which runs on over "
-                    f"{len(cell.splitlines()) - 1:,} more rows. {_STRAY_QUOTE}."
-                )
+    if not len(table):
+        return len(text)
+    return sum(pc.binary_length(column[0]).as_py() for column in table.columns)

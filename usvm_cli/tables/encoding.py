@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from scipy import sparse
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.errors import quote
+from usvm_cli.errors import InputError, quote
 from usvm_cli.features import Category, Column, Date, Number, NumberList, Table, Text, Time
 from usvm_cli.files.source import Source
-from usvm_cli.tables import cells, dates, lists
+from usvm_cli.tables import cells, dates, lists, times
 from usvm_cli.tables.batches import Batch
 from usvm_cli.tables.cells import Cells
 from usvm_cli.tables.names import is_among
@@ -76,7 +76,7 @@ class Encoder:
         # What is worked out once for a column, by its name.
         self._word_indices: dict[str, WordIndex] = {}
         self._term_counters: dict[str, TermCounter] = {}
-        self._day_first: dict[str, bool] = {}
+        self._dates: dict[str, Date] = {}
 
         # The words that training never saw, and those that it saw spelt otherwise.
         self._unseen: dict[str, WordTally] = {}
@@ -89,6 +89,12 @@ class Encoder:
     def values(self, batch: Batch, problems: Problems) -> list[Any]:
         """Return what each column reads from the batch, or None where a problem has been noted."""
         self._cells = {}
+        if not any(batch.header.find_all(column.name) for column in self.columns):
+            names = listed([column.name for column in self.columns])
+            raise InputError(
+                f"its header has none of the model's columns ({names}), but "
+                f"{listed(batch.header.names)}. The first row must name the columns as in training."
+            )
         for column in self.columns:
             with problems.noting():
                 self._cells[column.name] = _cells_for(column, batch)
@@ -112,15 +118,15 @@ class Encoder:
         return self._numbers[column.name].checked()
 
     def hours(self, column: Time) -> Floats:
-        return dates.read_hours(self._cells[column.name], column)
+        return times.read_times(self._cells[column.name], column, self._date_formats).hours
 
     def days(self, column: Date) -> Floats:
         """An order of day and month that one batch has shown holds for the rest of the file."""
-        column = replace(column, day_first=self._day_first.get(column.name, column.day_first))
-        read = dates.read_dates(self._cells[column.name], column, self._date_formats)
-        if read.day_first is not None:
-            self._day_first[column.name] = read.day_first
-        return read.days
+        known = self._dates.get(column.name, column)
+        days, self._dates[column.name] = dates.read_dates(
+            self._cells[column.name], known, self._date_formats, is_training=False
+        )
+        return days
 
     def lists(self, column: NumberList) -> Floats:
         return lists.read(self._cells[column.name], column.length, column.allows_missing)

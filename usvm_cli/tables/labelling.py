@@ -45,7 +45,7 @@ def read_labels(column: Surveyed, source: Source, target: Target, requested: Req
     universum = requested["universum_label"]
     universum_is_a_word = isinstance(universum, str) and as_numbers([universum]) is None
     numbers = column.numbers
-    are_words = not numbers or numbers.code or source.ranks or universum_is_a_word
+    are_words = not numbers or source.ranks or universum_is_a_word
     if target.learns_classes and are_words:
         return _read_words(column, source, requested)
     assert numbers
@@ -69,8 +69,9 @@ def read_labels(column: Surveyed, source: Source, target: Target, requested: Req
     for word in words.take(np.argsort(-np.bincount(word_of), kind="stable")).to_pylist():
         if _WITH_A_POINT.fullmatch(word):
             written.setdefault(float(word), []).append(word)
-    # 1 and 1.0 are one class, but 3.1 and 3.10 are versions or codes.
-    if any(value % 1 and len(spellings) > 1 for value, spellings in written.items()):
+    # 1 and 1.0 are one class, but 3.1 and 3.10 are versions, and 007 is a code.
+    has_twins = any(value % 1 and len(spellings) > 1 for value, spellings in written.items())
+    if has_twins or cells.matches(words, r"^0\d").any():
         return _read_words(column, source, requested)
     merges = [f"{other} as {each[0]}" for each in written.values() for other in each[1:]]
     unusual = [each[0] for value, each in sorted(written.items()) if each[0] != format_label(value)]

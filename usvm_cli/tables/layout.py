@@ -43,6 +43,9 @@ _SENTENCE_SPACES = 3
 # Matches a cell that is written in digits, as "-1.5e3", "$1,200" and "2024-01-31 09:30" are.
 _FIGURES = re.compile(r"[-+($€£]*[.,]?\d[\d.,:/ TZ+-]*([eE][+-]?\d+)?[%)]?")
 
+# Matches a number such as "20,1" or "-1.250", or a word for a missing one.
+_WITH_A_DECIMAL_COMMA = re.compile(r"-?[\d.]+(,\d+)?|[^,\d]*")
+
 _NO_HEADER = (
     "If the file has no header, add [[no_header]], and name its columns 1, 2, 3 and so on. If it "
     "has one, add [[skip_rows={lines}]]."
@@ -125,7 +128,9 @@ def detect(opening: str, is_whole_file: bool, source: Source, expected: Expected
 
     splits = [split for each in source.separator or _SEPARATORS if (split := split_by(each))]
     if not splits:
-        raise InputError("it has no rows." if is_whole_file else "its first row is too long.")
+        if is_whole_file and len(opening) <= csv.field_size_limit():
+            raise InputError("it has no rows.")
+        raise InputError("its first row is over the limit of 4 MB, or of 128 kB for one cell.")
     best = max(splits, key=lambda split: split.merit)
     # Words are parted by spaces too, so those are the separator only if nothing speaks against it.
     is_doubtful = best.width == 1 or best.evenness < 1
@@ -140,8 +145,8 @@ def detect(opening: str, is_whole_file: bool, source: Source, expected: Expected
             "text, or a Parquet column of lists."
         )
 
-    if best.width == 1 and not source.separator:
-        best = best._replace(separator=_NO_SEPARATOR)
+    if not source.separator and (best.width == 1 or _has_only_decimal_commas(best, source)):
+        best = split_by(_NO_SEPARATOR) or best
     is_padded = best.separator == " " or _has_padded_quotes(text, best.separator, source)
     if not has_header:
         return Layout(best.separator, _numbered_names(best.width, expected), 0, is_padded, [])
@@ -158,8 +163,10 @@ def row_reader(lines: Iterable[str], separator: str, source: Source, **options: 
     """Return a reader of those lines that skips the spaces after a separator."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip(" \r\n") + "\n" for line in lines)
-    if source.no_quotes:
+    if source.quoting == "none":
         options["quoting"] = csv.QUOTE_NONE
+    elif source.quoting == "backslash":
+        options["escapechar"] = "\\"
     options.setdefault("skipinitialspace", True)
     return csv.reader(lines, delimiter=separator, **options)
 
@@ -276,6 +283,16 @@ def _is_a_series(figures: list[str], has_other_names: bool) -> bool:
     return is_monotonic and (has_other_names or len(numbers) >= _LONG_SERIES)
 
 
+def _has_only_decimal_commas(split: _Split, source: Source) -> bool:
+    """Return whether rows such as "20,1" are one number each, as a lone name or the user says."""
+    first, *others = (row.cells for row in split.rows)
+    has_one_name = len(first) == 1 and not _FIGURES.fullmatch(first[0])
+    if split.separator != "," or not (has_one_name or source.decimal == ","):
+        return False
+    rows = others if has_one_name else [first, *others]
+    return all(_WITH_A_DECIMAL_COMMA.fullmatch(",".join(cells)) for cells in rows)
+
+
 def _has_figures(row: _Row) -> bool:
     return 2 * sum(bool(_FIGURES.fullmatch(cell)) for cell in row.cells) >= len(row.cells)
 
@@ -284,7 +301,7 @@ def _has_padded_quotes(text: io.StringIO, separator: str, source: Source) -> boo
     """Return whether a quoted cell follows a space, as in `1, "Bath, UK"`."""
     # If the first such quote is inside a quoted cell, skipping spaces makes no difference.
     first_quote = text.getvalue().find(f'{separator} "')
-    if source.no_quotes or first_quote < 0:
+    if source.quoting == "none" or first_quote < 0:
         return False
     readings = []
     for skips_spaces in (False, True):

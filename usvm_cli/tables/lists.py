@@ -13,11 +13,10 @@ from usvm_cli.tables.problems import ColumnError
 def usual_length(column: Cells) -> int:
     """Return the commonest length of the lists that are not empty, or 0 if all are."""
     lengths, counts = np.unique(_lengths(column), return_counts=True)
-    length = int(lengths[np.argmax(counts * (lengths > 0))])
-    if length > LONGEST_LIST:
-        predicate = f"has lists of {length:,} entries, and the limit is {LONGEST_LIST:,}"
+    if lengths[-1] > LONGEST_LIST:
+        predicate = f"has lists of {lengths[-1]:,} entries, and the limit is {LONGEST_LIST:,}"
         raise ColumnError.about(column.name, predicate, "ignore")
-    return length
+    return int(lengths[np.argmax(counts * (lengths > 0))])
 
 
 def read(column: Cells, length: int, allows_missing: bool) -> Floats:

@@ -30,9 +30,9 @@ CURRENCY = (
 # Matches a unit that follows a number, such as "kg", "mg/l", "°C" or "m2".
 UNIT = r"[A-Za-zµμ°][A-Za-zµμ°/²³23]{0,7}"
 
-# Matches a number with all that may dress it, as in "-$1,200.50", "(300)", "12 %" or "1 250 kg".
+# Matches a number with all that may dress it, as in "-$1,200.50", "$(300)", "12 %" or "1 250 kg".
 _DRESSED = (
-    rf"^(?P<opening>\(?)(?P<sign>[+\x{{2212}}-]?)(?P<prefix>{CURRENCY}?) ?(?P<late_sign>-?)"
+    rf"^(?P<opening>\(?)(?P<sign>[+\x{{2212}}-]?)(?P<prefix>{CURRENCY}?) *(?P<late_sign>[(-]?)"
     r"(?P<digits>[\d.,]|[\d.,][\d.,'\x{2019} ]*[\d.,])(?P<exponent>(?:[eE][+-]?\d+)?)"
     rf" ?(?P<suffix>%|{CURRENCY}|{UNIT}|)(?P<closing>\)?)$"
 )
@@ -133,8 +133,13 @@ def _parse_dressed(words: pa.Array) -> Numerals:
     if is_missing.all():
         return _parse_plain(words, ~is_missing)[0]
     # This also turns full-width digits and no-break spaces into plain ones.
-    is_match, parts = cells.extract(pc.utf8_normalize(words, "NFKC"), _DRESSED)
-    is_bracketed = cells.as_mask(pc.equal(parts["opening"], "("))
+    words = pc.utf8_normalize(words, "NFKC")
+    # Excel's accounting format writes 0 as a dash beside the currency.
+    words = pc.replace_substring_regex(words, rf"^(?:({CURRENCY}) *-|- *({CURRENCY}))$", r"\1\2 0")
+    is_match, parts = cells.extract(words, _DRESSED)
+    is_bracketed = cells.as_mask(
+        pc.or_(*(pc.equal(parts[name], "(") for name in ("opening", "late_sign")))
+    )
     is_match &= is_bracketed == cells.as_mask(pc.equal(parts["closing"], ")"))
 
     written = digits = parts["digits"]

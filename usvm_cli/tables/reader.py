@@ -113,8 +113,9 @@ class TableReader:
         batch = batches.joined(self._read_batches(None), name)
         with streams.errors_about(self._source.path):
             batch = filler.without_filler(batch, self._notes.append)
-            if training_rows and len(batch) == training_rows + self._table.footer_rows:
-                batch = batch.keeping(np.arange(len(batch)) < training_rows)
+            totals = self._table.rows_of_totals
+            if training_rows and len(batch) == training_rows + len(totals):
+                batch = batch.keeping(~np.isin(np.arange(len(batch)), totals))
             return self.rows(batch).compacted()
 
     def _read_batches(self, progress: Progress | None) -> Iterator[Batch]:

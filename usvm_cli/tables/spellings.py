@@ -147,6 +147,8 @@ def _may_have_na_as_a_code(spellings: list[str]) -> bool:
         return False
     others = [spelling for spelling in spellings if not is_missing(spelling)]
     return any(len(word) > 1 for word in others) and all(
-        len(word) <= _CODE_CHARACTERS and word[0].isupper() and word.lower() not in TRUTH_VALUES
+        len(word) <= _CODE_CHARACTERS
+        and (word.isupper() or (word.istitle() and len(word) == 2))
+        and word.lower() not in TRUTH_VALUES
         for word in others
     )

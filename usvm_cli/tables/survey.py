@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from usvm_cli.arrays import Ints, distinct
-from usvm_cli.tables import cells, dates, numerals
+from usvm_cli.tables import cells, dates, moments, numerals, times
 from usvm_cli.tables.cells import Cells
 
 # A column of text is judged from at most so many evenly spaced cells.
@@ -54,10 +54,10 @@ class _Look(IntEnum):
 # "(300)" or "12 %", and a measurement is such as "12 kg", "<5mg/l" or "21.5°C".
 _PATTERNS = {
     _Look.PLAIN_NUMBER: numerals.PLAIN,
-    _Look.DATE: dates.DATE_LIKE,
-    _Look.TIME: dates.TIME,
+    _Look.DATE: moments.DATE_LIKE,
+    _Look.TIME: times.TIME,
     _Look.AMOUNT: (
-        rf"^[(+\x{{2212}}-]?{numerals.CURRENCY}?[ \x{{a0}}]?[+-]?"
+        rf"^[(+\x{{2212}}-]?{numerals.CURRENCY}?[ \x{{a0}}]*[(+-]?"
         r"\d[\d.,'\x{2019}\x{a0}\x{202f} ]*"
         rf"([eE][+-]?\d+)? ?(%|{numerals.CURRENCY})?\)?$"
     ),

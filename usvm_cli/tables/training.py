@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from usvm_cli.arrays import Ints
 from usvm_cli.data import Dataset
-from usvm_cli.errors import InputError, as_flag, quote
+from usvm_cli.errors import InputError, Warn, as_flag, quote
 from usvm_cli.features import Table
 from usvm_cli.files import streams
 from usvm_cli.files.source import COLUMN_OPTIONS, Source
 from usvm_cli.runtime import Progress
 from usvm_cli.settings import Requested
 from usvm_cli.tables import batches, filler
-from usvm_cli.tables.batches import Batch, Warn
+from usvm_cli.tables.batches import Batch
 from usvm_cli.tables.choosing import ColumnChooser, Declared, Surveyed, survey_columns
 from usvm_cli.tables.labelling import Labels, read_labels, read_outliers
 from usvm_cli.tables.layout import Expected
@@ -25,6 +26,7 @@ from usvm_cli.tables.problems import ColumnError, Problems
 from usvm_cli.tables.row_facts import with_weights_and_groups
 from usvm_cli.tables.spellings import Case
 from usvm_cli.tables.survey import Kind
+from usvm_cli.tables.totals import rows_of_totals
 from usvm_cli.targets import NO_LABELS, Target
 from usvm_cli.words import counted, listed
 
@@ -34,7 +36,7 @@ _PANDAS_INDEX = "__index_level_"
 # What each option declares about the columns that it names.
 _DECLARATIONS: dict[str, dict[str, Any]] = {
     "categorical": {"kind": Kind.CATEGORY},
-    "numeric": {"kind": Kind.NUMBER},
+    "numeric": {"kind": Kind.NUMBER, "ignores_units": True},
     "text": {"kind": Kind.TEXT},
     "exact": {"kind": Kind.CATEGORY, "case": Case.EXACT},
     "ignore_case": {"case": Case.MERGE_ALL},
@@ -67,9 +69,9 @@ def _read(
 
     numbers = NumberReader(batch.separator, source.decimal, None)
     columns = survey_columns(batch, declared, numbers, source.date_format)
-    footer_rows = _judge_first_and_last_rows(batch, columns.values(), warn)
-    if footer_rows:
-        batch = batch.keeping(np.arange(len(batch)) < len(batch) - footer_rows)
+    totals = _judge_first_and_last_rows(batch, columns.values(), warn)
+    if len(totals):
+        batch = batch.keeping(~np.isin(np.arange(len(batch)), totals))
         numbers = NumberReader(batch.separator, source.decimal, None)
         columns = survey_columns(batch, declared, numbers, source.date_format)
 
@@ -84,7 +86,8 @@ def _read(
 
     chooser = ColumnChooser(is_normal, target, requested, source.date_format, problems)
     for index, column in columns.items():
-        fates[index] = chooser.add(column, is_unnamed=index == 0 and header.is_unnamed[0])
+        is_unnamed = index == 0 and header.is_unnamed[0] and not column.declared.kind
+        fates[index] = chooser.add(column, is_unnamed)
     labelled = Dataset(np.empty((len(batch), 0)), np.empty(0, int), labels.numbers)
     labelled = with_weights_and_groups(labelled, batch, source, numbers, problems)
     problems.refuse_any()
@@ -97,7 +100,7 @@ def _read(
         decimal=numbers.decimal_mark,
         headerless_width=len(header.names) if source.no_header else None,
         lookalike_names=lookalikes(header.names),
-        footer_rows=footer_rows,
+        rows_of_totals=tuple(totals.tolist()),
         exact_label=of_label.case is Case.EXACT,
         label_allows_missing=of_label.allows_missing,
         label_spellings=labels.spellings,
@@ -108,8 +111,8 @@ def _read(
     return data, {header.names[index]: fates[index] for index in sorted(fates)}
 
 
-def _judge_first_and_last_rows(batch: Batch, columns: Collection[Surveyed], warn: Warn) -> int:
-    """Warn of a first row that may hold units, and return how many rows at the end hold totals."""
+def _judge_first_and_last_rows(batch: Batch, columns: Collection[Surveyed], warn: Warn) -> Ints:
+    """Warn of a first row that may hold units, and return the rows that hold totals."""
     numbers = [column.numbers.values for column in columns if column.numbers]
     words = [column.cells for column in columns if column.kind == Kind.WORDS]
     if filler.opens_with_units(words, numbers):
@@ -117,13 +120,11 @@ def _judge_first_and_last_rows(batch: Batch, columns: Collection[Surveyed], warn
             f"row {batch.row_numbers[0]:,} has words that no other row has, and is trained on. If "
             "it holds units or a second header, remove it."
         )
-    footer_rows = filler.count_footer_rows(numbers)
-    if footer_rows:
-        warn(
-            f"left out {counted(footer_rows, 'row')} at the end, since row "
-            f"{batch.row_numbers[-footer_rows]:,} holds the sums or the means of those above."
-        )
-    return footer_rows
+    totals = rows_of_totals(numbers)
+    if len(totals):
+        row_numbers = listed([str(number) for number in batch.row_numbers[totals]])
+        warn(f"left out {counted(len(totals), 'row')} of totals or means ({row_numbers}).")
+    return totals
 
 
 def _parts_of_columns(

@@ -42,4 +42,6 @@ def _labels(columns: PredictionColumns) -> pa.Array:
     if columns.table and columns.table.boolean_label and set(target.words) == {"false", "true"}:
         return pa.array([word == "true" for word in target.words])
     types = set(map(type, target.shown))
+    if float in types and columns.labels != target.words:  # such as the version 3.10
+        return pa.array(columns.labels)
     return pa.array(target.shown if types <= {int, float} or types == {bool} else target.words)

@@ -42,6 +42,9 @@ class Entries(NamedTuple):
     # Where a value is for that feature's marker instead, which says that something is missing.
     are_markers: Mask
 
+    # Any further nonzeros, with a row for each row and a column for each of the column's features.
+    matrix: sparse.csr_array | None = None
+
 
 class Counts(NamedTuple):
     """How many rows of a column are unlike those of training. The names are JSON keys."""
@@ -97,6 +100,10 @@ class BaseColumn(
     def title(self, offset: int) -> str:
         """Return the name of one of those features."""
         return self.name
+
+    def marker_title(self, offset: int) -> str:
+        """Return the name of that feature's marker."""
+        return f"{self.title(offset)} is missing"
 
     def is_legible(self, offsets: Ints) -> Mask:
         """Return which of those features mean something to a reader, and are worth listing."""

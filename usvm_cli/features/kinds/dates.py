@@ -22,6 +22,12 @@ MONTHS = (
     *("July", "August", "September", "October", "November", "December"),
 )
 
+# The days that dates must span to have been through a whole day, a week and a year. Each is one
+# step short of its cycle, as from 1 January to 1 December.
+_DAY_SPAN = 0.95
+_WEEK_SPAN = 6
+_YEAR_SPAN = 330
+
 # The days from 1 March of the year 0 to 1 January 1970.
 _DAYS_BEFORE_1970 = 719_468
 
@@ -30,7 +36,7 @@ _DAYS_PER_ERA = 146_097
 
 
 class Calendar(NamedTuple):
-    """Where some moments fall, in UTC. Monday and January are 0."""
+    """Where some moments fall. Monday and January are 0."""
 
     weekday: Any
     month: Any
@@ -58,8 +64,11 @@ class Date(Amounts, frozen=True, tag="date"):
     """A date, perhaps with a time. Its first feature is the number of days since 1970 began.
 
     Each of `weekdays`, `months` and `hours` is then a feature that is 1 in its rows. Monday and
-    January are 0, and the zone is UTC. `format` is a strptime format that the user gave, and
-    `day_first` says how training read a date such as 01/02/2024.
+    January are 0. `format` is a strptime format that the user gave, and `day_first` says how
+    training read a date such as 01/02/2024. With `ignores_elapsed`, the first feature is constant.
+
+    Times are taken to UTC, unless training's had another zone. Each is then read on its own clock,
+    and `utc_offset` hours are added to one that is in UTC.
     """
 
     weekdays: tuple[Annotated[int, msgspec.Meta(ge=0, le=6)], ...] = ()
@@ -67,9 +76,15 @@ class Date(Amounts, frozen=True, tag="date"):
     hours: tuple[Annotated[int, msgspec.Meta(ge=0, le=23)], ...] = ()
     format: str | None = None
     day_first: bool | None = None
+    utc_offset: Annotated[float, msgspec.Meta(ge=-100, le=100)] | None = None
+    ignores_elapsed: bool = False
 
     def with_calendar(self, days: Floats) -> Self:
-        """Return the column with the weekdays, months and hours of these days, where they vary."""
+        """Return the column with the weekdays, months and hours of these days.
+
+        Each counts only if the days span its whole cycle. Otherwise it would only restate the
+        elapsed time, and mislead once the two part.
+        """
         days = np.unique(days[~np.isnan(days)])
         weekdays, months, hours = (
             tuple(np.flatnonzero(np.bincount(part.astype(np.int64))).tolist())
@@ -78,11 +93,12 @@ class Date(Amounts, frozen=True, tag="date"):
         dates = np.floor(days).astype(np.int64).astype("datetime64[D]")
         if len(np.unique(dates - dates.astype("datetime64[M]"))) == 1:
             weekdays = ()  # The dates stand for whole months, so their weekdays are chance.
+        period = days[-1] - days[0]
         return msgspec.structs.replace(
             self,
-            weekdays=weekdays if len(weekdays) > 1 else (),
-            months=months if len(months) > 1 else (),
-            hours=hours if len(hours) > 1 else (),
+            weekdays=weekdays if len(weekdays) > 1 and period >= _WEEK_SPAN else (),
+            months=months if len(months) > 1 and period >= _YEAR_SPAN else (),
+            hours=hours if len(hours) > 1 and period >= _DAY_SPAN else (),
         )
 
     @property
@@ -101,7 +117,10 @@ class Date(Amounts, frozen=True, tag="date"):
     def description(self) -> str:
         parts = [name for name, known in self._known._asdict().items() if known]
         order = {None: "", True: " (day first)", False: " (month first)"}[self.day_first]
-        return f"a date{order}, as {', '.join(['elapsed days', *parts])}"
+        clock = "" if self.utc_offset is None else " in local time"
+        if not self.ignores_elapsed:
+            parts.insert(0, "elapsed days")
+        return f"a date{order}{clock}, as {', '.join(parts)}"
 
     def title(self, offset: int) -> str:
         titles = [
@@ -147,4 +166,5 @@ class Date(Amounts, frozen=True, tag="date"):
 
     @property
     def input_description(self) -> dict[str, Any]:
-        return super().input_description | {"unit": "days since 1970-01-01 00:00 UTC"}
+        clock = "UTC" if self.utc_offset is None else "on the local clock"
+        return super().input_description | {"unit": f"days since 1970-01-01 00:00 {clock}"}

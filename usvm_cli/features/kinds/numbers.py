@@ -43,7 +43,12 @@ class Number(Amounts, frozen=True, tag="number"):
 
 
 class Time(Amounts, frozen=True, tag="time"):
-    """A time of day or a duration, which is one feature: a number of hours."""
+    """A time of day or a duration, which is one feature: a number of hours.
+
+    `minutes_first` says whether 58:10 is minutes and seconds, if the user has said.
+    """
+
+    minutes_first: bool | None = None
 
     description: ClassVar = "a time, as a number of hours"
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from usvm_cli.arrays import Ints, Mask
 from usvm_cli.errors import InputError, quote
-from usvm_cli.features.kinds.base import BaseColumn, CellReader, ColumnUse, Counts
+from usvm_cli.features.kinds.base import BaseColumn, CellReader, ColumnUse, Counts, Entries
 
 if TYPE_CHECKING:
     from usvm_cli.export.onnx.graph import Graph
@@ -54,6 +54,9 @@ class Text(BaseColumn, frozen=True, tag="text"):
             return f"{self.name}: {self.words[offset - 1]}"
         return f"{self.name}: [{self.fragments[offset - first_fragment]}]"
 
+    def marker_title(self, offset: int) -> str:
+        return f"{self.name} {'is missing' if offset else 'has no words'}"
+
     def is_legible(self, offsets: Ints) -> Mask:
         return (offsets > 0) & (offsets <= len(self.words))
 
@@ -67,9 +70,17 @@ class Text(BaseColumn, frozen=True, tag="text"):
         has_known_word = values @ self.is_legible(np.arange(self.size)).astype(float) > 0
         return Counts(int(is_empty.sum()), unseen=int((~is_empty & ~has_known_word).sum()))
 
-    def entries(self, values: sparse.csr_array, novelty: float | None) -> sparse.csr_array:
-        """Rows differ in their number of terms, so the counts stay a matrix."""
-        return values
+    def entries(self, values: sparse.csr_array, novelty: float | None) -> Entries:
+        """Mark a text that has no words, and one that is blank, or they would lie near all others.
+
+        A model that flags strange rows takes a blank text for one, if training had none. Rows
+        differ in their number of terms, so the counts themselves stay a matrix.
+        """
+        has_no_words = values @ (np.arange(self.size) < self.block_starts[1]).astype(float) == 0
+        is_blank = np.diff(values.indptr) == 0
+        blank_value = novelty if novelty and self.missing == 0 else 1.0
+        markers = np.column_stack([has_no_words, blank_value * is_blank])
+        return Entries(markers, np.array(self.block_starts), np.ones(2, bool), matrix=values)
 
     def export(self, graph: Graph, input_name: str, use: ColumnUse) -> NoReturn:
         raise InputError(
