@@ -1,3 +1,4 @@
+import gc
 import json
 import re
 import shlex
@@ -24,6 +25,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+# With so many libraries loaded, each search for garbage is slow.
+gc.set_threshold(200_000)
 
 
 class Shell:

@@ -22,6 +22,9 @@ _MEAN_TOLERANCE = 0.01
 # A sum tells something only if it is this many times the largest of its terms.
 _TELLING_SUM = 1.5
 
+# Nor does a whole number up to this, which a row of counts may have by chance.
+_SMALL_COUNT = 10
+
 
 def rows_of_totals(columns: Sequence[Floats]) -> Ints:
     """Return the rows that sum up the others, given the values of each column of numbers.
@@ -102,6 +105,7 @@ def _sum_errors(rows: Floats, others: _Sums) -> Floats:
     with np.errstate(all="ignore"):
         errors = np.abs(rows / others.sums - 1)
         is_telling = np.abs(others.sums) >= _TELLING_SUM * others.largest
+    is_telling = is_telling & ((np.abs(rows) > _SMALL_COUNT) | (rows % 1 > 0))
     is_sum = has_number & (errors <= _SUM_TOLERANCE)
     # Positive and negative terms may cancel, but several sums with decimals are no accident.
     has_sums = (is_sum & is_telling).any(axis=0) | ((is_sum & (rows % 1 > 0)).sum(axis=0) > 1)
