@@ -18,6 +18,7 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 from usvm_cli import USVM
+from usvm_cli.model import assembly
 from usvm_cli.tables import terms
 from usvm_cli.tables.cells import Cells
 
@@ -164,3 +165,16 @@ def test_the_rarest_terms_go_first_at_the_limit(usvm, monkeypatch):
     assert set(COMMON.split()) < set(words)
     assert len(words) <= 40
     assert usvm.json("predict model.json new.csv")["accuracy"] > 0.95
+
+
+def test_many_classes_keep_only_the_nonzeros_of_w(usvm, monkeypatch):
+    frame = queries(rows=90, topics=tuple(TOPICS))
+    frame.assign(topic=frame.topic + (frame.index // 6).astype(str)).to_csv("x.csv", index=False)
+    usvm("train x.csv --label topic -o dense.json")
+    monkeypatch.setattr(assembly, "_SMALL_NORMAL_ENTRIES", 0)
+    usvm("train x.csv --label topic")
+    assert "w_indices" in usvm.model()["machines"][0]
+    assert usvm.scores("x.csv") == pytest.approx(usvm.scores("x.csv", "dense.json"))
+    usvm("dual-check x.csv --model-file model.json")
+    usvm.edit(lambda model: model["machines"][1]["w_indices"].__setitem__(0, 10**6))
+    usvm.refuses("predict edited.json x.csv", "w_indices")

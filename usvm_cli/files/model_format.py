@@ -159,6 +159,7 @@ class Machine(_Strict, kw_only=True):
 
     It has either a bias `b` or several `thresholds`. It also has either the weights `w`, or
     `support`, which indexes the model's `support_vectors` from 0, and their `coefficients`.
+    With `w_indices`, which index the model's `features` from 0, `w` holds only its nonzeros.
     """
 
     classes: list[float]
@@ -167,6 +168,7 @@ class Machine(_Strict, kw_only=True):
     b: _Score | None = None
     thresholds: list[_Score] | None = None
     w: list[float] | None = None
+    w_indices: list[_ListIndex] | None = None
     support: list[_ListIndex] | None = None
     coefficients: list[float] | None = None
     multipliers: Multipliers

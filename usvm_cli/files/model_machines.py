@@ -124,6 +124,8 @@ def read_weights(document: ModelFile, features: Ints) -> tuple[layout.Points, An
     kernel = kernel_of(document.settings)
     if stored_vectors is None:
         require(kernel.is_linear, "support_vectors", "is missing")
+        if machines[0].w_indices is not None:
+            return _read_sparse_weights(machines, len(features)), None
         weights = [
             sized_array(machine.w, len(features), f"machines[{index}].w")
             for index, machine in enumerate(machines)
@@ -134,6 +136,15 @@ def read_weights(document: ModelFile, features: Ints) -> tuple[layout.Points, An
         require(machine.coefficients is not None, f"machines[{index}].coefficients", "is missing")
     vectors = _read_support_vectors(stored_vectors, features, kernel.is_precomputed)
     return vectors, _read_coefficients(machines, len(stored_vectors))
+
+
+def _read_sparse_weights(machines: list[model_format.Machine], width: int) -> layout.Points:
+    """Return each machine's w as a row of a sparse matrix."""
+    are_given = all(each.w is not None and each.w_indices is not None for each in machines)
+    require_agreement(are_given and len(machines) > 1, "machines[].w_indices", "machines")
+    values, indices, counts = _join_sparse_rows(machines, "machines", "w_indices", "w")
+    require_agreement(indices.max(initial=0) < width, "machines[].w_indices", "features")
+    return layout.from_rows(values, indices, counts, width)
 
 
 def _read_support_vectors(

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from usvm_cli.data import points as layout
 from usvm_cli.files import model_format, outputs
@@ -125,7 +126,10 @@ def _weight_fields(model: Model, index: int) -> dict[str, Any]:
     """Return a machine's w, or else the indices and the coefficients of its support vectors."""
     coefficients = model.coefficients
     if coefficients is None:
-        return {"w": model.vectors[index]}
+        if isinstance(model.vectors, np.ndarray):
+            return {"w": model.vectors[index]}
+        entries = layout.entries_of(model.vectors, slice(index, index + 1))
+        return {"w": model.vectors.data[entries], "w_indices": model.vectors.indices[entries]}
     entries = layout.entries_of(coefficients, slice(index, index + 1))
     return {"support": coefficients.indices[entries], "coefficients": coefficients.data[entries]}
 

@@ -156,8 +156,11 @@ class NormalScorer(Scorer):
 
     def _normals_over(self, columns: Ints) -> Floats:
         """Return the machines' weights for each of those features: 0 if it is unknown or far."""
+        w = self.model.normals()
+        if columns is self.model.features and w.flags.f_contiguous and not self._is_far.any():
+            return w.T
         if self._last_layout is None or not np.array_equal(self._last_layout[0], columns):
-            w, index_of = self.model.normals(), indices_in(self.model.features, columns)
+            index_of = indices_in(self.model.features, columns)
             by_column = w.T[index_of] if w.size else np.empty((len(columns), len(w)))
             by_column[np.append(self._is_far, True)[index_of]] = 0  # The index -1 takes the True.
             self._last_layout = columns, np.ascontiguousarray(by_column)

@@ -22,12 +22,15 @@ def predicting_weights(
     """Return a model's vectors and their coefficients.
 
     The linear kernel gets one w for each machine and no coefficients, unless thousands of them
-    over many features would dwarf the support vectors.
+    over many features would dwarf the support vectors. Each class of text uses few of the terms,
+    so there the w's are kept sparse instead.
     """
     if isinstance(matrix, LinearMatrix):
         most_entries = max(_SMALL_NORMAL_ENTRIES, 2 * data.points.size, matrix.width)
         if table.shape[0] * matrix.width <= most_entries:
             return matrix.normals(table), None
+        if data.columns.has_text:
+            return layout.as_sparse(table @ matrix.points).sorted_indices(), None
     support = used_by_class(data, table)
     vector_of = np.zeros(len(data), dtype=np.int64)
     vector_of[support] = np.arange(len(support))

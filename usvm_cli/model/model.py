@@ -140,8 +140,11 @@ class Model:
     @cached_property
     def weights(self) -> Floats:
         """Each machine's w over the scaled features. Only a linear model has one."""
+        if isinstance(self.vectors, np.ndarray) and self.coefficients is None:
+            return self.vectors
         if self.coefficients is None:
-            return as_dense(self.vectors)
+            # In this order each feature's weights lie together, as a scorer needs them.
+            return layout.as_sparse(self.vectors).toarray(order="F")
         # The coefficients add up to 0, so an offset in the vectors would only cancel digits.
         centred = centred_points(layout.arranged(self.vectors), self.kernel)
         return as_dense(self.coefficients @ centred)

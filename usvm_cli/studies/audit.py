@@ -251,7 +251,9 @@ def _weight_error(model: Model, data: Dataset, matrix: KernelMatrix) -> float:
         return np.inf
     if coefficients is None:
         magnitudes = np.array([_summed_magnitudes(matrix, machine) for machine in model.machines])
-        return _relative_difference(model.vectors, vectors, _CANCELLATION_FLOOR * magnitudes)
+        return _relative_difference(
+            model.weights, layout.as_dense(vectors), _CANCELLATION_FLOOR * magnitudes
+        )
     return max(
         _relative_difference(model.vectors, vectors),
         _relative_difference(model.coefficients, coefficients),
