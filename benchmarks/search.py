@@ -8,7 +8,8 @@ from usvm_cli import USVM
 from usvm_cli.data.dataset import Dataset
 from usvm_cli.runtime.job import Job
 from usvm_cli.settings import Requested, Resources
-from usvm_cli.studies import grids, tuning
+from usvm_cli.studies.grid_search import GridSearch
+from usvm_cli.studies.search import Options
 from usvm_cli.training.folds import stratified_folds
 
 _COSTS = [0.1, 1.0, 10.0, 100.0]
@@ -56,8 +57,8 @@ def _compare(name, X, y, gammas, costs, with_libsvm=True):
             data = Dataset.of(
                 X if isinstance(X, np.ndarray) else X.toarray(), np.arange(X.shape[1]) + 1, y
             )
-            found = tuning.Search({None: data}, settings, 5, "accuracy", job)
-            found.try_points(grids.points_of({"cost": costs, "gamma": gammas}))
+            options = Options({"cost": costs, "gamma": gammas}, fixed=(), metric="accuracy")
+            found = GridSearch({None: data}, settings, options, job).run()
             found.estimate  # noqa: B018 (it is part of what the command takes)
             return data, found
 

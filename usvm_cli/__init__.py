@@ -1,6 +1,6 @@
 """Support vector machines that can learn from a universum, each certified by its duality gap.
 
-This module is the public Python interface: the scikit-learn estimators and their errors.
+This module is the public Python interface: the scikit-learn estimators, `tune` and their errors.
 """
 
 import sys
@@ -10,9 +10,18 @@ from typing import TYPE_CHECKING, Any
 from usvm_cli.errors import InputError, MissingExtraError, NotCertifiedError
 
 if TYPE_CHECKING:
-    from usvm_cli.estimators import KSVCR, SVORM, SVR, USVM, OneClassSVM
+    from usvm_cli.estimators import KSVCR, SVORM, SVR, USVM, OneClassSVM, tune
 
-__all__ = ["KSVCR", "SVORM", "SVR", "USVM", "InputError", "NotCertifiedError", "OneClassSVM"]
+__all__ = [
+    "KSVCR",
+    "SVORM",
+    "SVR",
+    "USVM",
+    "InputError",
+    "NotCertifiedError",
+    "OneClassSVM",
+    "tune",
+]
 __version__ = "0.3.0"
 
 

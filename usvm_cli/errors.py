@@ -72,6 +72,10 @@ class InputError(UsvmError, ValueError):
     exit_status = 2
 
 
+class AmountsError(InputError):
+    """The labels were to be classes, but they can only be amounts."""
+
+
 class NotCertifiedError(UsvmError, RuntimeError):
     """No solution was certified: the time ran out, the engines stalled, or no margin exists."""
 

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from usvm_cli.data.points import arranged
-from usvm_cli.kernels.dot_product import DotProductMatrix
+from usvm_cli.kernels.computed import ComputedMatrix
 from usvm_cli.kernels.kernel import kernel_of
 from usvm_cli.kernels.rbf import Gaussian
 from usvm_cli.settings import Settings
@@ -28,7 +28,7 @@ def test_values_are_scikit_learns(seed, rows, features, fill, name, compiled):
     parameters = {key: value for key, value in KERNELS[name].items() if key != "kernel"}
     expected = pairwise_kernels(X, metric=name, **parameters)
     matrix, everything = (
-        DotProductMatrix(arranged(X), kernel_of(Settings(**KERNELS[name])), compiled),
+        ComputedMatrix(arranged(X), kernel_of(Settings(**KERNELS[name])), compiled),
         np.arange(rows),
     )
     assert matrix.block(everything, np.float64) == pytest.approx(expected, rel=1e-9, abs=1e-9)
@@ -44,7 +44,7 @@ def test_values_are_scikit_learns(seed, rows, features, fill, name, compiled):
 @pytest.mark.parametrize("compiled", [False, True])
 def test_near_points_far_from_the_origin_keep_their_distance(compiled):
     X = np.array([[0.0], [1.0], [3e9], [3e9 + 0.5], [-7e9]])
-    found = DotProductMatrix(X, Gaussian(1.0), compiled).block(np.arange(5), np.float64)
+    found = ComputedMatrix(X, Gaussian(1.0), compiled).block(np.arange(5), np.float64)
     assert found == pytest.approx(np.exp(-cdist(X, X, "sqeuclidean")), abs=1e-12)
 
 

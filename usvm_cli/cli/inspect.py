@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 # The number of features that are shown for each class when --top is not given.
 _DEFAULT_TOP = 5
 
+# The number of learnt column weights that are shown then.
+_COLUMN_WEIGHTS_SHOWN = 40
+
 # The number of leading characters that are shown of the training rows' fingerprint.
 _FINGERPRINT_SHOWN = 12
 
@@ -28,13 +31,15 @@ _FINGERPRINT_SHOWN = 12
     "--top",
     type=click.IntRange(min=1),
     metavar="N",
-    help="For a linear model, show the N features with the largest weights for each class.  "
-    f"[default: {_DEFAULT_TOP}]",
+    help="For a linear model, show the N features with the largest weights for each class, "
+    "or show N learnt column weights.  "
+    f"[default: {_DEFAULT_TOP}, or {_COLUMN_WEIGHTS_SHOWN}]",
 )
 def inspect(model_path: str, top: int | None, report: Report) -> None:
     """Describe the saved model MODEL and how it was trained.
 
-    For a linear model, also list the features that have the largest weights.
+    For a linear model, also list the features that have the largest weights. For a kernel
+    model, list any learnt column weights.
 
     \b
     Example:
@@ -42,12 +47,13 @@ def inspect(model_path: str, top: int | None, report: Report) -> None:
     """
     from usvm_cli.cli import summary
     from usvm_cli.files import model_reader
-    from usvm_cli.studies.weights import heaviest
+    from usvm_cli.studies.weights import heaviest, learnt_weights
 
     model = model_reader.read(model_path)
-    if top and not model.kernel.is_linear:
+    if top and not model.kernel.is_linear and model.features.column_weights is None:
         raise InputError(
-            f"--top is for linear models, and this model has the {model.kernel.name} kernel."
+            "--top is for linear models and learnt column weights, and this model has the "
+            f"{model.kernel.name} kernel without those."
         )
     report.warn(summary.model_warnings(model))
     result = summary.model_result(model)
@@ -66,6 +72,9 @@ def inspect(model_path: str, top: int | None, report: Report) -> None:
     top_weights = heaviest(model, top or _DEFAULT_TOP) if model.kernel.is_linear else {}
     if top_weights:
         lines += ["", *_weight_lines(model, top_weights)]
+    column_weights = learnt_weights(model)
+    if column_weights:
+        lines += ["", *_column_weight_lines(column_weights, top or _COLUMN_WEIGHTS_SHOWN)]
     weights_json = {
         name: [{"feature": feature, "weight": weight} for feature, weight in features]
         for name, features in top_weights.items()
@@ -73,6 +82,7 @@ def inspect(model_path: str, top: int | None, report: Report) -> None:
     result |= {
         "fingerprint": model.provenance.fingerprint,
         "columns": column_descriptions or None,
+        "column_weights": column_weights or None,
         "heaviest": weights_json or None,
     }
     report.result(result, lines)
@@ -90,6 +100,15 @@ def _format_settings(model: Model, values: dict[str, Any]) -> str:
         if value is not True:
             flags.append(printable(format_value(value)))
     return " ".join(flags) or "the defaults"
+
+
+def _column_weight_lines(weights: dict[str, float], shown: int) -> list[str]:
+    """Return a titled table of the greatest learnt weights."""
+    rows = [(f"  {printable(name)}", f"{weight:.3g}") for name, weight in weights.items()]
+    lines = ["The learnt column weights; without them, each would be 1", *table(rows[:shown])]
+    if len(rows) > shown:
+        lines.append(f"  and {len(rows) - shown:,} more (see --top or --json)")
+    return lines
 
 
 def _weight_lines(model: Model, top_weights: dict[str, list[tuple[str, float]]]) -> list[str]:

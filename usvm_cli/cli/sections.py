@@ -22,6 +22,8 @@ _SECTIONS = {
         "degree",
         "coef0",
         "scale",
+        "column_weights",
+        "target_transform",
         "class_weight",
         "nu",
         "false_alarms",

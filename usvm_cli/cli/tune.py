@@ -1,7 +1,8 @@
-"""The `usvm tune` command, which searches a grid of settings and saves the best model."""
+"""The `usvm tune` command, which searches for the best settings and saves that model."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -11,11 +12,11 @@ import click
 
 from usvm_cli import settings
 from usvm_cli.cli import options
-from usvm_cli.cli.metric_text import NO_VALUE, format_difference, metric_title
+from usvm_cli.cli.metric_text import NO_VALUE, format_difference, format_metric, metric_title
 from usvm_cli.cli.report import Report, table
 from usvm_cli.cli.request import Request
 from usvm_cli.cli.sections import SectionedCommand
-from usvm_cli.errors import InputError, as_flag, format_settings, printable
+from usvm_cli.errors import AmountsError, InputError, as_flag, format_settings, printable
 from usvm_cli.words import counted
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from usvm_cli.model import Difference, Metric
     from usvm_cli.studies.candidates import Candidate
     from usvm_cli.studies.grids import Grid
-    from usvm_cli.studies.tuning import Search
+    from usvm_cli.studies.search import Search
 
 # In --grid universum=..., this word stands for training without a universum.
 _NO_UNIVERSUM = "none"
@@ -55,7 +56,7 @@ _CANDIDATES_SHOWN = 5
     multiple=True,
     help="Try each of these values for the setting KEY, such as cost=1,10. For the key universum, "
     "the values are files, or none. Can be repeated, and every combination is then tried.  "
-    "[default: a grid that suits the kernel and the data]",
+    "[default: a search that suits the data]",
 )
 @options.folds
 @options.metric(
@@ -64,7 +65,8 @@ _CANDIDATES_SHOWN = 5
 )
 @options.switch(
     "--exhaustive",
-    meaning="Score every candidate on every fold, even one that is clearly worse on the first.",
+    meaning="Score every candidate on every fold of all the rows, even one that is clearly worse "
+    "on the first fold, and however many the rows.",
 )
 @options.model_output
 @options.picture("a heat map of the candidates' scores")
@@ -87,21 +89,25 @@ def tune(
     """Search for the settings that predict DATA best, then train that model on all the rows and
     save it.
 
+    With no settings given, it tries the linear, Laplace and RBF kernels, with their costs, class
+    weights and learnt column weights. Any setting that you give stays fixed.
+
     Each candidate is scored by cross-validation: the rows are split into folds, and each fold is
     predicted by a model that was trained on the others.
 
     \b
     Examples:
-      usvm tune flowers.csv --label species --kernel rbf
+      usvm tune flowers.csv --label species
       usvm tune digits.txt --grid cost=1,10 --grid universum=blanks.txt,none
     """
     from usvm_cli.cli import constant
+    from usvm_cli.cli.reproduction import train_command
     from usvm_cli.cli.summary import summarise
     from usvm_cli.files import model_writer, pictures
     from usvm_cli.runtime import Job
     from usvm_cli.studies import tuning
+    from usvm_cli.studies.search import Options
 
-    folds = folds or options.DEFAULT_FOLDS
     grid = _parse_grid(axes, request)
     _refuse_mixed_tasks(grid, request)
     pictures.check(picture)
@@ -115,14 +121,24 @@ def tune(
 
             run_on_cluster = stack.enter_context(cluster.connected(scheduler))
             report.notice(f"Searching on the workers of {scheduler}.")
-        datasets = _read_datasets(request, grid, report)
+        try:
+            datasets = _read_datasets(request, grid, report)
+        except AmountsError:
+            if not _may_choose_regression(request, grid):
+                raise
+            report.notice("The labels are amounts, so the model is SVR.")
+            request = replace(request, specified=request.specified | {"model": "svr"})
+            request = request.for_model("svr")
+            datasets = _read_datasets(request, grid, report)
         with report.timing("fit"):
             requested = request.requested_for(next(iter(datasets.values())))
-            search = tuning.Search(
-                datasets, requested, folds, metric, job, run_on_cluster, not exhaustive
+            fixed = [name for name, value in request.specified.items() if value != "auto"]
+            search_options = Options(grid, fixed, folds, metric, exhaustive, run_on_cluster)
+            search, trained, sample_rows, warnings = tuning.tune(
+                datasets, requested, search_options, job
             )
-            trained = search.run(grid, request.specified).refit()
             estimate = search.estimate
+        report.warn(warnings)
         refit_result, refit_lines = summarise(trained, request.column_descriptions, report)
         with report.timing("write"):
             if picture:
@@ -140,7 +156,8 @@ def tune(
     if search.metric.is_about_a_class:
         positive = trained.model.target.positive_label(search.metric.positive or 0)
 
-    best_plain = search.best_plain
+    folds, best_plain, best_linear = search.fold_count, search.best_plain, search.best_linear
+    command = train_command(request, search.ranking[0], trained.model, output)
     gain = search.gain
     result = {
         "best": search.ranking[0].point | refit_result["settings"],
@@ -149,6 +166,9 @@ def tune(
         "metric": search.metric.name,
         "positive": positive,
         "plain": _candidate_result(best_plain, folds) if best_plain else None,
+        "linear": _candidate_result(best_linear, folds) if best_linear else None,
+        "sample_rows": sample_rows,
+        "command": command,
         "gain": gain._asdict() | {"verdict": gain.verdict(search.metric)} if gain else None,
         "trials": [
             _candidate_result(candidate, folds) for candidate in search.ranking + search.dropped
@@ -158,11 +178,14 @@ def tune(
         "seconds": report.seconds,
     }
     lines = [
-        *_ranking_lines(search, folds, positive),
-        f"On new rows, expect {constant.describe_comparison(trained.model, estimate)}.",
+        *_ranking_lines(search, sample_rows, positive),
+        f"On new rows, expect {constant.describe_comparison(trained.model, estimate)}"
+        f"{_describe_linear(search)}.",
         "",
         *refit_lines,
         f"Searched and fitted in {report.seconds['fit']:.2f} s, and written to {output}.",
+        "To train the same model again:",
+        f"  {command}",
     ]
     report.result(result, lines)
 
@@ -204,14 +227,24 @@ def _refuse_mixed_tasks(grid: Grid, request: Request) -> None:
         raise InputError("a precomputed kernel cannot be searched; give it as [[kernel]].")
 
 
+def _may_choose_regression(request: Request, grid: Grid) -> bool:
+    """Return whether the user left the model open, and DATA is a file that can be read again."""
+    is_open = "model" not in request.specified and "model" not in grid
+    return is_open and all(os.path.isfile(path) for path in request.input_paths)
+
+
 def _read_datasets(request: Request, grid: Grid, report: Report) -> dict[str | None, Dataset]:
     """Return a data set for each universum in the grid, and check the grid against them.
 
     If the grid does not vary the universum, there is one data set, under the key None.
     """
     from usvm_cli.studies import grids
+    from usvm_cli.studies.kernel_points import KERNELS
 
-    candidates = [grids.requested_at(point, request.requested) for point in grids.points_of(grid)]
+    points = grids.points_of(grid)
+    if not grid and request.requested.leaves_open("kernel"):
+        points = [{"kernel": kernel} for kernel in KERNELS]
+    candidates = [grids.requested_at(point, request.requested) for point in points]
     universum_choices: dict[str | None, list[str]] = {}
     for name in grid.get("universum", []):
         universum_choices[name] = [] if name == _NO_UNIVERSUM else [name]
@@ -255,14 +288,26 @@ def _format_settings(values: dict[str, Any]) -> str:
     return ", ".join(f"{name}={settings.format_value(value)}" for name, value in values.items())
 
 
-def _ranking_lines(search: Search, folds: int, positive: Any) -> Iterator[str]:
+def _describe_linear(search: Search) -> str:
+    """Return the end of a sentence that gives the best linear model's score, unless it won."""
+    linear = search.best_linear
+    if linear is None or linear is search.ranking[0]:
+        return ""
+    return f" and the best linear model {format_metric(search.metric.name, linear.score)}"
+
+
+def _ranking_lines(search: Search, sample_rows: int | None, positive: Any) -> Iterator[str]:
     """Yield the table of the best candidates, and the sentences that explain it."""
     best = search.ranking[:_CANDIDATES_SHOWN]
     shown = {str(rank): candidate for rank, candidate in enumerate(best, start=1)}
+    if search.best_linear and search.best_linear not in best:
+        shown["best linear"] = search.best_linear
     if search.best_plain and search.gain:
         shown["best plain SVM"] = search.best_plain
 
-    title = f"{counted(len(search.ranking), 'candidate')}, each scored on {folds} folds"
+    title = f"{counted(len(search.ranking), 'candidate')}, each scored on {search.fold_count} folds"
+    if sample_rows:
+        title += f" of a sample of {sample_rows:,} rows"
     if search.dropped:
         title += f"; the first fold ruled out {len(search.dropped):,} more"
     if search.failed:
@@ -270,6 +315,8 @@ def _ranking_lines(search: Search, folds: int, positive: Any) -> Iterator[str]:
     yield f"{title}:"
     yield from _candidate_table(shown, search.metric)
 
+    if len(best) > 1 and search.metric.loss(best[1].score) < search.metric.loss(best[0].score):
+        yield "The first is preferred, since none beats it by more than chance would."
     if any(candidate.trial.cost_multiplier for candidate in shown.values()):
         yield "A/u is a unit of universum cost: the sum A of the plain SVM's dual multipliers,"
         yield "divided by the number u of universum rows."

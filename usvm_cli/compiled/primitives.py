@@ -7,6 +7,7 @@ Numba does not see a change here from the cached loops that use it: after editin
 delete compiled/__pycache__.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -59,25 +60,56 @@ def zero_lanes(_: Any, like: Any) -> Any:
     return Lanes(like.dtype)(like), emit
 
 
-@intrinsic
-def add_product(_: Any, total: Any, factor: Any, array: Any, offset: Any) -> Any:
-    """Return the vector total + factor * array[offset : offset + total.count]."""
+def _lane_update(update: Callable[[Any, Any, Any, Any], Any]) -> Any:
+    """Make an intrinsic of (total, scalar, array, offset) that returns a new vector `total`.
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        sums, scalar, values, start = arguments
-        loaded = builder.load(_address(context, builder, array, values, start), align=4)
-        in_lane_zero = builder.insert_element(
-            ir.Constant(sums.type, None), scalar, cgutils.int32_t(0)
-        )
-        broadcast_mask = ir.Constant(ir.VectorType(cgutils.int32_t, total.count), None)
-        product = builder.fmul(
-            builder.shuffle_vector(in_lane_zero, in_lane_zero, broadcast_mask),
-            loaded,
-            flags=["contract"],
-        )
-        return builder.fadd(sums, product, flags=["contract"])
+    `update` emits it, given the builder, the total, the scalar in every lane, and the vector that
+    starts at array[offset].
+    """
 
-    return total(total, array.dtype, array, types.intp), emit
+    def typed(_: Any, total: Any, scalar: Any, array: Any, offset: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            sums, value, values, start = arguments
+            loaded = builder.load(_address(context, builder, array, values, start), align=4)
+            in_lane_zero = builder.insert_element(
+                ir.Constant(sums.type, None), value, cgutils.int32_t(0)
+            )
+            broadcast_mask = ir.Constant(ir.VectorType(cgutils.int32_t, total.count), None)
+            in_every_lane = builder.shuffle_vector(in_lane_zero, in_lane_zero, broadcast_mask)
+            return update(builder, sums, in_every_lane, loaded)
+
+        return total(total, array.dtype, array, types.intp), emit
+
+    return intrinsic(typed)
+
+
+def _magnitudes(builder: Any, vector: Any) -> Any:
+    """Emit the absolute value of each lane."""
+    bits = 32 if isinstance(vector.type.element, ir.FloatType) else 64
+    name = f"llvm.fabs.v{vector.type.count}f{bits}"
+    function_type = ir.FunctionType(vector.type, [vector.type])
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, function_type, name), [vector]
+    )
+
+
+@_lane_update
+def add_product(builder: Any, total: Any, factor: Any, vector: Any) -> Any:
+    """Return total + factor * vector."""
+    return builder.fadd(total, builder.fmul(factor, vector, flags=["contract"]), flags=["contract"])
+
+
+@_lane_update
+def subtract_distance(builder: Any, total: Any, value: Any, vector: Any) -> Any:
+    """Return total - |value - vector|."""
+    return builder.fsub(total, _magnitudes(builder, builder.fsub(value, vector)))
+
+
+@_lane_update
+def move_distance(builder: Any, total: Any, value: Any, vector: Any) -> Any:
+    """Return total + |vector| - |value - vector|, which replaces a distance from 0."""
+    distances = _magnitudes(builder, builder.fsub(value, vector))
+    return builder.fadd(total, builder.fsub(_magnitudes(builder, vector), distances))
 
 
 @intrinsic

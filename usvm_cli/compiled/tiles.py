@@ -10,8 +10,10 @@ from usvm_cli.compiled.jit import jit, summing_jit
 from usvm_cli.compiled.primitives import (
     LANE_BYTES,
     add_product,
+    move_distance,
     power_of_two,
     store_lanes,
+    subtract_distance,
     zero_lanes,
 )
 
@@ -20,23 +22,30 @@ from usvm_cli.compiled.primitives import (
 # spares Numba's checks for negative indices.
 Rows = tuple[Ints, Ints, Floats, Floats]
 
+# A CSC matrix as its column starts, row indices and values.
+Columns = tuple[Ints, Ints, Floats]
+
 # The first rows of a panel hold no feature. They are zeros (for the features that the panel's
 # columns lack), ones (to multiply a left row's addend) and the addends of the columns.
 RESERVED_ROWS = 3
 
 
 @jit
-def sparse_products(
+def sparse_sums(
     left: Rows,
     rows: Ints,
     right: Rows,
     columns: Ints,
     scale: float,
+    is_l1: bool,
     panel_offsets: Ints,
     panel: Floats,
     out: Floats,
 ) -> None:
     """Set out[i, j] to scale * <left[rows[i]], right[columns[j]]> plus the two rows' addends.
+
+    With `is_l1`, set it to -scale * |x - z|_1 instead. That is the addend of z, which is the value
+    for x = 0, corrected at each nonzero of x.
 
     A few dozen columns at a time are spread into the flat scratch array `panel`. It has one SIMD
     lane for each column and one row for each feature that they use, so that one nonzero of a left
@@ -69,16 +78,79 @@ def sparse_products(
         for i in range(len(rows)):
             row = rows[i]
             total = zero_lanes(panel)
-            for entry in range(left_starts[row], left_starts[row + 1]):
-                total = add_product(
-                    total, left_values[entry], panel, panel_offsets[left_features[entry]]
-                )
-            total = add_product(total, left_addends[row], panel, lanes)
+            if is_l1:
+                for entry in range(left_starts[row], left_starts[row + 1]):
+                    offset = panel_offsets[left_features[entry]]
+                    total = move_distance(total, scale * left_values[entry], panel, offset)
+            else:
+                for entry in range(left_starts[row], left_starts[row + 1]):
+                    offset = panel_offsets[left_features[entry]]
+                    total = add_product(total, left_values[entry], panel, offset)
+                total = add_product(total, left_addends[row], panel, lanes)
             store_lanes(out, i * width + first, add_product(total, 1, panel, 2 * lanes))
         for lane in range(used_lanes):
             column = columns[first + lane]
             for entry in range(right_starts[column], right_starts[column + 1]):
                 panel_offsets[right_features[entry]] = 0
+
+
+@jit
+def negative_distances(
+    left: Floats, rows: Ints, right: Floats, columns: Ints, panel: Floats, out: Floats
+) -> None:
+    """Set out[i, j] to -|left[rows[i]] - right[columns[j]]|_1, for dense points.
+
+    `panel` and `out` are as in `sparse_sums`, except that the panel has a row for every feature.
+    """
+    lanes = LANE_BYTES // out.itemsize
+    width, feature_count = len(columns), left.shape[1]
+    for first in range((width - 1) // lanes * lanes, -1, -lanes):
+        for lane in range(lanes):
+            point = right[columns[min(first + lane, width - 1)]]
+            for feature in range(feature_count):
+                panel[feature * lanes + lane] = point[feature]
+        for i in range(len(rows)):
+            point = left[rows[i]]
+            total = zero_lanes(panel)
+            for feature in range(feature_count):
+                total = subtract_distance(total, point[feature], panel, feature * lanes)
+            store_lanes(out, i * width + first, total)
+
+
+@summing_jit
+def squared_slopes(
+    influences: Floats, vectors: Columns, probes: Columns, is_l1: bool, out: Floats
+) -> None:
+    """Set out[j] to the sum over the probes of (df/dx_j)^2, up to a constant factor.
+
+    influences[v, i] is vector v's coefficient times its kernel value with probe i. The slope is
+    then the sum over v of that influence times x_j - z_j, or with `is_l1` times its sign. The sum
+    starts as if every z_j were 0, and is corrected at each nonzero.
+    """
+    vector_starts, vector_rows, vector_values = vectors
+    probe_starts, probe_rows, probe_values = probes
+    totals = influences.sum(axis=0)
+    x, at_zero, slopes = np.empty_like(totals), np.empty_like(totals), np.empty_like(totals)
+    for feature in range(len(out)):
+        x[:] = 0
+        for entry in range(probe_starts[feature], probe_starts[feature + 1]):
+            x[probe_rows[entry]] = probe_values[entry]
+        for i in range(len(x)):
+            at_zero[i] = np.sign(x[i]) if is_l1 else x[i]
+            slopes[i] = at_zero[i] * totals[i]
+        for entry in range(vector_starts[feature], vector_starts[feature + 1]):
+            influence, z = influences[vector_rows[entry]], vector_values[entry]
+            if is_l1:
+                for i in range(len(x)):
+                    sign = np.float32(x[i] > z) - np.float32(x[i] < z)
+                    slopes[i] += influence[i] * (sign - at_zero[i])
+            else:
+                for i in range(len(x)):
+                    slopes[i] -= influence[i] * z
+        total = 0.0
+        for i in range(len(x)):
+            total += np.float64(slopes[i]) ** 2
+        out[feature] = total
 
 
 def exponentiate(values: Floats) -> None:

@@ -98,6 +98,14 @@ class Columns:
         """Return which of the features mean something to a reader, and are worth listing."""
         return np.ones(len(features), bool)
 
+    def weight_groups(self, features: Ints) -> Ints:
+        """Return for each feature the first of those that share a learnt weight with it."""
+        return features
+
+    def group_titles(self, groups: Ints) -> list[str]:
+        """Return a name for each of those groups."""
+        return self.titles(groups)
+
     def describe(self) -> dict[str, str]:
         """Say what each named column is."""
         return {}

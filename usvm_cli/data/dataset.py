@@ -226,10 +226,10 @@ class Dataset:
             return points
         return layout.moved(points, indices_in(features, self.features), len(features))
 
-    def squares_beyond(self, features: Ints) -> Floats:
-        """Return each row's sum of squares over its features that are not among `features`."""
+    def norms_beyond(self, features: Ints, power: int = 2) -> Floats:
+        """Return each row's `power_sums` over its features that are not among `features`."""
         others = self.features[indices_in(features, self.features) < 0]
-        return layout.squared_norms(self.over(others)) if len(others) else np.zeros(len(self))
+        return layout.power_sums(self.over(others), power) if len(others) else np.zeros(len(self))
 
     def reindexed(self, shift: int) -> Self:
         """Return the rows with `shift` added to every feature index."""

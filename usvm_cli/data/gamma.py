@@ -59,3 +59,27 @@ def _spread_of_means(means: Floats, width: float) -> float:
     """
     grand_mean = means.sum() / width
     return ((means - grand_mean) ** 2).sum() + (width - len(means)) * grand_mean**2
+
+
+def laplace_gamma(points: Points, method: str, only: Mask | bool = True) -> float:
+    """Return 1 / (the mean L1 distance between rows), once `method` has scaled those in `only`."""
+    differences = mean_differences(points)
+    if method != "none":
+        differences *= fit_full_scaling(points, method, only).factor
+    total = differences.sum()
+    return float(np.clip(1 / total, _MIN_GAMMA, _MAX_GAMMA)) if total > 0 else 1.0
+
+
+def mean_differences(points: Points) -> Floats:
+    """Return each column's mean absolute difference between two rows, on a sample of the rows."""
+    sample = layout.as_sparse(points[layout.sample_of(points, np.arange(points.shape[0]))]).tocsc()
+    row_count, width = sample.shape
+    lengths = np.diff(sample.indptr)
+    column_of = np.repeat(np.arange(width), lengths)
+    values = sample.data[np.lexsort((sample.data, column_of))]
+    # A value is added for each lesser one and subtracted for each greater one, zeros included.
+    ranks = np.arange(len(values)) - sample.indptr[column_of]
+    ranks += (row_count - lengths)[column_of] * (values > 0)
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = np.bincount(column_of, values * (2 * ranks - row_count + 1), width)
+    return np.maximum(sums, 0) / max(row_count * (row_count - 1) / 2, 1)

@@ -160,14 +160,23 @@ def entries_of(points: sparse.csr_array, rows: slice) -> slice:
 
 def squared_norms(points: Points) -> Floats:
     """Return each row's sum of squares, which is infinite if it overflows."""
+    return power_sums(points, 2)
 
-    def norms(rows: slice) -> Floats:
+
+def power_sums(points: Points, power: int) -> Floats:
+    """Return each row's sum of squares, or with a `power` of 1 its sum of magnitudes."""
+
+    def sums(rows: slice) -> Floats:
         with np.errstate(over="ignore"):
-            if isinstance(points, np.ndarray):
-                return np.einsum("ij,ij->i", points[rows], points[rows])
-            return sum_rows(points, rows, points.data[entries_of(points, rows)] ** 2)
+            if not isinstance(points, np.ndarray):
+                return sum_rows(
+                    points, rows, np.abs(points.data[entries_of(points, rows)]) ** power
+                )
+            if power == 1:
+                return np.abs(points[rows]).sum(axis=1)
+            return np.einsum("ij,ij->i", points[rows], points[rows])
 
-    return np.concatenate([np.empty(0), *parallel_map(norms, row_spans(points))])
+    return np.concatenate([np.empty(0), *parallel_map(sums, row_spans(points))])
 
 
 def column_means(points: Points, weights: Floats | None = None) -> Floats:

@@ -1,11 +1,12 @@
 """Fitting and applying the shift and the factor that scale each column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from usvm_cli.arrays import Floats, Mask
 from usvm_cli.data import points as layout
+from usvm_cli.data.bends import Bend, bent, fit_bends, unbent
 from usvm_cli.data.points import Points
 from usvm_cli.data.rounding import is_constant, is_residue
 from usvm_cli.errors import InputError
@@ -26,10 +27,19 @@ _TINY = 1e-300
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Scaling:
-    """The map x -> (x - shift) * factor, with a shift and a factor for each column."""
+    """The map x -> (x - shift) * factor, with a shift and a factor for each column.
+
+    Any `bends` come first.
+    """
 
     shift: Floats
     factor: Floats
+    bends: tuple[Bend, ...] = ()
+
+    @property
+    def arrays(self) -> list[Floats]:
+        """Every number that defines the map."""
+        return [self.shift, self.factor, *(np.hstack(bend) for bend in self.bends)]
 
     @property
     def is_far(self) -> Mask:
@@ -37,10 +47,12 @@ class Scaling:
         return np.abs(self.shift * self.factor) > _FAR_SHIFT
 
     def apply(self, points: Points) -> Points:
-        return layout.arranged(layout.stretched(layout.shifted(points, self.shift), self.factor))
+        points = layout.shifted(bent(points, self.bends), self.shift)
+        return layout.arranged(layout.stretched(points, self.factor))
 
     def undo(self, points: Points) -> Points:
-        return layout.shifted(layout.stretched(points, 1 / self.factor), -self.shift)
+        points = layout.shifted(layout.stretched(points, 1 / self.factor), -self.shift)
+        return unbent(points, self.bends)
 
 
 def fit_scaling(
@@ -54,6 +66,10 @@ def fit_scaling(
     """
     if method == "none":
         return None
+    if method == "rank":
+        bends = fit_bends(points, only)
+        standard = fit_scaling(bent(points, bends), "standard", shifts_matter, only)
+        return standard and replace(standard, bends=bends)
     scaling = fit_full_scaling(points, method, only)
     if isinstance(points, np.ndarray) or not scaling.shift.any():
         return scaling

@@ -8,3 +8,4 @@ if find_spec("sklearn") is None:
     raise MissingExtraError("the Python interface", "scikit-learn", "sklearn")
 
 from usvm_cli.estimators.models import KSVCR, SVORM, SVR, USVM, OneClassSVM
+from usvm_cli.estimators.tuning import tune

@@ -9,6 +9,7 @@ from usvm_cli.data import points as layout
 from usvm_cli.features import TableColumns
 from usvm_cli.model import Model
 from usvm_cli.problem import totals
+from usvm_cli.studies.weights import learnt_weights
 
 # A loaded model gives its support vectors as a dense array if they have up to so many entries.
 _MOST_DENSE_ENTRIES = 2**24
@@ -93,6 +94,13 @@ class FittedAttributes:
         # `decision_function` is measured from the decision threshold.
         offset[0] -= model.calibration.decision_threshold or 0.0
         return self._in_svc_order(offset)
+
+    @property
+    def column_weights_(self) -> dict[str, float]:
+        """With column_weights="learn", each column's weight by its name, from the greatest down."""
+        if self.model_.features.column_weights is None:
+            raise AttributeError('column_weights_ is only available with column_weights="learn"')
+        return learnt_weights(self.model_)
 
     @property
     def cost_(self) -> float:

@@ -129,8 +129,12 @@ class Estimator(FittedAttributes, Persistent):
                 refuse_ineffective(
                     ["universum"], [formulation_of(requested.outline, classes, True)]
                 )
-            model = training.train(data, requested, job).model
+            model = self._fit_rows(data, requested, job).model
         self._finish(model, X)
+
+    def _fit_rows(self, data: Dataset, requested: Requested, job: Job) -> training.Trained:
+        """Train on rows that are ready. `tune` puts its search in the place of this method."""
+        return training.train(data, requested, job)
 
     def _training_rows(
         self, X: Any, labelling: Labelling, universum: list[Any], requested: Requested

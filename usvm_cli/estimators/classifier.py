@@ -37,6 +37,7 @@ class Classifier(ClassifierMixin, Estimator):
     three_way: bool = False
     reject: float | None = None
     hard_margin: bool = False
+    column_weights: str = DEFAULTS["column_weights"]
     class_weight: Any = DEFAULTS["class_weight"]
     probability: bool = False
     positive: Any = None

@@ -114,6 +114,8 @@ class SVR(RegressorMixin, Estimator):
 
     cost: float | str | None = None
     epsilon: float | None = None
+    target_transform: str = DEFAULTS["target_transform"]
+    column_weights: str = DEFAULTS["column_weights"]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train the model on the real values y. `USVM.fit` describes the other arguments."""

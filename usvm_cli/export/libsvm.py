@@ -48,6 +48,10 @@ def _obstacles(model: Model, path: str) -> Iterator[str]:
     last_feature = model.features.indices.max(initial=0)
     if isinstance(model.features.columns, TableColumns):
         yield "it has no columns or categories; use --format onnx"
+    if model.kernel.libsvm_name is None:
+        yield f"it has no {model.kernel.name} kernel; use --format onnx"
+    if model.settings.scale == "rank" or model.settings.target_transform != "none":
+        yield "it has no [[scale=rank]] or [[target_transform]]; use --format onnx"
     if model.target.abstains:
         yield "it has no neutral prediction; train without [[three_way]] or [[reject]]"
     if model.settings.probability and len(model.classes) > 2:

@@ -1,7 +1,9 @@
 """The fitted pipeline that turns rows into the points that a kernel sees."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
+
+import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import Columns, Dataset, Points, Scaling, fit_scaling
@@ -22,6 +24,9 @@ class Features:
     indices: Ints  # of the features that training used, ascending
     steps: tuple[Step, ...] = ()
     scaling: Scaling | None = None
+
+    # Any learnt weight of each feature. The scaling's factors include it.
+    column_weights: Floats | None = None
 
     @classmethod
     def fit_steps(cls, data: Dataset, settings: Settings) -> tuple[Self, Dataset]:
@@ -50,7 +55,13 @@ class Features:
     @staticmethod
     def depend_on_rows(columns: Columns, settings: Settings) -> bool:
         """Return whether holding rows out could change the points of the others."""
-        return settings.scale != "none" or bool(columns.steps)
+        return settings.scale != "none" or settings.column_weights != "none" or bool(columns.steps)
+
+    def weighted(self, column_weights: Floats) -> Self:
+        """Return the pipeline with each feature stretched by its weight, after any scaling."""
+        scaling = self.scaling or Scaling(np.zeros(len(self.indices)), np.ones(len(self.indices)))
+        scaling = replace(scaling, factor=scaling.factor * column_weights)
+        return replace(self, scaling=scaling, column_weights=column_weights)
 
     def for_model(self, data: Dataset) -> Self:
         """Return the pipeline with what a model should remember of its training rows."""
@@ -77,12 +88,15 @@ class Features:
 
     def file_fields(self) -> dict[str, Any]:
         """Return what a model file keeps of the pipeline at its top level."""
-        return {
-            "features": self.indices,
-            **self.columns.file_fields(),
-            **self.measured,
-            "scaling": self.scaling and asdict(self.scaling),
-        }
+        fields = {"features": self.indices, **self.columns.file_fields(), **self.measured}
+        if self.column_weights is not None:
+            fields["column_weights"] = self.column_weights
+        if self.scaling is None:
+            return fields | {"scaling": None}
+        scaling: dict[str, Any] = {"shift": self.scaling.shift, "factor": self.scaling.factor}
+        if self.scaling.bends:
+            scaling["bends"] = (bend._asdict() for bend in self.scaling.bends)
+        return fields | {"scaling": scaling}
 
     def index_shift_for(self, rows: Dataset) -> int:
         """Return what to add to the rows' indices: 0, unless they seem to be counted otherwise."""

@@ -96,6 +96,24 @@ class TableColumns(Columns):
     def titles(self, features: Ints) -> list[str]:
         return self.table.titles(features)
 
+    def weight_groups(self, features: Ints) -> Ints:
+        """Each amount and marker has its own weight. A column's other features all share one."""
+        table = self.table
+        first_shared = table.starts + np.array([*(each.amount_count for each in table.columns), 0])
+        column_of = table.starts.searchsorted(features, side="right") - 1
+        is_alone = table.are_numeric(features) | (features > table.width)
+        return np.where(is_alone, features, first_shared[column_of])
+
+    def group_titles(self, groups: Ints) -> list[str]:
+        shared = {
+            start + column.amount_count: column.name
+            + (" (calendar)" if column.amount_count else "")
+            for column, start in self.table.placed_columns()
+            if column.amount_count < column.size
+        }
+        titles = zip(groups.tolist(), self.titles(groups), strict=True)
+        return [shared.get(group, title) for group, title in titles]
+
     def describe(self) -> dict[str, str]:
         descriptions = {column.name: column.description for column in self.table.columns}
         if self.table.label:

@@ -81,11 +81,26 @@ class Training(_Strict, kw_only=True):
     outlier_label: str | None = None
 
 
+class Bend(_Strict):
+    """What rank scaling adds to one of the model's `features`, which `column` counts from 0.
+
+    The lift is linear between the `knots`, and constant beyond them.
+    """
+
+    column: _ListIndex
+    knots: Annotated[list[float], Meta(min_length=2)]
+    lifts: list[float]
+
+
 class Scaling(_Strict):
-    """The scaling of each of the model's `features`: a value x becomes (x - shift) * factor."""
+    """The scaling of each of the model's `features`: a value x becomes (x - shift) * factor.
+
+    Any `bends` are applied first. The factors include any `column_weights`.
+    """
 
     shift: list[float]
     factor: list[_Positive]
+    bends: list[Bend] | None = None
 
 
 class Probability(_Strict, kw_only=True):
@@ -209,6 +224,7 @@ class ModelFile(_Strict, kw_only=True):
     fills: list[float] | None = None
     earliest: list[float] | None = None
     latest: list[float] | None = None
+    column_weights: list[_Positive] | None = None
     scaling: Scaling | None
     probability: Probability | None
     cut: _Score | None = None

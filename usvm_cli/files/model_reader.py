@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from usvm_cli.arrays import Floats, Ints
-from usvm_cli.data import Columns, Profile, Scaling
+from usvm_cli.data import Bend, Columns, Profile, Scaling
 from usvm_cli.errors import InputError
 from usvm_cli.features import (
     Clamping,
@@ -148,7 +148,11 @@ def _check_settings(document: ModelFile) -> None:
         require(2 <= class_count <= MOST_CLASSES, "classes", f"needs 2 to {MOST_CLASSES} entries")
     for name, value in kernel_of(settings).parameters.items():
         require(value is not None, f"settings.{name}", "is missing")
-    is_unscaled = settings.scale == "none"
+    has_weights = settings.column_weights != "none"
+    require_agreement(
+        has_weights == (document.column_weights is not None), "column_weights", "settings"
+    )
+    is_unscaled = settings.scale == "none" and not has_weights
     require_agreement((document.scaling is None) == is_unscaled, "scaling", "settings.scale")
 
 
@@ -178,7 +182,11 @@ def _read_features(document: ModelFile, indices: Ints) -> Features:
         scaling = Scaling(
             sized_array(document.scaling.shift, len(indices), "scaling.shift"),
             sized_array(document.scaling.factor, len(indices), "scaling.factor"),
+            _read_bends(document, len(indices)),
         )
+    column_weights = None
+    if document.column_weights is not None:
+        column_weights = sized_array(document.column_weights, len(indices), "column_weights")
     is_precomputed = kernel_of(document.settings).is_precomputed
     columns = _read_columns(document.training, indices, KernelValues if is_precomputed else Columns)
     table = document.table
@@ -186,7 +194,7 @@ def _read_features(document: ModelFile, indices: Ints) -> Features:
     if table is None:
         has_steps = document.idf or document.earliest or document.latest
         require_agreement(not has_steps, "table", "idf, earliest and latest")
-        return Features(columns, indices, (), scaling)
+        return Features(columns, indices, (), scaling, column_weights)
 
     # A table's features are numbered from 1, and are followed by a missing-value marker for each.
     are_in_table = indices.min(initial=1) > 0 and indices.max(initial=1) <= 2 * table.width
@@ -194,7 +202,20 @@ def _read_features(document: ModelFile, indices: Ints) -> Features:
     require_agreement(document.version > 1 and not is_precomputed, "table", "settings")
     require_agreement(columns.width is None and columns.profile is None, "table", "training")
     steps = _read_steps(document, table, indices)
-    return Features(TableColumns(table=table), indices, steps, scaling)
+    return Features(TableColumns(table=table), indices, steps, scaling, column_weights)
+
+
+def _read_bends(document: ModelFile, feature_count: int) -> tuple[Bend, ...]:
+    bends = []
+    for index, stored in enumerate((document.scaling and document.scaling.bends) or []):
+        field = f"scaling.bends[{index}]"
+        require_agreement(document.settings.scale == "rank", field, "settings.scale")
+        require_agreement(stored.column < feature_count, field, "features")
+        knots = ascending_array(stored.knots, f"{field}.knots", float)
+        bends.append(
+            Bend(stored.column, knots, sized_array(stored.lifts, len(knots), f"{field}.lifts"))
+        )
+    return tuple(bends)
 
 
 def _read_steps(document: ModelFile, table: Table, indices: Ints) -> tuple[Step, ...]:

@@ -34,6 +34,11 @@ def faults(formulation: Formulation) -> Iterator[str]:
         and formulation.takes_universum
     ):
         yield f"[[make_universum]] needs features; {MARK_THE_UNIVERSUM}"
+    for name, value in (("scale", "rank"), ("column_weights", "learn")):
+        if getattr(settings, name) == value and not kernel_of(settings).is_radial:
+            yield f"[[{name}={value}]] needs [[kernel=laplace]] or [[kernel=rbf]]"
+    if settings.column_weights == "learn" and not formulation.target_type.needs_labels:
+        yield "[[column_weights=learn]] needs labels to learn from, and a one-class SVM has none"
     if settings.operating_point and (formulation.classes > 2 or settings.abstains):
         yield "[[operating_point]] is for two classes, without [[reject]] or [[three_way]]"
     if settings.class_weight == "ranking" and settings.three_way:

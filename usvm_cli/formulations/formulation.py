@@ -116,7 +116,7 @@ class Formulation(ABC):
     @property
     def foreign_settings(self) -> set[str]:
         """The settings of other kinds of model, which this one must leave unset."""
-        return {"false_alarms"}
+        return {"false_alarms", "target_transform"}
 
     def threshold_count(self, universum_cost: float) -> int:
         """Return the number of thresholds that each machine has."""

@@ -24,7 +24,7 @@ class OneClass(Classless):
     holds_out_rows_of_no_class = True
 
     def with_defaults(self, requested: Requested, data: Dataset | None = None) -> Requested:
-        # Only with the RBF kernel does the boundary close around the rows.
+        # With the linear kernel the boundary does not close around the rows.
         requested = requested.with_defaults(kernel="rbf")
         if "nu" not in requested.given:
             # The default nu is also the default rate of false alarms, and nu follows that rate.
@@ -55,7 +55,11 @@ def _needs_scaling(requested: Requested, data: Dataset) -> bool:
     A one-class model has no labels that would ever show this, so it scales by default.
     """
     is_unscaled = requested.leaves_open("scale") and data.columns.default_scale == "none"
-    if not is_unscaled or requested["kernel"] != "rbf" or "gamma" in requested.given:
+    if (
+        not is_unscaled
+        or requested["kernel"] not in ("rbf", "laplace")
+        or "gamma" in requested.given
+    ):
         return False
     return spreads_differ(data.points)
 

@@ -9,7 +9,7 @@ from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError
 from usvm_cli.problem import Terms
 from usvm_cli.settings import Settings
-from usvm_cli.targets import RealValues, Role
+from usvm_cli.targets import RealValues, Role, transformed
 from usvm_cli.words import format_label, list_labels
 
 # The least range of a regression's targets. The automatic cost follows their spread, and must
@@ -55,8 +55,10 @@ class Rows:
         self.unit = 1.0
         self.targets = np.empty(0)
         if isinstance(data.target, RealValues):
-            self.origin, self.unit = _origin_and_unit(data, settings.epsilon)
-            self.targets = (data.labels - self.origin) / self.unit
+            is_fitted = data.labelled & data.in_fit
+            targets = transformed(np.where(is_fitted, data.labels, 1.0), settings.target_transform)
+            self.origin, self.unit = _origin_and_unit(targets[is_fitted], settings.epsilon)
+            self.targets = (targets - self.origin) / self.unit
 
     def without(self, classes: tuple[int, ...]) -> list[Ints]:
         """Return the rows of each class that is not among `classes`."""
@@ -74,12 +76,11 @@ class Rows:
         return self._cost * self.weights[rows]
 
 
-def _origin_and_unit(data: Dataset, epsilon: float) -> tuple[float, float]:
+def _origin_and_unit(targets: Floats, epsilon: float) -> tuple[float, float]:
     """Return the targets' median, and their median distance from it but at least epsilon.
 
     Medians are used so that a few far targets change neither.
     """
-    targets = data.labels[data.labelled & data.in_fit]
     median = float(np.median(targets))
     distances = np.abs(targets - median)
     if distances.max() > _LARGEST_RANGE or 0 < distances.max() < _LEAST_RANGE:

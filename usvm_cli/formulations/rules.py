@@ -20,6 +20,7 @@ import numpy as np
 from scipy import sparse
 
 from usvm_cli.arrays import Floats, Ints, Mask
+from usvm_cli.targets import untransformed
 
 # The largest size of a score, so that no sum or product of two of them overflows.
 LARGEST_SCORE = 1e150
@@ -174,12 +175,16 @@ class Guarded(NamedTuple):
 
 
 class Value(NamedTuple):
-    """One machine, whose f is itself the prediction."""
+    """One machine, whose f is itself the prediction, or else is its logarithm."""
 
     centre: float
+    transform: str = "none"  # the setting `target_transform`
 
     def decide(self, scores: Floats) -> Decision:
-        return Decision(np.zeros(len(scores), np.int64), scores[:, 0] - self.centre)
+        return Decision(
+            np.zeros(len(scores), np.int64),
+            untransformed(scores[:, 0] - self.centre, self.transform),
+        )
 
     def are_uncertain(self, scores: Floats, error: Floats) -> Mask:
         return np.ones(len(scores), dtype=bool)

@@ -10,7 +10,7 @@ from usvm_cli.formulations.rows import Rows
 from usvm_cli.formulations.rules import Rule, Value
 from usvm_cli.problem import Terms
 from usvm_cli.settings import Requested
-from usvm_cli.targets import RealValues
+from usvm_cli.targets import RealValues, transformed
 
 # The median absolute deviation of a normal distribution, in standard deviations.
 _NORMAL_MAD = 0.6745
@@ -36,19 +36,20 @@ class Regression(Classless):
     """Epsilon-insensitive support vector regression."""
 
     title = "SVR"
-    takes = ("cost", "epsilon")
-    shown = takes
+    takes = ("cost", "epsilon", "target_transform")
+    shown = ("cost", "epsilon")
     scheme: Scheme = "value"
     target_type = RealValues
     has_many_support_vectors = True
 
     def with_defaults(self, requested: Requested, data: Dataset | None = None) -> Requested:
         if data is not None and requested.leaves_open("epsilon"):
-            requested = requested.but(epsilon=min(target_spreads(data)) / _EPSILONS_PER_SPREAD)
+            spreads = target_spreads(data, requested.outline.target_transform)
+            requested = requested.but(epsilon=min(spreads) / _EPSILONS_PER_SPREAD)
         return super().with_defaults(requested, data)
 
     def default_costs(self, data: Dataset) -> list[float]:
-        robust, deviation = target_spreads(data)
+        robust, deviation = target_spreads(data, self.settings.target_transform)
         if not 0 < deviation < np.inf:  # the targets are constant, or training will refuse them
             return [1.0]
         if deviation <= _HEAVY_TAIL_RATIO * robust:
@@ -77,17 +78,17 @@ class Regression(Classless):
         return 2 * labelled
 
     def rule(self, thresholds: Floats) -> Rule:
-        return Value(thresholds[0][0])
+        return Value(thresholds[0][0], self.settings.target_transform)
 
 
-def target_spreads(data: Dataset) -> tuple[float, float]:
+def target_spreads(data: Dataset, transform: str) -> tuple[float, float]:
     """Return a spread of the targets that far ones cannot inflate, and their standard deviation.
 
     The two agree for normal targets. The first leaves out the targets that equal the median, which
     may be most of them, as when most amounts are 0.
     """
     used = data.labelled & data.in_fit
-    targets, weights = data.labels[used], data.row_weights[used]
+    targets, weights = transformed(data.labels[used], transform), data.row_weights[used]
     offsets = targets - weighted_median(targets, weights)
     if not offsets.any():
         return 0.0, 0.0

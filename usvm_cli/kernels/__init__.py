@@ -5,8 +5,8 @@ the module of its name, where `kernel_of` finds it.
 """
 
 from usvm_cli.kernels.cache import MANY_FITS, MAX_PARALLEL_FITS, SMALL_MATRIX_POINTS, RowCache
+from usvm_cli.kernels.computed import ComputedKernel, ComputedMatrix
 from usvm_cli.kernels.definiteness import check_kernel_matrix
-from usvm_cli.kernels.dot_product import DotProductKernel, DotProductMatrix
 from usvm_cli.kernels.embedding import Embedding, centred_points
 from usvm_cli.kernels.kernel import COSTS, Kernel, kernel_of
 from usvm_cli.kernels.linear import AnchoredLinear, Linear, LinearMatrix

@@ -1,4 +1,4 @@
-"""Points that are prepared for a dot-product kernel, in training or in prediction."""
+"""Points that are prepared for a computed kernel, in training or in prediction."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ from usvm_cli.kernels.matrix import fits_float32
 from usvm_cli.runtime import cached_property
 
 if TYPE_CHECKING:
-    from usvm_cli.kernels.dot_product import DotProductKernel
+    from usvm_cli.kernels.computed import ComputedKernel
 
 # With fewer nonzeros in a row than this, linear blocks are too near singular for float32.
 _FULL_RANK_LENGTH = 1000
@@ -32,11 +32,7 @@ class Embedding:
     """
 
     def __init__(
-        self,
-        points: Points,
-        kernel: "DotProductKernel",
-        compiled: bool,
-        origin: Floats | None = None,
+        self, points: Points, kernel: "ComputedKernel", compiled: bool, origin: Floats | None = None
     ) -> None:
         self.kernel = kernel
         self.compiled = compiled  # whether to use Numba's loops
@@ -51,13 +47,19 @@ class Embedding:
         return layout.squared_norms(self.points)
 
     @cached_property
+    def norms(self) -> Floats:
+        """Each point's norm, as the kernel defines it."""
+        power = self.kernel.norm_power
+        return self.squared_norms if power == 2 else layout.power_sums(self.points, power)
+
+    @cached_property
     def addends(self) -> Floats:
-        return self.kernel.addends(self.squared_norms)
+        return self.kernel.addends(self.norms)
 
     @cached_property
     def sizes(self) -> Floats:
         with np.errstate(over="ignore"):
-            return self.kernel.sizes(self.squared_norms)
+            return self.kernel.sizes(self.norms)
 
     @cached_property
     def largest_size(self) -> float:
@@ -93,7 +95,7 @@ class Embedding:
         """Whether float32 is good enough for a first solution or a first score."""
         if self.kernel.is_linear and self.mean_length < _FULL_RANK_LENGTH:
             return False
-        return fits_float32(self.squared_norms, self.largest_size, self.kernel.float32_limit)
+        return fits_float32(self.norms, self.largest_size, self.kernel.float32_limit)
 
     def rounding(self, rows: Ints) -> Floats:
         """Bound float64's error in each row's exponent, against a point of size 1."""

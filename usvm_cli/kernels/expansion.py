@@ -1,4 +1,4 @@
-"""The scorer for dot-product kernels, which sums kernel values over the support vectors."""
+"""The scorer for computed kernels, which sums kernel values over the support vectors."""
 
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ from usvm_cli.kernels.tiles import each_tile, repays_compiling
 from usvm_cli.runtime import cached_property
 
 if TYPE_CHECKING:
-    from usvm_cli.kernels.dot_product import DotProductKernel
+    from usvm_cli.kernels.computed import ComputedKernel
 
 # The error of float32 is measured on this many support vectors.
 _ERROR_SAMPLE = 32
@@ -31,7 +31,7 @@ _CHECK_COST_PER_BATCH = 2e5
 class _SupportVectors:
     """A model's vectors and coefficients, laid out for NumPy or for Numba's loops."""
 
-    def __init__(self, model: ModelWeights, kernel: "DotProductKernel", compiled: bool) -> None:
+    def __init__(self, model: ModelWeights, kernel: "ComputedKernel", compiled: bool) -> None:
         self.embedding = Embedding(layout.arranged(model.vectors), kernel, compiled)
         self._sums = WeightedSums(np.arange(self.embedding.count), model.coefficients, compiled)
 
@@ -43,7 +43,7 @@ class _SupportVectors:
 class ExpansionScorer(Scorer):
     """Scores in float32 where that is quicker, and repeats the uncertain rows in float64."""
 
-    def __init__(self, model: ModelWeights, kernel: "DotProductKernel") -> None:
+    def __init__(self, model: ModelWeights, kernel: "ComputedKernel") -> None:
         super().__init__(model)
         self._kernel = kernel
         self._vectors_by_compiled: dict[bool, _SupportVectors] = {}
@@ -85,12 +85,14 @@ class ExpansionScorer(Scorer):
         features = self.model.features
         if not self._kernel.is_radial or np.array_equal(data.features, features):
             return None
-        return np.exp(self._kernel.addends(data.squares_beyond(features)))[:, None]
+        return np.exp(self._kernel.addends(data.norms_beyond(features, self._kernel.norm_power)))[
+            :, None
+        ]
 
     def _support_vectors(self) -> _SupportVectors:
         """Return the vectors, laid out for Numba once enough rows have come to repay it."""
         count, width = self.model.vectors.shape
-        compiled = repays_compiling(self.expected_rows * count, width)
+        compiled = repays_compiling(self.expected_rows * count, width, self._kernel.norm_power)
         if compiled not in self._vectors_by_compiled:
             vectors = _SupportVectors(self.model, self._kernel, compiled)
             self._vectors_by_compiled[compiled] = vectors

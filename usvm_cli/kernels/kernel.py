@@ -20,10 +20,16 @@ class Kernel(ABC):
     """A positive semidefinite function k(x, z). Each field is the setting of the same name."""
 
     name: ClassVar[str]
-    libsvm_name: ClassVar[str]
+    libsvm_name: ClassVar[str | None]  # None if LIBSVM lacks it
 
     # Whether moving every point by the same vector leaves the fitted scores unchanged.
     ignores_shifts: ClassVar[bool] = False
+
+    # Whether it is a function of the distance between two points, which falls off from 1.
+    is_radial: ClassVar[bool] = False
+
+    # The power of the features' differences in that distance: 2, or 1 for the L1 distance.
+    norm_power: ClassVar[int] = 2
 
     # Whether w is an explicit vector over the features.
     is_linear: ClassVar[bool] = False

@@ -11,7 +11,7 @@ from scipy import sparse
 from usvm_cli.arrays import Floats, Ints, Precision, indices_in, spans
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
-from usvm_cli.kernels.dot_product import DotProductKernel, DotProductMatrix
+from usvm_cli.kernels.computed import ComputedKernel, ComputedMatrix
 from usvm_cli.kernels.kernel import Kernel
 from usvm_cli.kernels.matrix import KernelMatrix
 from usvm_cli.kernels.scorer import ModelWeights, Scorer, dot_product_work
@@ -26,7 +26,7 @@ _MAX_NORMAL_ENTRIES = 2**25
 
 
 @dataclass(frozen=True)
-class Linear(DotProductKernel):
+class Linear(ComputedKernel):
     name = "linear"
     libsvm_name = "linear"
     float32_limit = 1e14
@@ -34,14 +34,14 @@ class Linear(DotProductKernel):
     is_linear = True
     scale = 1.0
 
-    def addends(self, squared_norms: Floats) -> Floats:
-        return np.zeros(len(squared_norms))
+    def addends(self, norms: Floats) -> Floats:
+        return np.zeros(len(norms))
 
     def finish(self, values: Floats, compiled: bool) -> None:
         pass
 
-    def sizes(self, squared_norms: Floats) -> Floats:
-        return np.sqrt(squared_norms)
+    def sizes(self, norms: Floats) -> Floats:
+        return np.sqrt(norms)
 
     def matrix(self, data: Dataset, compiled: bool) -> KernelMatrix:
         return LinearMatrix(data.points, self, compiled)
@@ -68,7 +68,7 @@ class AnchoredLinear(Linear):
     ignores_shifts = False
 
 
-class LinearMatrix(DotProductMatrix):
+class LinearMatrix(ComputedMatrix):
     """The matrix X X^T. Its products go through w, and the linear engines read its points."""
 
     def block(self, rows: Ints, precision: Precision) -> Floats:
@@ -76,7 +76,7 @@ class LinearMatrix(DotProductMatrix):
             return super().block(rows, precision)
         # Products need no tiles here, so the other points need never be laid out for them.
         kernel, origin = self.embedding.kernel, np.zeros(self.width)
-        subset = DotProductMatrix(self.points[rows], kernel, self.compiled, origin)
+        subset = ComputedMatrix(self.points[rows], kernel, self.compiled, origin)
         return subset.block(np.arange(len(rows)), precision)
 
     def matvec(self, rows: Ints, weights: Floats, columns: Ints, precision: Precision) -> Floats:

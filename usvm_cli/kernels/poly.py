@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from usvm_cli.arrays import Floats
-from usvm_cli.kernels.dot_product import DotProductKernel
+from usvm_cli.kernels.computed import ComputedKernel
 from usvm_cli.kernels.kernel import COSTS
 
 
 @dataclass(frozen=True)
-class Polynomial(DotProductKernel):
+class Polynomial(ComputedKernel):
     degree: int
     gamma: float
     coef0: float
@@ -24,14 +24,14 @@ class Polynomial(DotProductKernel):
     def scale(self) -> float:
         return self.gamma
 
-    def addends(self, squared_norms: Floats) -> Floats:
-        return np.full(len(squared_norms), self.coef0 / 2)
+    def addends(self, norms: Floats) -> Floats:
+        return np.full(len(norms), self.coef0 / 2)
 
     def finish(self, values: Floats, compiled: bool) -> None:
         _raise(values, self.degree)
 
-    def sizes(self, squared_norms: Floats) -> Floats:
-        return (self.gamma * squared_norms + self.coef0) ** (self.degree / 2)
+    def sizes(self, norms: Floats) -> Floats:
+        return (self.gamma * norms + self.coef0) ** (self.degree / 2)
 
     def grid(self, gamma: float) -> dict[str, list[Any]]:
         return {"degree": [2, 3], "coef0": [0.0, 1.0], "cost": COSTS}

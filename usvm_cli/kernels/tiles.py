@@ -1,4 +1,4 @@
-"""The one routine that computes a dot-product kernel's values, in tiles that fit the CPU cache."""
+"""The one routine that computes a kernel's values, in tiles that fit the CPU cache."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +15,10 @@ from usvm_cli.runtime import parallel_map, scratch
 
 # NumPy's time for one multiplication in a matrix product.
 NANOSECONDS_PER_PRODUCT = 0.022
+
+# NumPy's time for one feature of an L1 distance, three times over. Without BLAS it has only one
+# thread, and every value is computed in float64.
+_NANOSECONDS_PER_DIFFERENCE = 4
 
 # NumPy's time for one kernel value, apart from its products.
 _NANOSECONDS_PER_VALUE = 2
@@ -56,9 +60,10 @@ _NEGLIGIBLE_EXPONENT = -50
 _Filler = Callable[[Ints, Floats, Floats], None]
 
 
-def repays_compiling(values: float, features: int) -> bool:
+def repays_compiling(values: float, features: int, norm_power: int = 2) -> bool:
     """Say whether that many kernel values are quicker with Numba, counting the time to load it."""
-    nanoseconds = values * (_NANOSECONDS_PER_VALUE + NANOSECONDS_PER_PRODUCT * features)
+    per_feature = NANOSECONDS_PER_PRODUCT if norm_power == 2 else _NANOSECONDS_PER_DIFFERENCE
+    nanoseconds = values * (_NANOSECONDS_PER_VALUE + per_feature * features)
     return compiled.is_loaded() or nanoseconds > _LOADING_NANOSECONDS
 
 
@@ -78,13 +83,17 @@ def each_tile(
     if not len(rows) or not len(columns):
         return
     is_sparse = _needs_sparse_loops(left, right) or _needs_sparse_loops(right, left)
-    is_wide = not is_sparse and left.width > _NARROW_FEATURES
-    make_filler = _sparse_filler if is_sparse else _dense_filler
+    has_products = left.kernel.norm_power == 2
+    is_wide = not is_sparse and has_products and left.width > _NARROW_FEATURES
+    make_filler = (
+        _sparse_filler if is_sparse else _dense_filler if has_products else _distance_filler
+    )
     stripes = [
         (across, make_filler(left, right, columns[across], precision))
         for across in spans(len(columns), 4 * width if is_wide else width)
     ]
-    cancels = left.kernel.is_radial and left.largest_size * right.largest_size > _CANCELLING_SIZE
+    may_cancel = left.kernel.is_radial and (has_products or is_sparse)
+    cancels = may_cancel and left.largest_size * right.largest_size > _CANCELLING_SIZE
 
     def compute_tiles(down: slice) -> None:
         for across, fill in stripes:
@@ -140,6 +149,33 @@ def _dense_filler(
     return fill
 
 
+def _distance_filler(
+    left: Embedding, right: Embedding, columns: Ints, precision: Precision
+) -> _Filler:
+    """Return a filler of -scale * |x - z|_1 for dense points, which BLAS cannot compute."""
+    points, others = (_scaled_operand(each, precision) for each in (left, right))
+
+    def fill(rows: Ints, tile: Floats, buffer: Floats) -> None:
+        if left.compiled or right.compiled:
+            panel = scratch("panel", left.width * _PANEL_COLUMNS, precision)
+            tile_loops().negative_distances(points, rows, others, columns, panel, buffer)
+            return
+        tile[:] = 0
+        for of_rows, of_columns in zip(points[rows].T, others[columns].T, strict=True):
+            tile -= np.abs(of_rows[:, None] - of_columns)
+
+    return fill
+
+
+def _scaled_operand(embedding: Embedding, precision: Precision) -> Floats:
+    """Return the dense points times the kernel's scale."""
+    if (precision, False) not in embedding.operands:
+        scaled = np.empty((embedding.count, embedding.width), precision)
+        np.multiply(layout.as_dense(embedding.points), embedding.kernel.scale, out=scaled)
+        embedding.operands[precision, False] = scaled
+    return embedding.operands[precision, False]
+
+
 def _dense_operand(embedding: Embedding, precision: Precision) -> Floats:
     """Return the rows [x, addend, 1], or only x where a float64 copy would take much memory."""
     operand = embedding.operands.get((precision, False))
@@ -171,13 +207,13 @@ def _sparse_filler(
     points = _sparse_operand(left, precision)
     others = _sparse_operand(right, precision)
     loops = tile_loops()
-    scale = precision(left.kernel.scale)
+    scale, is_l1 = precision(left.kernel.scale), left.kernel.norm_power == 1
     panel_rows = min(right.width, _PANEL_COLUMNS * right.longest_row) + loops.RESERVED_ROWS
 
     def fill(rows: Ints, _: Floats, buffer: Floats) -> None:
         panel_row_of = scratch("lines", left.width, np.uint32)
         panel = scratch("panel", panel_rows * _PANEL_COLUMNS, precision)
-        loops.sparse_products(points, rows, others, columns, scale, panel_row_of, panel, buffer)
+        loops.sparse_sums(points, rows, others, columns, scale, is_l1, panel_row_of, panel, buffer)
 
     return fill
 
@@ -202,4 +238,6 @@ def _recompute_near_pairs(
         i, j = down[pairs], across[pairs]
         left_points = layout.as_sparse(left.points[rows[i]])
         right_points = layout.as_sparse(right.points[columns[j]])
-        tile[i, j] = left.kernel.addends(layout.squared_norms(left_points - right_points))
+        tile[i, j] = left.kernel.addends(
+            layout.power_sums(left_points - right_points, left.kernel.norm_power)
+        )

@@ -70,7 +70,9 @@ def _numeric_fields(model: Model) -> list[Any]:
     if calibration.envelope:
         fields += calibration.envelope
     if features.scaling:
-        fields += astuple(features.scaling)
+        fields += features.scaling.arrays
+    if features.column_weights is not None:
+        fields.append(features.column_weights)
     for machine in model.machines:
         fields += [machine.thresholds, machine.certificate.squared_norm, machine.margin_rows]
     return fields

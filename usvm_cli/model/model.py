@@ -82,7 +82,7 @@ class Model:
         if isinstance(envelope, KernelRange):
             return envelope.excludes(envelope.sizes(self.support_values(data)))
         data = self.features.unscaled(data)
-        unseen_squares = data.squares_beyond(self.features.indices)
+        unseen_squares = data.norms_beyond(self.features.indices)
         return envelope.excludes(
             envelope.distances(data.over(self.features.indices), unseen_squares)
         )
@@ -176,8 +176,12 @@ class Model:
             phrases += [f"{name} {getattr(settings, name):g}" for name in self.formulation.shown]
         if isinstance(settings.class_weight, str):
             phrases.append(f"{settings.class_weight} class weights")
-        if self.features.scaling:
+        if settings.scale != "none":
             phrases.append(f"{settings.scale} scaling")
+        if settings.column_weights != "none":
+            phrases.append("learnt column weights")
+        if settings.target_transform != "none":
+            phrases.append(f"{settings.target_transform} of the target")
         return ", ".join(phrases)
 
     def kept_rows(self, data: Dataset) -> Mask:

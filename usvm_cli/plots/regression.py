@@ -6,6 +6,7 @@ from matplotlib.figure import SubFigure
 from usvm_cli.arrays import Floats
 from usvm_cli.model import Model
 from usvm_cli.plots import style
+from usvm_cli.targets import transformed, untransformed
 
 
 def draw_regression(panel: SubFigure, model: Model, truth: Floats, values: Floats) -> None:
@@ -23,7 +24,13 @@ def draw_regression(panel: SubFigure, model: Model, truth: Floats, values: Float
     ends = np.array([min(truth.min(), values.min()), max(truth.max(), values.max())])
     axes.plot(ends, ends, label="predicted = true", **style.BOUNDARY)
     if epsilon := model.settings.epsilon:
-        axes.plot(ends, ends - epsilon, label="ε-tube", **style.TUBE)
-        axes.plot(ends, ends + epsilon, **style.TUBE)
+        # Under a logarithm the tube is a ratio, so its edges are still straight lines.
+        transform = model.settings.target_transform
+        fitted = transformed(
+            np.maximum(ends, values.min()) if transform != "none" else ends, transform
+        )
+        centres = untransformed(fitted, transform)
+        axes.plot(centres, untransformed(fitted - epsilon, transform), label="ε-tube", **style.TUBE)
+        axes.plot(centres, untransformed(fitted + epsilon, transform), **style.TUBE)
     axes.set(xlabel="true value", ylabel="predicted value")
     panel.legend(**style.LEGEND)

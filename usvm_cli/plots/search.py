@@ -13,7 +13,8 @@ from usvm_cli.arrays import Floats
 from usvm_cli.plots.style import as_text
 from usvm_cli.settings import format_value
 from usvm_cli.studies.candidates import Candidate
-from usvm_cli.studies.tuning import Search
+from usvm_cli.studies.exploration import Exploration
+from usvm_cli.studies.search import Search
 
 # A map with more cells than this has no text in them.
 _MOST_CELLS_WITH_TEXT = 900
@@ -31,10 +32,10 @@ _NO_SETTING = ""
 class _Layout:
     """Which settings run along the map's two axes, and which cell each candidate is in."""
 
-    def __init__(self, candidates: list[Candidate]) -> None:
+    def __init__(self, candidates: list[Candidate], by_kernel: bool) -> None:
+        """With `by_kernel`, each kernel has a row, and another for its learnt column weights."""
         self.settings_of = {
-            candidate: {name: format_value(value) for name, value in candidate.description.items()}
-            for candidate in candidates
+            candidate: _settings_shown(candidate, by_kernel) for candidate in candidates
         }
         points = self.settings_of.values()
         names = list(dict.fromkeys(name for point in points for name in point))
@@ -48,6 +49,8 @@ class _Layout:
             name: median(uses[name, value] for value in self.ticks[name]) <= 1 for name in names
         }
         names.sort(key=lambda name: (is_sparse[name], -len(self.ticks[name])))
+        if by_kernel:
+            names.sort(key=lambda name: (name != "cost", name != "kernel"))
         self.across, self.down, *others = [*names, _NO_SETTING, _NO_SETTING]
         # These settings vary but have no axis.
         self.hidden = [name for name in others if len(self.ticks[name]) > 1]
@@ -64,13 +67,22 @@ class _Layout:
         return cells
 
 
+def _settings_shown(candidate: Candidate, by_kernel: bool) -> dict[str, str]:
+    shown = {name: format_value(value) for name, value in candidate.description.items()}
+    if by_kernel:
+        shown["kernel"] = candidate.trial.settings.kernel
+        if shown.pop("column_weights", None):
+            shown["kernel"] += ", learnt weights"
+    return shown
+
+
 def draw_search(search: Search) -> Figure:
     """Return a heat map over the two settings with the most values, with the winner framed.
 
     Each cell shows the best score over all the other settings.
     """
     shown, scale = _comparable(search)
-    layout = _Layout(shown)
+    layout = _Layout(shown, by_kernel=isinstance(search, Exploration))
     scores = np.full((len(layout.ticks[layout.down]), len(layout.ticks[layout.across])), np.nan)
     ranked = layout.cells(search.ranking)
     for row, column, candidate in reversed(ranked):  # the best of each cell is written last
@@ -114,11 +126,13 @@ def _write_cells(
 
 def _title(search: Search, hidden: list[str], scale: str | None) -> str:
     title = f"Cross-validated {search.metric.name}"
-    if hidden:
+    if len(hidden) > 2:
+        title += ", at the best of the other settings"
+    elif hidden:
         title += f", at the best {' and '.join(hidden)}"
     if scale:
         title += f", with scale {scale}"
-    if search.best_plain:
+    if search.best_plain and search.gain:
         title += f"\nbest plain SVM: {search.best_plain.score:.3f}"
     return title
 
@@ -131,7 +145,8 @@ def _comparable(search: Search) -> tuple[list[Candidate], str | None]:
     requested = [candidate for candidate in search.candidates if candidate.requested]
     scale = search.ranking[0].point.get("scale")
     at_scale = [candidate for candidate in requested if candidate.point.get("scale") == scale]
-    if _points_without_scale(requested) == _points_without_scale(at_scale):
+    is_one_grid = _points_without_scale(requested) == _points_without_scale(at_scale)
+    if is_one_grid or isinstance(search, Exploration):
         return requested, None
     return at_scale, scale
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from usvm_cli.runtime import memory, parallel
 from usvm_cli.runtime.monitor import Listener, Monitor
@@ -24,6 +24,8 @@ class Job:
     monitor: Monitor
     # Whether the process is expected to fit again, which would repay the time to load Numba.
     expects_more_fits: bool = False
+    # The column weights that have been learnt, by the rows and the settings that they came from.
+    column_weights: dict[Any, Any] = field(default_factory=dict)
 
     @classmethod
     @contextmanager

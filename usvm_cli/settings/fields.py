@@ -30,7 +30,7 @@ def _about(
 
 # Each of these names is also that of a module in formulations/ or in kernels/.
 _Model = Literal["usvm", "ksvcr", "svorm", "svm", "svr", "one-class"]
-_Kernel = Literal["linear", "poly", "rbf", "precomputed"]
+_Kernel = Literal["linear", "poly", "rbf", "laplace", "precomputed"]
 
 MODELS: tuple[str, ...] = get_args(_Model)
 
@@ -137,6 +137,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             default="0.1; for SVR, 0.1 times the spread of the targets",
         ),
     ] = 0.1
+    target_transform: Annotated[
+        Literal["none", "log", "log1p"],
+        _about(
+            "For SVR, fit log(y) or log(1 + y) and predict y, which suits amounts whose errors "
+            "grow with their size. The cost and epsilon are then in units of the logarithm. auto "
+            "is none, but tune tries a logarithm.",
+            open_words=("auto",),
+        ),
+    ] = "none"
     nu: Annotated[
         Annotated[float, Meta(ge=1e-30, le=1)],
         _about(
@@ -204,21 +213,25 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         _Kernel,
         _about(
             "The kernel sets the shape of the boundary: linear gives a flat one, and rbf and poly "
-            "give curved ones. With precomputed, the rows hold your own kernel values. LIBSVM's "
+            "give curved ones. laplace can bend sharply along each feature, which suits most "
+            "tables. With precomputed, the rows hold your own kernel values. LIBSVM's "
             "numbers 0, 1, 2 and 4 work too.",
             short="-t",
-            default="linear; for one-class, rbf",
+            default="auto, which is linear; for one-class, rbf; and for tune, the best",
+            open_words=("auto",),
         ),
     ] = "linear"
     gamma: Annotated[
         _Positive | None,
         _about(
-            "The coefficient of the rbf and poly kernels. A higher gamma lets the boundary bend "
-            "more. scale is scikit-learn's formula, 1/(features x the variance of all values).",
+            "The coefficient of the rbf, laplace and poly kernels. A higher gamma lets the "
+            "boundary bend more. scale is scikit-learn's formula, 1/(features x the variance of "
+            "all values).",
             "G|scale",
             "a number above 0 (1e-30 to 1e30), or scale",
             short="-g",
-            default="for rbf, 1/(the sum of the columns' variances); for poly, scale",
+            default="for rbf, 1/(the sum of the columns' variances); for laplace, 1/(the mean "
+            "distance between rows); for poly, scale",
             open_words=("scale",),
         ),
     ] = None
@@ -241,13 +254,23 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         ),
     ] = 0.0
     scale: Annotated[
-        Literal["none", "standard", "range", "maxabs"],
+        Literal["none", "standard", "range", "maxabs", "rank"],
         _about(
             "How to scale each feature: standard gives it mean 0 and variance 1, range maps it "
-            "onto [-1, 1], and maxabs divides it by its largest magnitude. The model remembers "
-            "the scaling. "
+            "onto [-1, 1], and maxabs divides it by its largest magnitude. rank, for the rbf "
+            "and laplace kernels, mixes each value with its rank and then standardises it, which "
+            "tames long tails. The model remembers the scaling. "
             "auto is standard for a table's numbers, and for one-class if the columns differ "
             "widely in scale; otherwise it is none.",
+            open_words=("auto",),
+        ),
+    ] = "none"
+    column_weights: Annotated[
+        Literal["none", "learn"],
+        _about(
+            "For the rbf and laplace kernels, learn stretches each column by how much the model's "
+            "scores depend on it, so that irrelevant columns fade. auto is none, but tune tries "
+            "both.",
             open_words=("auto",),
         ),
     ] = "none"

@@ -41,7 +41,7 @@ _ADDED: Final[Mapping[int, Mapping[str, Any]]] = {
         "positive": None,
         "operating_point": None,
     },
-    3: {"false_alarms": None},
+    3: {"false_alarms": None, "column_weights": "none", "target_transform": "none"},
 }
 
 # An older model has a later setting's base value, except for these.

@@ -6,6 +6,7 @@ from typing import Self
 from usvm_cli.kernels import (
     NANOSECONDS_PER_PRODUCT,
     SMALL_MATRIX_POINTS,
+    Kernel,
     KernelMatrix,
     repays_compiling,
 )
@@ -78,9 +79,9 @@ class Plan:
         return cls(expects_more_fits or qp_time > 1 + _QP_OVERHEAD, problems)
 
     @classmethod
-    def for_scores(cls, values: float, features: int) -> Self:
+    def for_scores(cls, values: float, features: int, kernel: Kernel) -> Self:
         """Plan a job that only computes that many kernel values."""
-        return cls(repays_compiling(values, features))
+        return cls(repays_compiling(values, features, kernel.norm_power))
 
     def batch_limit(self, matrix: KernelMatrix, shares_rows: bool) -> int:
         """Return the most terms whose float64 kernel matrix is cheaper than an engine's set-up."""

@@ -44,7 +44,15 @@ _CANCELLATION_FLOOR = 1e-5
 _DIGEST_LENGTH = 12
 
 # Where these settings are "auto", held-out rows may have chosen any value.
-_CHOSEN_BY_VALIDATION = ("cost", "class_weight", "universum_cost", "scale")
+_CHOSEN_BY_VALIDATION = (
+    "cost",
+    "class_weight",
+    "universum_cost",
+    "scale",
+    "kernel",
+    "column_weights",
+    "target_transform",
+)
 
 
 class Check(NamedTuple):
@@ -98,6 +106,8 @@ def audit(
         checks.append(Check.of_digests("checksum", checksum(model), provenance.checksum))
 
     features, unscaled = Features.fit(training_rows, settings)
+    if model.features.column_weights is not None:  # Like a cost, they are taken as chosen.
+        features = features.weighted(model.features.column_weights)
     features, feature_checks = _check_features(model.features, features, len(training_rows))
     checks += feature_checks
     checks += _check_row_weights_and_groups(model, data)
@@ -105,7 +115,9 @@ def audit(
     training_rows.columns.check_training_rows(training_rows)
     data = with_scaled_points(unscaled, settings, features)
     work = len(data) * sum(len(machine.multipliers.row) for machine in model.machines)
-    matrix = model.kernel.matrix(data, Plan.for_scores(work, len(data.features)).compiled)
+    matrix = model.kernel.matrix(
+        data, Plan.for_scores(work, len(data.features), model.kernel).compiled
+    )
     matrix.check_range()
     machines, has_strays = _audit_machines(model, data, matrix, tolerance, job, second_opinion)
 
@@ -241,7 +253,9 @@ def _scaling_error(stored: Scaling, refitted: Scaling, row_count: int) -> float:
         rounding = 1e-15 * np.sqrt(row_count) * np.abs(refitted.shift) * refitted.factor
         shifts = np.abs(stored.shift - refitted.shift) * refitted.factor
         errors = np.maximum(shifts, np.abs(stored.factor / refitted.factor - 1)) - rounding
-    return float(errors.max(initial=0))
+    bends = [np.concatenate([np.empty(0), *each.arrays[2:]]) for each in (stored, refitted)]
+    floor = _DERIVED_VALUE_LIMIT * np.abs(bends[1]).max(initial=0)
+    return max(float(errors.max(initial=0)), _relative_difference(bends[0], bends[1], floor))
 
 
 def _weight_error(model: Model, data: Dataset, matrix: KernelMatrix) -> float:

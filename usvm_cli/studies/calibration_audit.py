@@ -9,7 +9,7 @@ from usvm_cli.data import Dataset
 from usvm_cli.errors import UsvmError
 from usvm_cli.model import Calibration, Machines, Model, Reading, score_offsets
 from usvm_cli.runtime import Job
-from usvm_cli.training import Workspace, calibration, false_alarms
+from usvm_cli.training import Workspace, calibration, false_alarms, workspace_for
 
 # The folds are solved less tightly than a model, so their scores are known to about this fraction
 # of the margin. Where w is near 0, that is more than the scores differ by.
@@ -29,7 +29,7 @@ def calibration_errors(model: Model, data: Dataset, job: Job) -> dict[str, float
     job = replace(job, expects_more_fits=expects_more_fits)
     fits = 1 + calibration.FOLDS if expects_more_fits else 1
     try:
-        workspace = Workspace(data, model.settings, job, fits)
+        workspace = workspace_for(data, model.settings, job, fits)
         machines = model.machines.shifted(-score_offsets(workspace.matrix, model.coefficient_table))
         if model.settings.false_alarms:
             return {"threshold": _threshold_error(model, data, workspace, machines)}

@@ -31,6 +31,11 @@ class Candidate:
     dropped: bool = False  # whether the first fold ruled it out; `score` is then that fold's
 
     @property
+    def key(self) -> str:
+        """A text that is equal for candidates which would give the same model."""
+        return repr((self.universum, self.trial, self.requested))
+
+    @property
     def held_out(self) -> Predictions:
         """The held-out predictions of a candidate that has been through every fold."""
         assert self.predictions is not None
@@ -90,7 +95,7 @@ def candidates_at(
         from_point = grids.requested_at(point, Requested())
         requested = base.but(**target.encode_settings(from_point).given)
         candidates = expand(point, universum, requested)
-        distinct |= {repr((universum, candidate.trial)): candidate for candidate in candidates}
+        distinct |= {candidate.key: candidate for candidate in candidates}
         if target.learns_classes and not any(candidate.is_plain for candidate in candidates):
             plain_point = {name: value for name, value in point.items() if name != "model"}
             (baseline,) = expand(

@@ -104,7 +104,9 @@ def _run(
     try:
         sent = {key: _send(client, data) for key, data in datasets.items()}
         # The workers keep the deadline, but report no progress.
-        worker_job = Job(job.resources, Monitor(deadline=job.monitor.deadline))
+        worker_job = Job(
+            job.resources, Monitor(deadline=job.monitor.deadline), job.expects_more_fits
+        )
         futures = [
             client.submit(_run_fold, fold, sent[id(data)], worker_job, __version__, pure=False)
             for data, folds in work
@@ -148,6 +150,10 @@ def _run_fold(fold: Fold, data: Dataset, job: Job, version: str) -> list[Outcome
     available = max(_USABLE_MEMORY * memory.limit() - _WORKER_OVERHEAD, 0) / threads
     # A cache size that the user gave is for each fold. The default is for the whole worker.
     wanted = job.cache_bytes if job.resources.cache else job.cache_bytes / threads
-    job = Job(replace(job.resources, cache=min(wanted, available) / memory.MEGABYTE), job.monitor)
+    job = Job(
+        replace(job.resources, cache=min(wanted, available) / memory.MEGABYTE),
+        job.monitor,
+        job.expects_more_fits,
+    )
     with parallel.threads(job.resources.threads or 1):
         return fold.run(data, job, None, job.monitor.counter(1))

@@ -32,9 +32,13 @@ _MOST_SAMPLES = 200
 class CrossValidation:
     """One split of a data set into folds."""
 
-    def __init__(self, data: Dataset, settings: Settings, count: int) -> None:
+    def __init__(
+        self, data: Dataset, settings: Settings, count: int, used: int | None = None
+    ) -> None:
+        """Only the first folds are `used`, if that is given."""
         self.data = data
-        self.folds = stratified_folds(data, count, settings)
+        self.folds = stratified_folds(data, count, settings)[:used]
+        self.is_complete = len(self.folds) == count
 
     def pooled(self, decisions: Sequence[Decision]) -> Predictions:
         """Join the predictions for the held-out rows of the first folds, or of them all."""

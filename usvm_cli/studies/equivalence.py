@@ -15,7 +15,7 @@ from usvm_cli.model import Machine, Machines
 from usvm_cli.problem import Certificate, HingeProblem, primal_objective
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Requested, Settings
-from usvm_cli.training import Trial, Workspace, fit, resolve
+from usvm_cli.training import Trial, Workspace, fit, resolve, workspace_for
 
 # The tolerances to try, in order. The tighter the fits, the less the two models may differ.
 _TOLERANCES = (1e-9, 1e-6)
@@ -81,7 +81,7 @@ def check_equivalence(data: Dataset, requested: Requested, job: Job) -> Equivale
             model="svorm", thresholds="adjacent", universum_cost=middle_cost
         ),
     )
-    workspace = Workspace(data, svorm_settings, job, fits=3)
+    workspace = workspace_for(data, svorm_settings, job, fits=3)
     svorm = _fit_tightly(workspace, svorm_settings)
 
     width = float(np.ptp(svorm.thresholds))

@@ -1,4 +1,4 @@
-"""The features that weigh most in a linear model's predictions."""
+"""The features that weigh most in a model's predictions."""
 
 import numpy as np
 
@@ -20,6 +20,19 @@ def heaviest(model: Model, top: int) -> dict[str, list[tuple[str, float]]]:
         titles = model.features.columns.titles(model.features.indices[indices])
         features[name] = list(zip(titles, weights[indices].tolist(), strict=True))
     return features
+
+
+def learnt_weights(model: Model) -> dict[str, float]:
+    """Return any learnt weights by the name of their column, with the greatest first."""
+    features = model.features
+    if features.column_weights is None:
+        return {}
+    groups, firsts = np.unique(features.columns.weight_groups(features.indices), return_index=True)
+    weights = features.column_weights[firsts]
+    order = np.argsort(-weights, kind="stable")
+    return dict(
+        zip(features.columns.group_titles(groups[order]), weights[order].tolist(), strict=True)
+    )
 
 
 def _directions(model: Model) -> dict[str, Floats]:

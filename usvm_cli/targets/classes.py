@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Mask
-from usvm_cli.errors import InputError, quote
+from usvm_cli.errors import AmountsError, InputError, quote
 from usvm_cli.runtime import cached_property
 from usvm_cli.settings import Requested, Settings
 from usvm_cli.targets.numbers import as_numbers
@@ -78,7 +78,7 @@ class Classes(Target):
             found = f"one class ({self.format(classes[0])})" if len(classes) else "no labelled row"
             raise InputError(f"the data have {found}; training needs at least two classes.")
         if len(classes) > _MOST_FRACTIONAL_LABELS and (classes % 1).any():
-            raise InputError(
+            raise AmountsError(
                 f"{len(classes):,} distinct labels, not all whole numbers, look like regression "
                 "targets; use [[model=svr]], or bin them into classes or ranks."
             )

@@ -8,12 +8,38 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
+from usvm_cli.errors import InputError
 from usvm_cli.settings import Settings
 from usvm_cli.targets.roles import Roles, roles_of_labels
 from usvm_cli.targets.target import Target
 
 if TYPE_CHECKING:
     from usvm_cli.data import Dataset
+
+
+# A logarithm above this is taken back as this, so that the prediction stays finite.
+LARGEST_LOGARITHM = 300.0
+
+
+def transformed(targets: Floats, transform: str) -> Floats:
+    """Return the targets as `target_transform` has them fitted, and refuse any that it cannot."""
+    if transform == "none":
+        return targets
+    floor = 0 if transform == "log" else -1
+    if (targets <= floor).any():
+        raise InputError(
+            f"[[target_transform={transform}]] needs targets above {floor}, and one is "
+            f"{np.nanmin(targets):g}."
+        )
+    return np.log(targets) if transform == "log" else np.log1p(targets)
+
+
+def untransformed(scores: Floats, transform: str) -> Floats:
+    """Undo `transformed`."""
+    if transform == "none":
+        return scores
+    scores = np.minimum(scores, LARGEST_LOGARITHM)
+    return np.exp(scores) if transform == "log" else np.expm1(scores)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,5 +1,6 @@
 """From a data set to a model."""
 
+from usvm_cli.training.column_weights import workspace_for
 from usvm_cli.training.fitting import fit
 from usvm_cli.training.folds import class_sizes, stratified_folds
 from usvm_cli.training.path import Trial

@@ -13,8 +13,15 @@ from usvm_cli.kernels import kernel_of
 from usvm_cli.settings import Settings
 from usvm_cli.targets import Role
 
-# The settings that change the points.
-_POINT_SETTINGS = ("scale", "make_universum", "universum_size", "seed")
+# The settings that change the points. The transform of the targets changes any learnt weights.
+_POINT_SETTINGS = (
+    "scale",
+    "column_weights",
+    "target_transform",
+    "make_universum",
+    "universum_size",
+    "seed",
+)
 
 
 def geometry(settings: Settings) -> tuple[object, ...]:

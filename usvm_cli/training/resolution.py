@@ -3,7 +3,7 @@
 import numpy as np
 
 from usvm_cli.arrays import take_rows
-from usvm_cli.data import Dataset, default_gamma
+from usvm_cli.data import Dataset, bent, default_gamma, fit_bends, laplace_gamma
 from usvm_cli.features import Features
 from usvm_cli.formulations import formulation_for, formulation_of
 from usvm_cli.kernels import kernel_of
@@ -59,11 +59,17 @@ def gamma_for(data: Dataset, settings: Settings, asked: float | str | None) -> f
     # A classifier's weights are costs, which say nothing of the rows' spread.
     counts = None if data.target.learns_classes else data.weights
     _, unscaled = Features.fit_steps(data, settings)
+    points, method = unscaled.points_in_fit(), settings.scale
+    only = data.columns.are_scaled(data.features)
+    if method == "rank":
+        points, method = bent(points, fit_bends(points, only)), "standard"
+    if kernel_of(settings).norm_power == 1 and asked != "scale":
+        return laplace_gamma(points, method, only)
     return default_gamma(
-        unscaled.points_in_fit(),
+        points,
         data.columns.positions(data.features),
-        settings.scale,
+        method,
         take_rows(counts, data.labelled & data.in_fit),
-        only=data.columns.are_scaled(data.features),
+        only=only,
         about_column_means=asked != "scale" and kernel_of(settings).ignores_shifts,
     )

@@ -4,16 +4,19 @@ A fit's rounding depends on which kernel rows it finds in the cache, so fits run
 if none of them adds to a cache that they share.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from operator import call
 from typing import TypeVar
 
-from usvm_cli.kernels import MAX_PARALLEL_FITS
-from usvm_cli.runtime import core_count, parallel_map
+from usvm_cli.kernels import MAX_PARALLEL_FITS, SMALL_MATRIX_POINTS
+from usvm_cli.runtime import Job, core_count, parallel_map
 from usvm_cli.training.grouping import Group
 from usvm_cli.training.workspace import Workspace
 
 Result = TypeVar("Result")
+
+# What a fold may take for each entry of its kernel matrix: float32, with narrowed copies beside it.
+_BYTES_PER_FOLD_VALUE = 8
 
 
 def each_group(
@@ -42,13 +45,22 @@ def each_group(
 
 
 def each_fold(
-    runs: Sequence[Callable[[], Result]], shared: Iterable[Workspace | None]
+    runs: Sequence[Callable[[], Result]],
+    shared: Sequence[Workspace | None],
+    row_count: int | None,
+    job: Job,
 ) -> list[Result]:
     """Return the result of each fold's run, given the workspace that each shares, or None.
 
-    A fold that shares no workspace makes its own and takes all the memory for its cache, so such
-    folds run in turn.
+    A fold that shares no workspace makes its own, with a cache that may take all the memory. Such
+    folds run in parallel only as far as their whole matrices fit, which have up to `row_count`
+    rows. That is None if their engines may not let other threads run.
     """
+    if not any(shared):
+        if row_count is None or row_count > SMALL_MATRIX_POINTS:
+            return [run() for run in runs]
+        that_fit = int(job.cache_bytes // (_BYTES_PER_FOLD_VALUE * row_count**2 + 1))
+        return parallel_map(call, runs, that_fit) if that_fit > 1 else [run() for run in runs]
     are_independent = len(runs) > 1 and all(
         workspace is not None and workspace.plan.compiled and workspace.cache.freeze()
         for workspace in shared

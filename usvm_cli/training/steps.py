@@ -22,6 +22,7 @@ from usvm_cli.model import (
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Requested, Settings
 from usvm_cli.training import balancing, calibration, false_alarms, regression_cost, universum_cost
+from usvm_cli.training.column_weights import workspace_for
 from usvm_cli.training.fitting import fit
 from usvm_cli.training.path import Trial
 from usvm_cli.training.preparation import usable
@@ -129,7 +130,7 @@ def _best_fit(data: Dataset, requested: Requested, job: Job, cost_multiplier: fl
     if requested.leaves_open("cost"):
         costs = formulation_for(data, settings).default_costs(data)
     if len(costs) > 1:
-        workspace = Workspace(data, settings, job, len(costs) * calibration.FOLDS)
+        workspace = workspace_for(data, settings, job, len(costs) * calibration.FOLDS)
         settings = settings.but(cost=regression_cost.choose(data, settings, costs, workspace))
         return _fit(data, settings, job, cost_multiplier, workspace)
 
@@ -139,7 +140,7 @@ def _best_fit(data: Dataset, requested: Requested, job: Job, cost_multiplier: fl
         return plain
     choices = balancing.candidates(requested, settings)
     if not workspace.plan.compiled:  # It was planned for a few small fits, and more are coming.
-        workspace = Workspace(data, settings, job, len(choices) * calibration.FOLDS)
+        workspace = workspace_for(data, settings, job, len(choices) * calibration.FOLDS)
     chosen = balancing.choose(data, choices, workspace)
     return plain if chosen == settings else _fit(data, chosen, job, cost_multiplier, workspace)
 
@@ -159,7 +160,7 @@ def _fit(
     fold_rows = universum_cost.folds_for(data, settings) if len(trials) > 1 else []
     if workspace is None:
         fits = _expected_fits(data, settings, trials, len(fold_rows))
-        workspace = Workspace(data, settings, job, fits)
+        workspace = workspace_for(data, settings, job, fits)
 
     choice = universum_cost.choose(data, trials, fold_rows, workspace) if fold_rows else None
     trial = trials[0] if choice is None else Trial(settings, choice.share)

@@ -13,6 +13,8 @@ from usvm_cli.errors import InputError, UsvmError
 from usvm_cli.formulations import Decision
 from usvm_cli.model import Predictions, Reading
 from usvm_cli.runtime import Job, Progress
+from usvm_cli.solvers import Plan
+from usvm_cli.training.column_weights import workspace_for
 from usvm_cli.training.fitting import fit_fold
 from usvm_cli.training.path import Trial
 from usvm_cli.training.preparation import depends_on_rows
@@ -65,6 +67,15 @@ class Fold:
     # The rows to score, with the held-out rows first.
     scored: Ints
 
+    def is_compiled(self, data: Dataset, job: Job) -> bool:
+        """Return whether the fold will surely use Numba's loops, which let other threads run."""
+        solver = self.trials[0].settings.solver
+        terms = np.count_nonzero(data.labelled) / data.class_count
+        return (
+            solver == "auto"
+            and Plan.for_fits(solver, terms, self.fits, job.expects_more_fits).compiled
+        )
+
     def run(
         self, data: Dataset, job: Job, shared: Workspace | None, progress: Progress
     ) -> list[Outcome]:
@@ -73,7 +84,7 @@ class Fold:
         if workspace is None:
             settings = self.trials[0].settings
             try:
-                workspace = Workspace(data.holding_out(self.held_out), settings, job, self.fits)
+                workspace = workspace_for(data.holding_out(self.held_out), settings, job, self.fits)
             except InputError as error:
                 return [error for _ in self.trials]
         results = fit_fold(workspace, self.trials, self.held_out, self.gap, progress)
@@ -100,7 +111,7 @@ def shared_workspace(folds: list[Fold], data: Dataset, job: Job) -> Workspace | 
     try:
         if depends_on_rows(data, settings):
             return None
-        return Workspace(data, settings, job, folds[0].fits)
+        return workspace_for(data, settings, job, folds[0].fits)
     except InputError:
         return None  # Each fold meets the error again, and reports it.
 
@@ -115,7 +126,11 @@ def run_folds(
     tasks = [(fold, data, shared) for data, folds, shared in work for fold in folds]
     progress = job.monitor.counter(len(tasks))
     runs = [partial(fold.run, data, job, shared, progress) for fold, data, shared in tasks]
-    return each_fold(runs, (shared for _, _, shared in tasks))
+    largest = max((len(data) for data, _, _ in work), default=0)
+    are_compiled = all(fold.is_compiled(data, job) for fold, data, _ in tasks)
+    return each_fold(
+        runs, [shared for _, _, shared in tasks], largest if are_compiled else None, job
+    )
 
 
 def cross_validate(

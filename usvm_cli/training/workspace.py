@@ -5,13 +5,13 @@ from scipy import sparse
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import Dataset
+from usvm_cli.features import Features
 from usvm_cli.formulations import Formulation, formulation_for
 from usvm_cli.kernels import MANY_FITS, SMALL_MATRIX_POINTS, RowCache, kernel_of
 from usvm_cli.model import Machines, Reading, used_by_class
 from usvm_cli.runtime import Job, memory
 from usvm_cli.settings import Settings
 from usvm_cli.solvers import Plan
-from usvm_cli.training.preparation import prepare
 
 # Up to this many machines are scored one by one through the cache. More of them share most of
 # their support vectors, and are scored together.
@@ -24,10 +24,12 @@ _BYTES_PER_TERM = 200
 class Workspace:
     """Prepared rows with their kernel matrix, its row cache, and the plan for solving over them."""
 
-    def __init__(self, data: Dataset, settings: Settings, job: Job, fits: int) -> None:
-        """`fits` is about how many models will be fitted."""
+    def __init__(
+        self, data: Dataset, features: Features, settings: Settings, job: Job, fits: int
+    ) -> None:
+        """The `data` have been through the `features`. About `fits` models will be fitted."""
         self.job = job
-        self.data, self.features = prepare(data, settings)
+        self.data, self.features = data, features
 
         formulation = self.formulation(settings)
         labelled = int(self.data.labelled.sum())

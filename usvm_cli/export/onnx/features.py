@@ -20,8 +20,16 @@ class Inputs(NamedTuple):
     """The data's rows inside the graph, and a description of the inputs that they came from."""
 
     points: Tensor  # a row for each feature, in float64, with missing values filled, before scaling
-    unseen_squares: Tensor | None  # each row's sum of squares over features that training never saw
+    unseen: Tensor | None  # the same for the features that training never saw
     inputs: list[dict[str, Any]]  # how to feed each input, for the metadata
+
+    def unseen_norms(self, power: int = 2) -> Tensor | None:
+        """Return each row's sum of the unseen features' squares, or with `power` 1 magnitudes."""
+        if self.unseen is None:
+            return None
+        if power == 1:
+            return self.unseen.apply("Abs").reduce("Sum", keep=True)
+        return self.unseen.reduce("SumSquare", keep=True)
 
 
 def features(graph: Graph, model: Model) -> Inputs:
@@ -65,7 +73,7 @@ def _of_array(graph: Graph, model: Model) -> Inputs:
     if len(used) == width:
         return Inputs(points, None, [description])
     unused = points.take(np.setdiff1d(np.arange(width), used))
-    return Inputs(points.take(used), unused.reduce("SumSquare", keep=True), [description])
+    return Inputs(points.take(used), unused, [description])
 
 
 def _of_table(graph: Graph, features: Features, table: Table) -> Inputs:
@@ -76,7 +84,7 @@ def _of_table(graph: Graph, features: Features, table: Table) -> Inputs:
     names = graph.free_names([column.name for column in table.columns])
     values: list[Tensor] = []
     markers: list[Tensor] = []
-    unseen_squares: list[Tensor] = []
+    unseen: list[Tensor] = []
     descriptions = []
     width = table.width
     for (column, start), name in zip(table.placed_columns(), names, strict=True):
@@ -92,8 +100,7 @@ def _of_table(graph: Graph, features: Features, table: Table) -> Inputs:
         exported = column.export(graph, name, use)
         values += exported.values
         markers += exported.markers
-        unseen_squares += exported.unseen_squares
+        unseen += exported.unseen
         heading = {"name": name, "column": column.name, "kind": column.kind}
         descriptions.append(heading | column.input_description)
-    unseen_total = stacked(unseen_squares).reduce("Sum", keep=True) if unseen_squares else None
-    return Inputs(stacked(values + markers), unseen_total, descriptions)
+    return Inputs(stacked(values + markers), stacked(unseen) if unseen else None, descriptions)

@@ -20,6 +20,7 @@ from usvm_cli.model import (
     Sigmoid,
     Softmax,
 )
+from usvm_cli.targets import LARGEST_LOGARITHM
 
 
 class _Reading(NamedTuple):
@@ -43,6 +44,10 @@ def predictions(
     class_count = len(model.classes)
     reading = _read(model.rule, scores)
     classes, values = reading.classes, reading.scores
+    if (transform := model.settings.target_transform) != "none":
+        # The last term keeps the NaN of an invalid row, which ONNX's Min may drop.
+        powers = values.at_most(LARGEST_LOGARITHM).apply("Exp") + (values - values)
+        values = powers - 1 if transform == "log1p" else powers
 
     log_probabilities = None
     if form := calibration.probabilities:

@@ -1,16 +1,19 @@
 """The second stage of the graph, which turns the features into each machine's score."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, spans
+from usvm_cli.data import Scaling
 from usvm_cli.data import points as layout
 from usvm_cli.export.onnx.features import Inputs
 from usvm_cli.export.onnx.graph import Tensor, stacked
-from usvm_cli.kernels import DotProductKernel, Embedding, Polynomial
+from usvm_cli.kernels import ComputedKernel, Embedding, Polynomial
 from usvm_cli.model import Model
 
 # The kernels that can be written as a graph.
-KERNELS = ("linear", "poly", "rbf")
+KERNELS = ("linear", "poly", "rbf", "laplace")
 
 # The support vectors go in blocks of this many, whose kernel values for thousands of rows stay in
 # the CPU's cache.
@@ -18,6 +21,11 @@ _BLOCK_VECTORS = 256
 
 # Blocks grow where there would be more than this many, since each adds nodes to the graph.
 _MOST_BLOCKS = 200
+
+# A block of the Laplace kernel holds about so many differences for each row, unless that would
+# make more than `_MOST_DIFFERENCE_BLOCKS`.
+_BLOCK_DIFFERENCES = 512
+_MOST_DIFFERENCE_BLOCKS = 1000
 
 # The error that float32 may leave in a score, as a fraction of the margin.
 _TOLERATED_ERROR = 1e-4
@@ -37,6 +45,8 @@ def scores(model: Model, features: Inputs) -> Tensor:
     points = features.points
     scaling = model.features.scaling
     if scaling:
+        if scaling.bends:
+            points = points + _lifts(points, scaling)
         points = (points - scaling.shift[:, None]) * scaling.factor[:, None]
     width = len(model.features.indices)
     if model.kernel.is_linear or model.coefficients is None:
@@ -44,14 +54,65 @@ def scores(model: Model, features: Inputs) -> Tensor:
         return model.weights @ points.copied(width)
     if not model.coefficients.nnz:
         return np.zeros((len(model.machines), width)) @ points.copied(width)
-    return _kernel_scores(model, points, features.unseen_squares)
+    unseen_norms = features.unseen_norms(model.kernel.norm_power)
+    if model.kernel.norm_power == 1:
+        return _laplace_scores(model, points, unseen_norms)
+    return _kernel_scores(model, points, unseen_norms)
+
+
+def _lifts(points: Tensor, scaling: Scaling) -> Tensor:
+    """Return what the bends add to each feature: a slope times the way gone along each piece."""
+    width, piece_count = len(scaling.shift), max(len(bend.knots) for bend in scaling.bends) - 1
+    starts, lengths, slopes = np.zeros((3, width, piece_count, 1))
+    first_lifts = np.zeros((width, 1))
+    for column, knots, lifts in scaling.bends:
+        pieces = column, slice(len(knots) - 1), 0
+        starts[pieces], lengths[pieces] = knots[:-1], np.diff(knots)
+        slopes[pieces] = np.diff(lifts) / np.diff(knots)
+        first_lifts[column] = lifts[0]
+    gone = (points.widened(1) - starts).at_least(0).at_most(lengths)
+    return (gone * slopes).reduce("Sum", axis=1) + first_lifts
+
+
+def _laplace_scores(model: Model, points: Tensor, unseen_norms: Tensor | None) -> Tensor:
+    """Return the scores of scaled points under the Laplace kernel, in float64.
+
+    No matrix product gives an L1 distance, so the differences are held for a few vectors at once.
+    """
+    gamma, (count, width) = model.kernel.parameters["gamma"], model.vectors.shape
+    points.graph.reserve(8.0 * count * width)  # bytes of float64
+    vectors = gamma * layout.as_dense(model.vectors)
+    points = (points * gamma).widened()
+
+    def kernel_values(block: slice) -> Tensor:
+        distances = (points - vectors[block, :, None]).apply("Abs").reduce("Sum", axis=1)
+        return distances.apply("Neg").apply("Exp")
+
+    size = max(_BLOCK_DIFFERENCES // width, count // _MOST_DIFFERENCE_BLOCKS) + 1
+    scores = _weighted_sums(model, spans(count, size), kernel_values)
+    return scores if unseen_norms is None else scores * (unseen_norms * -gamma).apply("Exp")
+
+
+def _weighted_sums(
+    model: Model, blocks: list[slice], values_of: Callable[[slice], Tensor]
+) -> Tensor:
+    """Return each machine's score, given the kernel values of each block of the vectors."""
+    assert model.coefficients is not None
+    table = model.coefficients.tocsc()
+    partial_scores = []
+    owners = []
+    for block in blocks:
+        weights = table[:, block].tocsr()
+        machines = np.flatnonzero(np.diff(weights.indptr))  # those that use any of these vectors
+        partial_scores.append(weights[machines].toarray() @ values_of(block))
+        owners.append(machines)
+    return _sum_by_machine(partial_scores, np.concatenate(owners), len(model.machines))
 
 
 def _kernel_scores(model: Model, points: Tensor, unseen_squares: Tensor | None) -> Tensor:
     """Return the scores of scaled points under a polynomial or RBF kernel."""
-    kernel, table = model.kernel, model.coefficients
-    assert isinstance(kernel, DotProductKernel)
-    assert table is not None
+    kernel = model.kernel
+    assert isinstance(kernel, ComputedKernel)
     points.graph.reserve(4 * np.prod(model.vectors.shape, dtype=float))  # bytes of float32
     vectors = layout.as_dense(model.vectors)
     # Where the kernel allows it, the points are centred, so that their products keep more digits.
@@ -69,23 +130,17 @@ def _kernel_scores(model: Model, points: Tensor, unseen_squares: Tensor | None) 
         points = points - origin[:, None]
     extended_points = _extended(points, unseen_squares, kernel, dtype)
 
-    partial_scores = []
-    owners = []
-    for block in blocks:
-        weights = table[:, block]
-        machines = np.flatnonzero(np.diff(weights.indptr))  # those that use any of these vectors
+    def kernel_values(block: slice) -> Tensor:
         products = extended_vectors[block] @ extended_points
         if isinstance(kernel, Polynomial):
-            kernel_values = _power(products, kernel.degree)
-        else:
-            kernel_values = products.apply("Exp")
-        partial_scores.append(weights[machines].toarray() @ kernel_values)
-        owners.append(machines)
-    return _sum_by_machine(partial_scores, np.concatenate(owners), len(model.machines))
+            return _power(products, kernel.degree)
+        return products.apply("Exp")
+
+    return _weighted_sums(model, blocks, kernel_values)
 
 
 def _extended(
-    points: Tensor, unseen_squares: Tensor | None, kernel: DotProductKernel, dtype: type
+    points: Tensor, unseen_squares: Tensor | None, kernel: ComputedKernel, dtype: type
 ) -> Tensor:
     """Return [x, addend, 1] for each point x."""
     squared_norms = points.reduce("SumSquare", keep=True)

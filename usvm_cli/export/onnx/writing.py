@@ -81,8 +81,8 @@ def _nan_if_invalid(rows: Inputs) -> Tensor:
     Adding this to an output makes an invalid row's result NaN, and changes no other.
     """
     total = rows.points.reduce("Sum")
-    if rows.unseen_squares is not None:
-        total = total + rows.unseen_squares.take(0)
+    if rows.unseen is not None:
+        total = total + rows.unseen.reduce("Sum")
     return total - total
 
 
@@ -94,8 +94,8 @@ def _are_near(envelope: Envelope, rows: Inputs) -> Tensor:
     products = (-2 * centres) @ points.copied(len(origin))
     nearest = (products + (centres**2).sum(axis=1, keepdims=True)).reduce("Min")
     squares = points.reduce("SumSquare") + nearest
-    if rows.unseen_squares is not None:
-        squares = squares + rows.unseen_squares.take(0) / envelope.unseen_scale**2
+    if (unseen_squares := rows.unseen_norms()) is not None:
+        squares = squares + unseen_squares.take(0) / envelope.unseen_scale**2
     return squares < envelope.radius**2
 
 

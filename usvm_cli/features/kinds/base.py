@@ -69,7 +69,7 @@ class Exported(NamedTuple):
 
     values: list[Tensor]
     markers: list[Tensor]
-    unseen_squares: list[Tensor]  # of what training never saw, if the model minds that
+    unseen: list[Tensor]  # the values of what training never saw, if the model minds that
 
 
 class BaseColumn(
@@ -154,8 +154,7 @@ class Amounts(BaseColumn, frozen=True):
             if is_known.any():
                 known.append(tensor.take(np.flatnonzero(is_known)))
             if use.novelty and not is_known.all():
-                unseen = tensor.take(np.flatnonzero(~is_known))
-                exported.unseen_squares.append(unseen.reduce("SumSquare", keep=True))
+                exported.unseen.append(tensor.take(np.flatnonzero(~is_known)))
         return exported
 
     def _input(self, graph: Graph, input_name: str) -> Tensor:

@@ -101,8 +101,8 @@ class Category(BaseColumn, frozen=True, tag="category"):
         if not use.novelty:
             return Exported([one_hot], [], [])
         # The index -1 of an unseen word takes the last entry.
-        squares = np.append(~use.is_used, self._unseen_value(use.novelty) ** 2)
-        return Exported([one_hot], [], [graph.constant(squares, np.float64).take(indices)])
+        unseen = np.append(~use.is_used, self._unseen_value(use.novelty))
+        return Exported([one_hot], [], [graph.constant(unseen, np.float64).take(indices)])
 
     def _usual_spellings(self) -> dict[str, int]:
         """Return the index for each likely way to write a category, as ONNX cannot fold words."""

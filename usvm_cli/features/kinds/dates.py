@@ -161,7 +161,7 @@ class Date(Amounts, frozen=True, tag="date"):
                 exported.values.append(one_hot.cast(np.float64))
             if use.novelty and not is_used.all():
                 one_hot = of_row.equals(np.array(known)[~is_used, None])
-                exported.unseen_squares.append(one_hot.cast(np.float64).reduce("Sum", keep=True))
+                exported.unseen.append(one_hot.cast(np.float64))
         return exported
 
     @property

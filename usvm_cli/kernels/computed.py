@@ -1,4 +1,4 @@
-"""Kernels that are a function of a dot product, and their matrix."""
+"""Kernels that are computed from the features of two points, and their matrix."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -20,51 +20,52 @@ from usvm_cli.runtime import cached_property
 
 
 @dataclass(frozen=True)
-class DotProductKernel(Kernel):
-    """k(x, z) = finish(scale * <x, z> + addend(x) + addend(z))."""
+class ComputedKernel(Kernel):
+    """k(x, z) = finish(scale * <x, z> + addend(x) + addend(z)), or finish(-scale * |x - z|_1).
+
+    The second form has a `norm_power` of 1. Its addend(x) is the value for z = 0. A point's "norm"
+    is the sum of its features' magnitudes, each raised to the `norm_power`.
+    """
 
     # The largest size of a point at which float32 is good enough for a first solution.
     float32_limit: ClassVar[float]
 
-    # Whether the kernel is exp(-scale / 2 * |x - z|^2).
-    is_radial: ClassVar[bool] = False
-
     @property
     @abstractmethod
     def scale(self) -> float:
-        """The factor of the dot product."""
+        """The factor of the dot product or of the distance."""
 
     @abstractmethod
-    def addends(self, squared_norms: Floats) -> Floats:
-        """Return what each point adds to its scaled dot products, given its |x|^2."""
+    def addends(self, norms: Floats) -> Floats:
+        """Return what each point adds to its scaled dot products, given its norm."""
 
     @abstractmethod
     def finish(self, values: Floats, compiled: bool) -> None:
         """Turn the sums into kernel values in place, with Numba's loops only if `compiled`."""
 
     @abstractmethod
-    def sizes(self, squared_norms: Floats) -> Floats:
-        """Return `KernelMatrix.sizes` for points with these |x|^2."""
+    def sizes(self, norms: Floats) -> Floats:
+        """Return `KernelMatrix.sizes` for points with these norms."""
 
-    def radius(self, squared_norms: Floats) -> float:
-        """Return `KernelMatrix.radius` for points with these |x|^2."""
-        return float(np.max(self.sizes(squared_norms)))
+    def radius(self, norms: Floats) -> float:
+        """Return `KernelMatrix.radius` for points with these norms."""
+        return float(np.max(self.sizes(norms)))
 
     def matrix(self, data: Dataset, compiled: bool) -> KernelMatrix:
-        return DotProductMatrix(data.points, self, compiled)
+        return ComputedMatrix(data.points, self, compiled)
 
     def scorer(self, model: ModelWeights) -> Scorer:
         return ExpansionScorer(model, self)
 
 
-class DotProductMatrix(TiledMatrix):
-    """Computes its values from matrix products of the points, which may be dense or sparse.
+class ComputedMatrix(TiledMatrix):
+    """Computes its values in tiles from the points, which may be dense or sparse.
 
     Its `points` are those of the embedding, which may have been moved nearer to the origin.
     """
 
     def __init__(
-        self, points: Points, kernel: DotProductKernel, compiled: bool, origin: Floats | None = None
+        self, points: Points, kernel: ComputedKernel, compiled: bool, origin: Floats | None = None
     ) -> None:
         self.embedding = Embedding(points, kernel, compiled, origin)
         super().__init__(self.embedding.points, kernel, compiled)
@@ -89,4 +90,4 @@ class DotProductMatrix(TiledMatrix):
         return self.embedding.sizes
 
     def radius(self, rows: Ints | slice = slice(None)) -> float:
-        return self.embedding.kernel.radius(self.embedding.squared_norms[rows])
+        return self.embedding.kernel.radius(self.embedding.norms[rows])
