@@ -28,6 +28,7 @@ def test_the_arguments_are_the_settings():
         | USVM().get_params()
         | KSVCR().get_params()
         | SVORM().get_params()
+        | {"target_transform": SVR().target_transform}
     )
     assert arguments == {
         name: declared.default for name, declared in DECLARED.items() if name != "model"

@@ -67,5 +67,5 @@ def test_the_file_holds_each_support_vector_once(usvm):
 @pytest.mark.parametrize(("features", "schemes"), [(120, {"pairs", "rest"}), (5, {None})])
 def test_tune_tries_both_where_rows_are_wide(usvm, features, schemes):
     usvm.write("x", *blobs(0, rows=150, count=5, features=features))
-    trials = usvm.json("tune x --folds 2")["trials"]
+    trials = usvm.json("tune x --folds 2 -t linear")["trials"]
     assert {trial["settings"].get("multiclass") for trial in trials} == schemes

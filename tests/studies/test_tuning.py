@@ -73,7 +73,8 @@ def test_the_default_grid_suits_the_scale_and_spares_what_was_given(usvm):
     usvm.write("x", 1000 * X, y)
     found = usvm.json("tune x -t rbf -c 2")
     assert found["score"] > 0.8
-    assert {key for trial in found["trials"] for key in trial["settings"]} == {"gamma"}
+    searched = {key for trial in found["trials"] for key in trial["settings"]}
+    assert searched == {"gamma", "column_weights"}
 
 
 @pytest.mark.parametrize(
@@ -224,10 +225,10 @@ def test_the_first_fold_rules_nothing_out_by_the_rows_of_a_few_groups(usvm):
 def test_a_regression_searches_the_width_of_its_tube(usvm):
     X, y = amounts(0, rows=100)
     usvm.write("x", X, 40 + 3 * X[:, 0] + y / 100)
-    found = usvm.json("tune x --model svr")
+    found = usvm.json("tune x --model svr -t linear")
     default = usvm.json("train x --model svr")["settings"]["epsilon"]
     assert found["best"]["epsilon"] < default / 2
-    fixed = usvm.json("tune x --model svr --epsilon 0.2")
+    fixed = usvm.json("tune x --model svr -t linear --epsilon 0.2")
     assert {key for trial in fixed["trials"] for key in trial["settings"]} == {"cost"}
 
 

@@ -108,10 +108,12 @@ def test_a_fresh_model_passes_its_audit_even_with_w_near_0(usvm, flags):
 @pytest.mark.parametrize(
     ("fraction", "distance", "flags", "metric"),
     [
-        (0.05, 1, "", "balanced_accuracy"),
+        (0.05, 1, "", "auc"),
+        (0.05, 1, "-t linear", "balanced_accuracy"),
         (0.05, 1, "--grid cost=1,10", "balanced_accuracy"),
         (0.05, 1, "--operating-point recall=0.7", "precision"),
-        (0.25, 0.45, "", "balanced_accuracy"),
+        (0.25, 0.45, "", "auc"),
+        (0.25, 0.45, "-t linear", "balanced_accuracy"),
     ],
 )
 def test_tune_saves_no_constant_classifier(usvm, fraction, distance, flags, metric):

@@ -134,11 +134,10 @@ def tune(
             requested = request.requested_for(next(iter(datasets.values())))
             fixed = [name for name, value in request.specified.items() if value != "auto"]
             search_options = Options(grid, fixed, folds, metric, exhaustive, run_on_cluster)
-            search, trained, sample_rows, warnings = tuning.tune(
-                datasets, requested, search_options, job
-            )
+            tuned = tuning.tune(datasets, requested, search_options, job)
+            search, trained, sample_rows, has_all_rows = tuned
             estimate = search.estimate
-        report.warn(warnings)
+        report.warn(tuned.warnings)
         refit_result, refit_lines = summarise(trained, request.column_descriptions, report)
         with report.timing("write"):
             if picture:
@@ -184,7 +183,7 @@ def tune(
         "",
         *refit_lines,
         f"Searched and fitted in {report.seconds['fit']:.2f} s, and written to {output}.",
-        "To train the same model again:",
+        "To train the same model again:" if has_all_rows else "To train it on all the rows:",
         f"  {command}",
     ]
     report.result(result, lines)

@@ -46,6 +46,9 @@ _MOST_STEPS = 3
 # A change must gain this many standard errors.
 _STANDARD_ERRORS = 0.5
 
+# It must also take this fraction off the loss, or costs creep up for gains that are sure but tiny.
+_LEAST_GAIN = 0.001
+
 # The linear model wins unless a kernel model gains this many.
 _STANDARD_ERRORS_OVER_LINEAR = 1.0
 
@@ -249,7 +252,8 @@ class Exploration(Search):
         if holder is None or challenger is None:
             return holder or challenger
         gain = self.metric.loss(holder.score) - self.metric.loss(challenger.score)
-        if gain <= 0:
+        shortfall = holder.score if self.metric.is_loss else 1 - holder.score
+        if gain <= _LEAST_GAIN * shortfall:
             return holder
         block_of = holder.held_out.blocks(_JACKKNIFE_BLOCKS)
         held, challenged = (

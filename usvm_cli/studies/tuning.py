@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,11 +12,10 @@ from usvm_cli.data import Dataset
 from usvm_cli.errors import NotCertifiedError
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Requested
-from usvm_cli.studies.candidates import Candidate
 from usvm_cli.studies.exploration import Exploration
 from usvm_cli.studies.grid_search import GridSearch
 from usvm_cli.studies.kernel_points import kernels_to_try
-from usvm_cli.studies.search import Options, Search
+from usvm_cli.studies.search import FOLDS, Options, Search
 from usvm_cli.training import sampling
 
 # An exploration is made on a sample of so many rows. Its time grows with their square.
@@ -28,12 +26,24 @@ _SEARCH_FRACTION = 0.6
 
 
 class Tuned(NamedTuple):
-    """A finished search, and its winner as it was trained on all the rows."""
+    """A finished search, and its winner as it was trained."""
 
     search: Search
     trained: training.Trained
     sample_rows: int | None  # how many labelled rows were searched, if they were not all
-    warnings: list[str]
+    has_all_rows: bool  # False if the time ran out, and the model is that of the sample
+
+    @property
+    def warnings(self) -> list[str]:
+        warnings = []
+        if self.search.ran_out_of_time:
+            warnings.append("[[time_limit]] cut the search short; it keeps the best so far.")
+        if not self.has_all_rows:
+            warnings.append(
+                "[[time_limit]] passed before the winner was certified on all the rows, so the "
+                f"model is trained on the sample of {self.sample_rows:,}."
+            )
+        return warnings
 
 
 def tune(
@@ -42,28 +52,32 @@ def tune(
     """Search, and train the winner. `datasets` is as for `Search`."""
     data = next(iter(datasets.values()))
     requested = training.with_model_defaults(requested)
-    monitor = job.monitor
-    if math.isfinite(monitor.deadline):
-        monitor = replace(
-            monitor, deadline=monitor.deadline - (1 - _SEARCH_FRACTION) * monitor.remaining
-        )
-    search_job = replace(job, monitor=monitor)
+    search_job = _with_time_for_a_search(job)
+    if not _explores(data, requested, options):
+        grid_search = GridSearch(datasets, requested, options, search_job).run()
+        return Tuned(grid_search, _train_best(grid_search, datasets, job), None, True)
 
+    sampled = data
+    if not options.is_exhaustive:
+        sampled = sampling.restricted(data, SAMPLE_ROWS, requested["seed"])
     sample = data
-    search: Search
-    if _explores(data, requested, options):
-        if not options.is_exhaustive:
-            sample = sampling.sample(data, SAMPLE_ROWS, requested["seed"])
-        search_job = replace(search_job, expects_more_fits=True)
-        search = Exploration({None: sample}, requested, options, search_job).run()
-    else:
-        search = GridSearch(datasets, requested, options, search_job).run()
+    if sampled is not data:
+        sample = replace(sampled.rows(sampled.in_fit), held_out=None)
+        # Beside the last fit, every fold of a sample costs little.
+        options = replace(options, folds=options.folds or FOLDS)
+    search_job = replace(search_job, expects_more_fits=True)
+    search = Exploration({None: sample}, requested, options, search_job).run()
     sample_rows = None if sample is data else int(np.count_nonzero(sample.labelled))
 
-    warnings = []
-    if search.ran_out_of_time:
-        warnings.append("the search was cut short by [[time_limit]], and keeps the best so far.")
-    return Tuned(search, _train_best(search, datasets, job, warnings), sample_rows, warnings)
+    fallback = None
+    if sample_rows and math.isfinite(job.monitor.deadline):
+        fallback = _train_best(search, {None: sampled}, job)
+    try:
+        return Tuned(search, _train_best(search, datasets, job), sample_rows, True)
+    except NotCertifiedError:
+        if fallback is None or not job.monitor.expired:
+            raise
+        return Tuned(search, fallback, sample_rows, False)
 
 
 def _explores(data: Dataset, requested: Requested, options: Options) -> bool:
@@ -75,40 +89,30 @@ def _explores(data: Dataset, requested: Requested, options: Options) -> bool:
     return bool(requested["kernel"] == "laplace")
 
 
+def _with_time_for_a_search(job: Job) -> Job:
+    """Return the job with an earlier deadline, if it has one."""
+    monitor = job.monitor
+    if not math.isfinite(monitor.deadline):
+        return job
+    deadline = monitor.deadline - (1 - _SEARCH_FRACTION) * monitor.remaining
+    return replace(job, monitor=replace(monitor, deadline=deadline))
+
+
 def _train_best(
-    search: Search, datasets: Mapping[str | None, Dataset], job: Job, warnings: list[str]
+    search: Search, datasets: Mapping[str | None, Dataset], job: Job
 ) -> training.Trained:
-    """Train on all the rows the best candidate that can be certified there.
-
-    Under a time limit the best linear model is trained first, to be kept if the time runs out.
-    """
-
-    def train(candidate: Candidate) -> training.Trained:
-        settings, cost_multiplier = candidate.trial
-        data, requested = datasets[candidate.universum], Requested.exactly(settings)
-        return training.train(data, requested, job, cost_multiplier, always_score_folds=True)
-
-    linear, fallback = search.best_linear, None
-    if math.isfinite(job.monitor.deadline) and linear and linear is not search.ranking[0]:
-        with suppress(NotCertifiedError):
-            fallback = train(linear)
+    """Train the best candidate that can be certified on those rows."""
     for best in search.ranking:
+        settings, cost_multiplier = best.trial
+        data, requested = datasets[best.universum], Requested.exactly(settings)
         try:
-            return train(best)
+            return training.train(data, requested, job, cost_multiplier, always_score_folds=True)
         except NotCertifiedError as error:
-            if not job.monitor.expired:
-                best.failure = error
-                continue
-            if fallback is None:
+            if job.monitor.expired:
                 raise
-            search.preferred = linear
-            warnings.append(
-                "[[time_limit]] passed before the best model was certified on all the rows, so "
-                "the best linear model is kept instead."
-            )
-            return fallback
+            best.failure = error
     failure = search.failed[0].failure
     assert failure
     if len(search.failed) > 1:
-        raise failure.at("every point of the grid failed")
+        raise failure.at("every candidate failed")
     raise failure

@@ -43,9 +43,6 @@ _LINEAR_COST_FACTORS = (0.001, 0.01, 0.1, 1.0)
 # With a nonlinear kernel, the lowest of those costs are slow and gain nothing.
 _KERNEL_COST_FACTORS = (0.1, 1.0)
 
-# From this many rows outside the commonest class, one held-out fifth is enough to choose by.
-_ONE_FOLD_FROM = 2000
-
 # The plain fit is kept unless another beats it by this many standard errors.
 _STANDARD_ERRORS = 0.5
 
@@ -124,7 +121,7 @@ def choose(data: Dataset, choices: list[Settings], workspace: Workspace) -> Sett
     plain_settings, *balanced_settings = choices
     fold_rows = calibration.held_out_rows(data, plain_settings)
     sizes = class_sizes(data)
-    if sizes.sum() - sizes.max() >= _ONE_FOLD_FROM:
+    if sizes.sum() - sizes.max() >= calibration.ONE_FOLD_FROM:
         fold_rows = fold_rows[:1]
     # The plain fit comes last, since each fit starts from the one before and it may be stiff.
     in_order = [*balanced_settings, plain_settings.but(probability=True)]

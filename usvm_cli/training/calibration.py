@@ -32,6 +32,9 @@ from usvm_cli.training.workspace import Workspace
 # The usual number of folds in a calibration.
 FOLDS = 5
 
+# From this many rows outside the commonest class, one held-out fifth is enough to balance by.
+ONE_FOLD_FROM = 2000
+
 # With fewer rows than this in the mean class, a model on 80% of them is far less confident, which
 # would lower the reject threshold. There are then twice as many folds.
 _FEW_ROWS = 200
@@ -97,7 +100,9 @@ def held_out_rows(data: Dataset, settings: Settings) -> list[Ints]:
     sizes = class_sizes(data)
     independent = independent_sizes(data)
     if formulation.classes == 2 and not settings.reject:
-        return stratified_folds(data, int(np.clip(independent.min(), 2, FOLDS)), settings)
+        fold_rows = stratified_folds(data, int(np.clip(independent.min(), 2, FOLDS)), settings)
+        only_moves_boundary = settings.class_weight == "ranking" and not settings.needs_ranking
+        return fold_rows[:1] if only_moves_boundary and sizes.min() >= ONE_FOLD_FROM else fold_rows
 
     # Among many classes, a class with a single row is no reason to refuse. That row is hidden
     # from `stratified_folds`, so that no fold holds it out.

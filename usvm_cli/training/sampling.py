@@ -35,13 +35,19 @@ def sample_rows(data: Dataset, size: int, seed: int) -> tuple[Ints, Floats | Non
     return rows, data.row_weights[rows] * (shares / np.maximum(quotas, 1))[data.class_of[rows]]
 
 
-def sample(data: Dataset, size: int, seed: int) -> Dataset:
-    """Return the rows of `sample_rows`, with up to as many of the universum, or all the data."""
+def restricted(data: Dataset, size: int, seed: int) -> Dataset:
+    """Return the data with only a sample of its rows in the fit, or as it is if that is small.
+
+    The sample has the rows of `sample_rows`, and up to as many of the universum.
+    """
     if np.count_nonzero(data.labelled & data.in_fit) <= size:
         return data
-    rows, weights = sample_rows(data, size, seed)
+    rows, sample_weights = sample_rows(data, size, seed)
     universum = np.flatnonzero(data.universum & data.in_fit)
-    universum = np.sort(np.random.default_rng(seed).permutation(universum)[:size])
-    if weights is not None:
-        weights = np.append(weights, data.row_weights[universum])
-    return replace(data.rows(np.append(rows, universum)), weights=weights)
+    held_out = np.ones(len(data), bool)
+    held_out[rows] = held_out[np.random.default_rng(seed).permutation(universum)[:size]] = False
+    weights = None
+    if sample_weights is not None:
+        weights = data.row_weights.copy()
+        weights[rows] = sample_weights
+    return replace(data, held_out=held_out, weights=weights)
