@@ -18,9 +18,10 @@ SPEED = (
     "search",
     "tables",
     "text",
+    "laplace",
     "exported",
 )
-OTHERS = ("defaults", "growth", "universum", "classes", "outsiders", "hard")
+OTHERS = ("trees", "defaults", "growth", "universum", "classes", "outsiders", "hard")
 
 
 @click.command()

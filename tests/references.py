@@ -112,6 +112,9 @@ def file_scores(path, X):
     settings, used = model["settings"], np.array(model["features"]) - 1
     X = np.array(X, dtype=float)
     if scaling := model["scaling"]:
+        for bend in scaling.get("bends") or []:
+            column = used[bend["column"]]
+            X[:, column] += np.interp(X[:, column], bend["knots"], bend["lifts"])
         X[:, used] = (X[:, used] - scaling["shift"]) * scaling["factor"]
     vectors = np.zeros((len(model["support_vectors"] or []), X.shape[1]))
     for row, vector in zip(vectors, model["support_vectors"] or [], strict=True):
@@ -122,6 +125,7 @@ def file_scores(path, X):
             (settings["gamma"] * X @ vectors.T + settings["coef0"]) ** settings["degree"]
         ),
         "rbf": lambda: np.exp(-settings["gamma"] * cdist(X, vectors, "sqeuclidean")),
+        "laplace": lambda: np.exp(-settings["gamma"] * cdist(X, vectors, "cityblock")),
     }
     values = kernels[settings["kernel"]]()
     columns = []

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from references import ROOT, two_classes
-from sklearn.metrics.pairwise import laplacian_kernel
+from scipy.spatial.distance import cdist
 from sklearn.svm import SVC
 
 KERNEL = """
@@ -21,19 +21,19 @@ from usvm_cli.data import as_dense
 from usvm_cli.kernels import COSTS, Hints, Kernel, Scorer, TiledMatrix
 
 @dataclass(frozen=True)
-class Laplace(Kernel):
+class Exponential(Kernel):
     gamma: float
-    name = libsvm_name = "laplace"
+    name = libsvm_name = "exponential"
     ignores_shifts = True
 
     def values(self, left, right):
-        return np.exp(-self.gamma * cdist(as_dense(left), as_dense(right), "cityblock"))
+        return np.exp(-self.gamma * cdist(as_dense(left), as_dense(right)))
 
-    def matrix(self, data, compiled): return LaplaceMatrix(data.points, self, compiled)
-    def scorer(self, model): return LaplaceScorer(model, self)
+    def matrix(self, data, compiled): return ExponentialMatrix(data.points, self, compiled)
+    def scorer(self, model): return ExponentialScorer(model, self)
     def grid(self, gamma): return {"gamma": [gamma / 4, gamma], "cost": COSTS}
 
-class LaplaceMatrix(TiledMatrix):
+class ExponentialMatrix(TiledMatrix):
     hints = property(lambda self: Hints(self.width, precision=np.float32))
     sizes = property(lambda self: np.ones(self.count))
 
@@ -42,17 +42,18 @@ class LaplaceMatrix(TiledMatrix):
             tile = self.kernel.values(self.points[rows], self.points[columns[across]])
             use(slice(0, len(rows)), across, tile.astype(precision))
 
-class LaplaceScorer(Scorer):
+class ExponentialScorer(Scorer):
     def __init__(self, model, kernel):
         super().__init__(model)
         self.kernel = kernel
 
     def scores(self, data, exact):
-        values = self.kernel.values(self.model.vectors, self.model.scaled_points(data))
-        unseen = as_dense(data.over(np.setdiff1d(data.features, self.model.features)))
-        return (self.coefficients @ values * np.exp(-self.kernel.gamma * abs(unseen).sum(1))).T
+        unseen = np.sqrt(data.norms_beyond(self.model.features))
+        points = np.column_stack([as_dense(self.model.scaled_points(data)), unseen])
+        vectors = np.pad(as_dense(self.model.vectors), [(0, 0), (0, 1)])
+        return (self.coefficients @ self.kernel.values(vectors, points)).T
 
-KERNEL = Laplace
+KERNEL = Exponential
 """
 MODEL = """
 from usvm_cli.formulations.svm import Plain
@@ -73,31 +74,31 @@ def test_a_new_model_and_a_new_kernel_work_in_every_command(usvm):
         return subprocess.check_output([sys.executable, "-m", "usvm_cli", *line.split()], text=True)
 
     shutil.copytree(ROOT / "usvm_cli", "usvm_cli")
-    Path("usvm_cli/kernels/laplace.py").write_text(KERNEL)
+    Path("usvm_cli/kernels/exponential.py").write_text(KERNEL)
     Path("usvm_cli/formulations/wary.py").write_text(MODEL)
     fields = Path("usvm_cli/settings/fields.py")
     text = fields.read_text().replace("_Model = Literal[", '_Model = Literal["wary", ')
-    fields.write_text(text.replace("_Kernel = Literal[", '_Kernel = Literal["laplace", '))
+    fields.write_text(text.replace("_Kernel = Literal[", '_Kernel = Literal["exponential", '))
 
     def check(X, y, gamma, cost):
         assert json.loads(run("dual-check x --model-file model.json --json"))["passed"]
         peer = SVC(kernel="precomputed", C=cost, class_weight={1: 3}, tol=1e-8)
-        peer.fit(laplacian_kernel(X, gamma=gamma), y)
+        peer.fit(np.exp(-gamma * cdist(X, X)), y)
         # The new rows have one more feature, which training never saw.
         new = np.column_stack([X + 0.1, np.linspace(0, 1, len(X))])
         usvm.write("new", new, y)
-        values = laplacian_kernel(new, np.pad(X, [(0, 0), (0, 1)]), gamma=gamma)
+        values = np.exp(-gamma * cdist(new, np.pad(X, [(0, 0), (0, 1)])))
         scores = np.loadtxt(run("predict model.json new --scores").splitlines())[:, 1]
         assert scores == pytest.approx(peer.decision_function(values), abs=1e-4)
 
     X, y, _ = two_classes(0)
     usvm.write("x", X, y)
-    run("tune x --model wary -t laplace --scale none --tolerance 1e-6")
+    run("tune x --model wary -t exponential --scale none --tolerance 1e-6")
     chosen = json.loads(Path("model.json").read_text())["settings"]
     check(X, y, chosen["gamma"], chosen["cost"])
 
     # So many rows and features take the working-set engine through the row cache.
     X, y, _ = two_classes(1, rows=1600, features=50)
     usvm.write("x", X, y)
-    run("train x --model wary -t laplace -g 0.02 -c 2 --tolerance 1e-6 --solver working-set")
-    check(X, y, 0.02, 2)
+    run("train x --model wary -t exponential -g 0.1 -c 2 --tolerance 1e-6 --solver working-set")
+    check(X, y, 0.1, 2)

@@ -34,12 +34,15 @@ def jobs(draw):
     X, rank = ranks(seed, rows=36, count=count, features=4)
     X = X * (random.random(X.shape) < one_of(1, 0.4))
     arguments = {
-        "kernel": one_of("linear", "poly", "rbf"),
+        "kernel": one_of("linear", "poly", "rbf", "laplace"),
         "scale": one_of("none", "standard", "range", "maxabs"),
         "cost": one_of(0.1, 1, 10),
         "class_weight": one_of(None, "balanced"),
         "solver": one_of("auto", "working-set"),
     }
+    if arguments["kernel"] in ("rbf", "laplace"):
+        arguments["column_weights"] = one_of("none", "learn")
+        arguments["scale"] = one_of(arguments["scale"], "rank")
     if arguments["scale"] in ("standard", "range"):
         X = X * [1, 100, 1e-3, 1] + [0, 0, 0, one_of(0, 1e9)]
     kind, arguments["probability"] = one_of(USVM, KSVCR, SVORM), one_of(False, True)

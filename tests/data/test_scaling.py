@@ -2,11 +2,15 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from references import KERNELS, file_scores, two_classes
 from scipy import sparse
+from scipy.stats import rankdata, skew
 from sklearn import preprocessing
 
 from usvm_cli import USVM
+from usvm_cli.data.scaling import fit_scaling
 
 
 @pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
@@ -88,3 +92,15 @@ def test_later_rows_may_all_carry_the_rarer_rounding(scale, pair):
 def test_a_small_difference_that_is_no_rounding_counts(pair):
     X, y = np.resize(pair, (20, 1)), np.arange(20) % 2
     assert USVM(scale="standard").fit(X, y).score(X, y) == 1
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 0.3]), st.sampled_from([1e-9, 1, 1e9]))
+def test_rank_scaling_keeps_the_order_draws_in_tails_and_can_be_undone(seed, fill, unit):
+    random = np.random.default_rng(seed)
+    X = unit * random.lognormal(sigma=2, size=(200, 2)) * (random.random((200, 2)) < fill)
+    scaling = fit_scaling(X, "rank", shifts_matter=True)
+    scaled = scaling.apply(X)
+    assert np.array_equal(rankdata(scaled, axis=0), rankdata(X, axis=0))
+    assert scaled.std(axis=0) == pytest.approx(1)
+    assert (skew(scaled) < skew(X)).all()
+    assert scaling.undo(scaled) == pytest.approx(X, abs=1e-9 * X.max())

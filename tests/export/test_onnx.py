@@ -39,6 +39,12 @@ NUMERALS = "data/numerals.txt -t rbf"
         "data/iris.txt --model svorm -t rbf --probability --reject 0.1",
         "data/widths.txt --model svr -t rbf --scale standard",
         "data/widths.txt --model svr -t rbf --epsilon 9",
+        f"{PETALS} -t laplace --universum-cost 1 --reject 0.1",
+        "data/numerals.txt -t laplace --probability",
+        "data/iris.txt -t laplace --scale rank --column-weights learn",
+        "data/iris.txt -t rbf --column-weights learn --reject 0.1",
+        "data/widths.txt --model svr -t laplace --target-transform log",
+        "data/widths.txt --model svr --target-transform log1p",
     ],
 )
 def test_every_kind_of_model(usvm, line):
@@ -58,7 +64,8 @@ def test_every_kind_of_model(usvm, line):
         assert found["probabilities"] == pytest.approx(expected, abs=1e-4)
 
 
-def test_a_table_has_one_input_a_column(usvm):
+@pytest.mark.parametrize("flags", ["-t rbf", "-t laplace --scale rank --column-weights learn"])
+def test_a_table_has_one_input_a_column(usvm, flags):
     X, y = blobs(0, rows=700, count=3, spread=0.7)
     frame = pd.DataFrame(
         {"a b": X[:, 0], "v": list(X[:, 1:3]), "kind": np.array(list("xyz"))[y.astype(int) - 1]}
@@ -69,7 +76,7 @@ def test_a_table_has_one_input_a_column(usvm):
     frame["day"] = pd.to_datetime(days, unit="D").round("h")
     frame.loc[::9, "a b"], frame.loc[::7, "town"] = np.nan, None
     frame.to_parquet("x.parquet")
-    usvm("train x.parquet --label kind -t rbf")
+    usvm(f"train x.parquet --label kind {flags}")
     frame.loc[:9, "town"] = ["OSLO", "Mars"] * 5
     frame.to_parquet("x.parquet")
     inputs = {"a b": frame["a b"].to_numpy(), "v": X[:, 1:3].copy()}

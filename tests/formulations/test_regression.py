@@ -137,3 +137,19 @@ def test_a_code_for_unknown_among_the_targets_does_no_harm(kernel, solver, given
     peer = svm.SVR(kernel=kernel, C=model.cost_, epsilon=model.epsilon_).fit(X[1:], y[1:])
     assert model.score(X, y) == pytest.approx(peer.score(X, y), abs=0.01)
     assert model.score(X, y) > 0.7
+
+
+@pytest.mark.parametrize(
+    ("name", "forth", "back"), [("log", np.log, np.exp), ("log1p", np.log1p, np.expm1)]
+)
+def test_a_transformed_target_is_fitted_and_predicted_in_its_own_unit(usvm, name, forth, back):
+    X, y = amounts(0)
+    y = np.exp(y / 4 - 9).round(3)
+    usvm.write("x", X, y)
+    usvm(f"train x --model svr -c 2 --epsilon 0.05 --target-transform {name} --tolerance 1e-8")
+    primal = regression(X, forth(y), [2], 0.05)
+    expected = back(X @ primal.w + primal.offsets)
+    assert np.array(usvm.labels("x"), float) == pytest.approx(expected, rel=1e-3, abs=1e-4)
+    usvm("dual-check x --model-file model.json")
+    usvm.write("x", X, y - 2)
+    usvm.refuses(f"train x --model svr --target-transform {name}", "--target-transform")

@@ -8,6 +8,7 @@ from references import KERNELS, two_classes
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 
+from usvm_cli.data import Dataset
 from usvm_cli.data.points import arranged
 from usvm_cli.kernels.computed import ComputedMatrix
 from usvm_cli.kernels.kernel import kernel_of
@@ -20,17 +21,18 @@ from usvm_cli.settings import Settings
     st.integers(1, 300),
     st.sampled_from([3, 120]),
     st.sampled_from([1, 0.1]),
-    st.sampled_from(["poly", "rbf"]),
+    st.sampled_from(["poly", "rbf", "laplace"]),
     st.booleans(),
 )
 def test_values_are_scikit_learns(seed, rows, features, fill, name, compiled):
     X = two_classes(seed, rows, 0, features, fill)[0]
-    parameters = {key: value for key, value in KERNELS[name].items() if key != "kernel"}
-    expected = pairwise_kernels(X, metric=name, **parameters)
-    matrix, everything = (
-        ComputedMatrix(arranged(X), kernel_of(Settings(**KERNELS[name])), compiled),
-        np.arange(rows),
+    given = KERNELS.get(name, {"kernel": "laplace", "gamma": 0.05})
+    parameters = {key: value for key, value in given.items() if key != "kernel"}
+    expected = pairwise_kernels(X, metric=name.replace("laplace", "laplacian"), **parameters)
+    matrix = kernel_of(Settings(**given)).matrix(
+        Dataset(arranged(X), np.arange(features), X[:, 0]), compiled
     )
+    everything = np.arange(rows)
     assert matrix.block(everything, np.float64) == pytest.approx(expected, rel=1e-9, abs=1e-9)
     if matrix.hints.precision is np.float32:
         bound = 1e-5 * np.outer(matrix.sizes, matrix.sizes)

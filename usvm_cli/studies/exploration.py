@@ -92,8 +92,7 @@ class Exploration(Search):
         linear = curved = None
         for kernel in kernels_to_try(self._data, self._requested):
             if kernel == "linear":
-                linear = self._best(self._points.linear())
-                linear = linear and self._with_best_cost(linear)
+                linear = self._explore_linear()
             else:
                 curved = self._explore_kernel(kernel, rival=curved)
             self.preferred = self._better(linear, curved, _STANDARD_ERRORS_OVER_LINEAR)
@@ -108,6 +107,13 @@ class Exploration(Search):
         self.preferred = self._better(linear, curved, _STANDARD_ERRORS_OVER_LINEAR)
         assert self.preferred is not None
         self.preferred = self._with_useful_labels(self.preferred)
+
+    def _explore_linear(self) -> Candidate | None:
+        """Return the best linear model. It may be a poor one until its targets are logarithms."""
+        best = self._best(self._points.linear())
+        if best is None:
+            return None
+        return self._with_best_cost(self._changed(best, self._points.with_log_targets(best)))
 
     def _explore_kernel(self, kernel: str, rival: Candidate | None) -> Candidate | None:
         """Return the best model of that kernel, or the `rival` if that is as good.

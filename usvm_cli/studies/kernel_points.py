@@ -106,6 +106,8 @@ class KernelPoints:
         """
         if not self._is_regression or {"target_transform", "cost", "epsilon"} & {*self._fixed}:
             return []
+        if "target_transform" in best.point:
+            return []
         targets = self._data.labels[self._data.labelled]
         deviations = (targets - targets.mean()) / (targets.std() or 1)
         if targets.min() < 0 or np.mean(deviations**3) <= _SKEWED:

@@ -30,8 +30,8 @@ from usvm_cli.training.preparation import prepare
 from usvm_cli.training.sampling import sample_rows
 from usvm_cli.training.workspace import Workspace
 
-# Each round multiplies a weight by its column's slope to one of these powers. The first slopes
-# differ little, since the irrelevant columns still blur them.
+# Each round multiplies a column's part of the distance by its slope to one of these powers. The
+# first slopes differ little, since the irrelevant columns still blur them.
 _POWERS = (1.5, 1.5, 1.0)
 
 # The weights are learnt from up to so many rows.
@@ -117,7 +117,7 @@ def _learn(sample: Dataset, group_of: Ints, plain: Settings, job: Job) -> Floats
         squares = (np.bincount(group_of, counts * squares) / np.maximum(group_counts, 1))[group_of]
         if not squares.any():
             break
-        stretched = weights * (squares / squares.max()) ** (exponent / 2)
+        stretched = weights * np.sqrt(squares / squares.max()) ** (exponent / power)
         stretched = np.maximum(stretched, _LEAST_WEIGHT * stretched.max())
         stretched *= (spreads.sum() / (spreads @ stretched**power)) ** (1 / power)
         weights = np.where(varies, stretched, 1.0)
