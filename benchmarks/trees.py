@@ -1,6 +1,6 @@
 """`tune` with no settings, beside LightGBM and CatBoost at their defaults, on real tables.
 
-The loss is 1 - AUC + 0.01 for two classes, the error rate + 0.01 for more, and the RMSE for amounts.
+The loss is 1 - AUC + 0.01 for two classes, the error rate + 0.01 for more, and otherwise the RMSE.
 """
 
 import io

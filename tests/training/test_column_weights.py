@@ -11,7 +11,7 @@ from usvm_cli import SVR, USVM
 def two_of_many(seed, rows=300):
     """Rows of twelve columns, and a target that depends on the first two alone."""
     X = np.random.default_rng(seed).uniform(-2, 2, size=(rows, 12))
-    return X, np.sin(2 * X[:, 0]) + X[:, 1] ** 2
+    return X, np.sin(X[:, 0]) + X[:, 1] ** 2
 
 
 @pytest.mark.parametrize("kernel", ["laplace", "rbf"])
