@@ -315,7 +315,7 @@ def _ranking_lines(search: Search, sample_rows: int | None, positive: Any) -> It
     yield from _candidate_table(shown, search.metric)
 
     if len(best) > 1 and search.metric.loss(best[1].score) < search.metric.loss(best[0].score):
-        yield "The first is preferred, since none beats it by more than chance would."
+        yield "The first is preferred, since no other is clearly better."
     if any(candidate.trial.cost_multiplier for candidate in shown.values()):
         yield "A/u is a unit of universum cost: the sum A of the plain SVM's dual multipliers,"
         yield "divided by the number u of universum rows."

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from usvm_cli import training
-from usvm_cli.model import jackknife_error
 from usvm_cli.settings import rounded
 from usvm_cli.studies import aims
 from usvm_cli.studies.candidates import Candidate
 from usvm_cli.studies.grids import Point
 from usvm_cli.studies.kernel_points import COST_STEP, KernelPoints, kernels_to_try
+from usvm_cli.studies.preference import Judge, RankingJudge
 from usvm_cli.studies.search import FOLDS, Search
 from usvm_cli.training import balancing
 
@@ -42,18 +42,6 @@ _GAMMA_STEPS = {"laplace": 2.0, "rbf": 4.0}
 
 # A cost or a gamma is moved by at most so many steps.
 _MOST_STEPS = 3
-
-# A change must gain this many standard errors.
-_STANDARD_ERRORS = 0.5
-
-# It must also take this fraction off the loss, or costs creep up for gains that are sure but tiny.
-_LEAST_GAIN = 0.001
-
-# The linear model wins unless a kernel model gains this many.
-_STANDARD_ERRORS_OVER_LINEAR = 1.0
-
-# The standard errors are those of a jackknife over so many blocks of the held-out rows.
-_JACKKNIFE_BLOCKS = 20
 
 # A model's labels are of use if they find this fraction of the rarer of two classes.
 _LEAST_RECALL = 0.3
@@ -86,6 +74,8 @@ class Exploration(Search):
         return super()._default_metric()
 
     def _try_candidates(self) -> None:
+        ranks_two_classes = self.metric.name == "auc" and not self._options.metric
+        self._judge = (RankingJudge if ranks_two_classes else Judge)(self.metric)
         weights = self._class_weights()
         shared = {"class_weight": weights[0]} if weights else {}
         self._points = KernelPoints(self._data, self._settings, self._options.fixed, shared)
@@ -95,7 +85,7 @@ class Exploration(Search):
                 linear = self._explore_linear()
             else:
                 curved = self._explore_kernel(kernel, rival=curved)
-            self.preferred = self._better(linear, curved, _STANDARD_ERRORS_OVER_LINEAR)
+            self.preferred = self._judge.better(linear, curved)
         if self.preferred is None:
             return
         if self.preferred is linear:
@@ -104,7 +94,7 @@ class Exploration(Search):
             curved = self._refined(self.preferred)
         if self._points.chooses_universum_cost:
             linear, curved = (each and self._with_universum(each) for each in (linear, curved))
-        self.preferred = self._better(linear, curved, _STANDARD_ERRORS_OVER_LINEAR)
+        self.preferred = self._judge.better(linear, curved)
         assert self.preferred is not None
         self.preferred = self._with_useful_labels(self.preferred)
 
@@ -120,18 +110,18 @@ class Exploration(Search):
 
         The kernel is dropped early unless it beats all that was tried without column weights.
         """
-        to_beat = self._least_loss(
+        to_beat = self._judge.best(
             [each for each in self.ranking if "column_weights" not in each.point]
         )
         scale, best = self._best_scale(kernel, rival)
-        if best is None or (rival and self._better(to_beat, best) is not best):
+        if best is None or (rival and self._judge.better(to_beat, best) is not best):
             return rival
-        self.preferred = self._better(self.preferred, best, _STANDARD_ERRORS_OVER_LINEAR)
+        self.preferred = self._judge.better(self.preferred, best)
         if "column_weights" not in self._options.fixed:
             points = self._points.radial(kernel, scale, _COSTS)
             weighted = self._best([point | {"column_weights": "learn"} for point in points])
-            best = self._better(best, weighted, 0) or best
-        return self._better(rival, self._with_best_cost(self._with_best_gamma(best)))
+            best = self._judge.better(best, weighted, 0) or best
+        return self._judge.better(rival, self._with_best_cost(self._with_best_gamma(best)))
 
     def _best_scale(self, kernel: str, rival: Candidate | None) -> tuple[str, Candidate | None]:
         """Return the scaling for that kernel, and its best model. A rival has settled the first."""
@@ -142,7 +132,9 @@ class Exploration(Search):
         scaled = self._best(self._points.radial(kernel, scale, _COSTS))
         if self._points.needs_scaling:
             return scale, scaled
-        best = self._better(scaled, self._best(self._points.radial(kernel, "none", _COSTS)), 0)
+        best = self._judge.better(
+            scaled, self._best(self._points.radial(kernel, "none", _COSTS)), 0
+        )
         return scale if best is scaled else "none", best
 
     def _with_best_gamma(self, best: Candidate) -> Candidate:
@@ -227,7 +219,7 @@ class Exploration(Search):
         """Return the candidate that differs from `best` in its class weights alone."""
         point = best.point | {"class_weight": class_weight}
         self.try_points([point])
-        return self._least_loss([each for each in self.candidates if each.point == point])
+        return self._judge.best([each for each in self.candidates if each.point == point])
 
     @staticmethod
     def _finds_the_rare_class(candidate: Candidate) -> bool:
@@ -237,33 +229,8 @@ class Exploration(Search):
 
     def _best(self, points: list[Point]) -> Candidate | None:
         """Try the points, and return the best new candidate, if any could be scored."""
-        return self._least_loss(self.try_points(points)) if points else None
+        return self._judge.best(self.try_points(points)) if points else None
 
     def _changed(self, best: Candidate, points: list[Point]) -> Candidate:
         """Try the points, and return the best of them if it gains beyond chance, or else `best`."""
-        return self._better(best, self._best(points)) or best
-
-    def _least_loss(self, candidates: list[Candidate]) -> Candidate | None:
-        """Return the best of those that were requested and have a score, and in a tie the first."""
-        scored = [each for each in candidates if each.requested and not each.failure]
-        return min(scored, key=lambda each: self.metric.loss(each.score), default=None)
-
-    def _better(
-        self,
-        holder: Candidate | None,
-        challenger: Candidate | None,
-        standard_errors: float = _STANDARD_ERRORS,
-    ) -> Candidate | None:
-        """Return the challenger if it gains so many standard errors, and otherwise the holder."""
-        if holder is None or challenger is None:
-            return holder or challenger
-        gain = self.metric.loss(holder.score) - self.metric.loss(challenger.score)
-        shortfall = holder.score if self.metric.is_loss else 1 - holder.score
-        if gain <= _LEAST_GAIN * shortfall:
-            return holder
-        block_of = holder.held_out.blocks(_JACKKNIFE_BLOCKS)
-        held, challenged = (
-            each.held_out.jackknife(self.metric, block_of) for each in (holder, challenger)
-        )
-        error = np.nan_to_num(jackknife_error(held - challenged))
-        return challenger if gain > standard_errors * error else holder
+        return self._judge.better(best, self._best(points)) or best

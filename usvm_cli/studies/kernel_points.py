@@ -23,7 +23,8 @@ COST_STEP = 10**0.5
 # Pairs of classes are easier to part than two classes as a rule, and want costs so much higher.
 _MANY_CLASSES_FACTOR = 3.0
 
-# The linear model's first costs, as powers of ten beside the default gamma of its rows.
+# The linear model's first costs, as powers of ten beside the default gamma of its rows. Those for
+# many classes are ten times as high.
 _LINEAR_COST_POWERS = (-1, 0, 1)
 
 # The first epsilon of a regression, in spreads of the targets.
@@ -81,6 +82,8 @@ class KernelPoints:
         scale = "standard" if isinstance(self._data.points, np.ndarray) or is_a_table else "maxabs"
         point = self._first("linear", scale if self.needs_scaling else "none")
         decade = round(np.log10(self._default_gamma(point)))
+        if len(self._formulation.machines) > 1:
+            decade += 1
         unit = 10.0**decade * self._cost_unit(point)
         return self.at_costs(point, [10.0**power * unit for power in _LINEAR_COST_POWERS])
 

@@ -11,6 +11,7 @@ from usvm_cli.arrays import Ints, concatenate, take_rows
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, UsvmError
 from usvm_cli.formulations import Decision
+from usvm_cli.kernels import kernel_of
 from usvm_cli.model import Predictions, Reading
 from usvm_cli.runtime import Job, Progress
 from usvm_cli.solvers import Plan
@@ -69,12 +70,11 @@ class Fold:
 
     def is_compiled(self, data: Dataset, job: Job) -> bool:
         """Return whether the fold will surely use Numba's loops, which let other threads run."""
-        solver = self.trials[0].settings.solver
+        settings = self.trials[0].settings
+        if settings.solver != "auto" or kernel_of(settings).is_linear:
+            return False
         terms = np.count_nonzero(data.labelled) / data.class_count
-        return (
-            solver == "auto"
-            and Plan.for_fits(solver, terms, self.fits, job.expects_more_fits).compiled
-        )
+        return Plan.for_fits(settings.solver, terms, self.fits, job.expects_more_fits).compiled
 
     def run(
         self, data: Dataset, job: Job, shared: Workspace | None, progress: Progress
