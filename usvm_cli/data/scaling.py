@@ -37,9 +37,9 @@ class Scaling:
     bends: tuple[Bend, ...] = ()
 
     @property
-    def arrays(self) -> list[Floats]:
-        """Every number that defines the map."""
-        return [self.shift, self.factor, *(np.hstack(bend) for bend in self.bends)]
+    def bend_numbers(self) -> Floats:
+        """Every number that defines the bends, in one array."""
+        return np.concatenate([np.empty(0), *(np.hstack(bend) for bend in self.bends)])
 
     @property
     def is_far(self) -> Mask:

@@ -55,11 +55,8 @@ def _needs_scaling(requested: Requested, data: Dataset) -> bool:
     A one-class model has no labels that would ever show this, so it scales by default.
     """
     is_unscaled = requested.leaves_open("scale") and data.columns.default_scale == "none"
-    if (
-        not is_unscaled
-        or requested["kernel"] not in ("rbf", "laplace")
-        or "gamma" in requested.given
-    ):
+    has_distances = requested["kernel"] in ("rbf", "laplace")
+    if not is_unscaled or not has_distances or "gamma" in requested.given:
         return False
     return spreads_differ(data.points)
 

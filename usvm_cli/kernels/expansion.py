@@ -85,9 +85,8 @@ class ExpansionScorer(Scorer):
         features = self.model.features
         if not self._kernel.is_radial or np.array_equal(data.features, features):
             return None
-        return np.exp(self._kernel.addends(data.norms_beyond(features, self._kernel.norm_power)))[
-            :, None
-        ]
+        norms = data.norms_beyond(features, self._kernel.norm_power)
+        return np.exp(self._kernel.addends(norms))[:, None]
 
     def _support_vectors(self) -> _SupportVectors:
         """Return the vectors, laid out for Numba once enough rows have come to repay it."""

@@ -70,7 +70,9 @@ def _numeric_fields(model: Model) -> list[Any]:
     if calibration.envelope:
         fields += calibration.envelope
     if features.scaling:
-        fields += features.scaling.arrays
+        fields += [features.scaling.shift, features.scaling.factor]
+        if features.scaling.bends:
+            fields.append(features.scaling.bend_numbers)
     if features.column_weights is not None:
         fields.append(features.column_weights)
     for machine in model.machines:

@@ -253,9 +253,9 @@ def _scaling_error(stored: Scaling, refitted: Scaling, row_count: int) -> float:
         rounding = 1e-15 * np.sqrt(row_count) * np.abs(refitted.shift) * refitted.factor
         shifts = np.abs(stored.shift - refitted.shift) * refitted.factor
         errors = np.maximum(shifts, np.abs(stored.factor / refitted.factor - 1)) - rounding
-    bends = [np.concatenate([np.empty(0), *each.arrays[2:]]) for each in (stored, refitted)]
-    floor = _DERIVED_VALUE_LIMIT * np.abs(bends[1]).max(initial=0)
-    return max(float(errors.max(initial=0)), _relative_difference(bends[0], bends[1], floor))
+    floor = _DERIVED_VALUE_LIMIT * np.abs(refitted.bend_numbers).max(initial=0)
+    bend_error = _relative_difference(stored.bend_numbers, refitted.bend_numbers, floor)
+    return max(float(errors.max(initial=0)), bend_error)
 
 
 def _weight_error(model: Model, data: Dataset, matrix: KernelMatrix) -> float:

@@ -22,9 +22,10 @@ _BLOCK_VECTORS = 256
 # Blocks grow where there would be more than this many, since each adds nodes to the graph.
 _MOST_BLOCKS = 200
 
-# A block of the Laplace kernel holds about so many differences for each row, unless that would
-# make more than `_MOST_DIFFERENCE_BLOCKS`.
+# A block of the Laplace kernel holds about so many differences for each row.
 _BLOCK_DIFFERENCES = 512
+
+# Those blocks grow where there would be more than this many.
 _MOST_DIFFERENCE_BLOCKS = 1000
 
 # The error that float32 may leave in a score, as a fraction of the margin.
