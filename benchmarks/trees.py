@@ -27,7 +27,7 @@ _MOST_ROWS = 3500
 # Tables with more rows than this are also tried at their full size.
 _LARGE = 9000
 
-# Every third table of the list played no part in designing the search.
+# Every third table of the list was kept aside while the steps of the search were chosen.
 _ASIDE = slice(2, None, 3)
 
 
@@ -45,7 +45,7 @@ def run(library):
     results = np.array([_compare(table) for table in tables])
     print()
     m.header("Geometric mean", "usvm's loss", "CatBoost's", "usvm's time over CatBoost's")
-    for title, rows in (("All", results), ("Kept aside", results[_ASIDE])):
+    for title, rows in (("All", results), ("Every third", results[_ASIDE])):
         m.row(title, *(geometric_mean(column) for column in rows.T))
 
     print()

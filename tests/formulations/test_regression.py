@@ -153,3 +153,24 @@ def test_a_transformed_target_is_fitted_and_predicted_in_its_own_unit(usvm, name
     usvm("dual-check x --model-file model.json")
     usvm.write("x", X, y - 2)
     usvm.refuses(f"train x --model svr --target-transform {name}", "--target-transform")
+
+
+def test_a_model_of_a_logarithm_predicts_no_absurd_or_negative_amount(usvm):
+    X, y = amounts(0)
+    y = np.maximum(np.exp(y / 4 - 9) - 1, 0).round(3)
+    usvm.write("x", X, y)
+    usvm("train x --model svr --target-transform log1p")
+    usvm("dual-check x --model-file model.json")
+    usvm.write("typos", np.vstack([100 * X, -100 * X]), np.tile(y, 2))
+    predicted = np.array(usvm.labels("typos"), float)
+    assert (predicted.min(), predicted.max()) == pytest.approx((0, 2 * y.max()))
+
+
+@pytest.mark.parametrize("flags", ["", "--target-transform log"])
+def test_tune_takes_a_small_table_of_fractions_for_amounts(usvm, flags):
+    X, y = amounts(0)
+    usvm.write("x", X[:15], y[:15].round(2))
+    usvm.refuses("train x", "--model svr")
+    usvm(f"tune x {flags}")
+    assert len(set(usvm.labels("x"))) > 1
+    assert "SVR" in usvm("inspect model.json").stdout

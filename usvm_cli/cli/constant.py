@@ -54,12 +54,14 @@ def warnings_if_no_better(model: Model, predictions: Predictions, metric: Metric
     return [] if comparison is None else [no_better_warning(model, comparison)]
 
 
-def no_better_warning(model: Model, comparison: ConstantComparison, prefix: str = "") -> str:
+def no_better_warning(model: Model, comparison: ConstantComparison, is_tuned: bool = False) -> str:
     """Return the warning that a model is no better than a constant, with what to try next."""
-    return (
-        f"{prefix}the predictions are no better than a constant: "
-        f"{describe_comparison(model, comparison)}. {_advice(model, comparison)}"
+    fault = (
+        f"the predictions are no better than a constant: {describe_comparison(model, comparison)}"
     )
+    if is_tuned:
+        return f"in cross-validation, {fault}. The features may be unrelated to the label."
+    return f"{fault}. {_advice(model, comparison)}"
 
 
 def _advice(model: Model, comparison: ConstantComparison) -> str:

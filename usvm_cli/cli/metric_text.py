@@ -14,6 +14,9 @@ _FRACTIONS = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "agr
 # These metrics are in the target's units, so they are shown to a number of significant digits.
 _IN_TARGET_UNITS = ("mae", "rmse")
 
+# So is any other value of at least this magnitude, such as the R² of absurd predictions.
+_LARGEST_IN_FULL = 1e5
+
 # The titles of the metrics whose names are abbreviations.
 _TITLES = {"f1": "F1", "auc": "AUC", "mae": "MAE", "rmse": "RMSE", "r2": "R²"}
 
@@ -32,7 +35,7 @@ def format_metric(name: str, value: float | None, sign: str = "") -> str:
         return NO_VALUE
     if name in _FRACTIONS:
         return f"{value:{sign}.2%}"
-    if name in _IN_TARGET_UNITS:
+    if name in _IN_TARGET_UNITS or abs(value) >= _LARGEST_IN_FULL:
         return f"{value:{sign}.5g}"
     return f"{value:{sign}.4f}"
 

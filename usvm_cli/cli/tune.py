@@ -121,14 +121,16 @@ def tune(
 
             run_on_cluster = stack.enter_context(cluster.connected(scheduler))
             report.notice(f"Searching on the workers of {scheduler}.")
+        wants_logarithm = request.specified.get("target_transform") in ("log", "log1p")
+        if wants_logarithm and _leaves_model(request, grid):
+            request = _for_regression(request, report)
         try:
             datasets = _read_datasets(request, grid, report)
         except AmountsError:
-            if not _may_choose_regression(request, grid):
+            can_read_again = all(os.path.isfile(path) for path in request.input_paths)
+            if not (_leaves_model(request, grid) and can_read_again):
                 raise
-            report.notice("The labels are amounts, so the model is SVR.")
-            request = replace(request, specified=request.specified | {"model": "svr"})
-            request = request.for_model("svr")
+            request = _for_regression(request, report)
             datasets = _read_datasets(request, grid, report)
         with report.timing("fit"):
             requested = request.requested_for(next(iter(datasets.values())))
@@ -150,7 +152,7 @@ def tune(
     for failure in failures[:_CANDIDATES_SHOWN]:
         report.warning(f"{_format_settings(failure['settings'])} failed: {failure['error']}")
     if search.is_useless:
-        report.warning(constant.no_better_warning(trained.model, estimate, "in cross-validation, "))
+        report.warning(constant.no_better_warning(trained.model, estimate, is_tuned=True))
     positive = None
     if search.metric.is_about_a_class:
         positive = trained.model.target.positive_label(search.metric.positive or 0)
@@ -226,10 +228,14 @@ def _refuse_mixed_tasks(grid: Grid, request: Request) -> None:
         raise InputError("a precomputed kernel cannot be searched; give it as [[kernel]].")
 
 
-def _may_choose_regression(request: Request, grid: Grid) -> bool:
-    """Return whether the user left the model open, and DATA is a file that can be read again."""
-    is_open = "model" not in request.specified and "model" not in grid
-    return is_open and all(os.path.isfile(path) for path in request.input_paths)
+def _leaves_model(request: Request, grid: Grid) -> bool:
+    """Return whether the user left it to `tune` to choose the model."""
+    return "model" not in request.specified and "model" not in grid
+
+
+def _for_regression(request: Request, report: Report) -> Request:
+    report.notice("The labels are amounts, so the model is SVR.")
+    return replace(request, specified=request.specified | {"model": "svr"}).for_model("svr")
 
 
 def _read_datasets(request: Request, grid: Grid, report: Report) -> dict[str | None, Dataset]:
@@ -288,11 +294,15 @@ def _format_settings(values: dict[str, Any]) -> str:
 
 
 def _describe_linear(search: Search) -> str:
-    """Return the end of a sentence that gives the best linear model's score, unless it won."""
+    """Return the end of a sentence that gives the best linear model's score, unless it won.
+
+    It loses the same allowance for luck as the winner's, so that the two can be compared.
+    """
     linear = search.best_linear
     if linear is None or linear is search.ranking[0]:
         return ""
-    return f" and the best linear model {format_metric(search.metric.name, linear.score)}"
+    score = format_metric(search.metric.name, linear.score - search.optimism)
+    return f" and the best linear model {score}"
 
 
 def _ranking_lines(search: Search, sample_rows: int | None, positive: Any) -> Iterator[str]:

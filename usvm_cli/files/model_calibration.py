@@ -23,11 +23,14 @@ def read_calibration(document: ModelFile, formulation: Formulation) -> Calibrati
     require_agreement(
         settings.positive in (None, *document.classes), "settings.positive", "classes"
     )
+    is_transformed = settings.target_transform != "none"
+    require_agreement((document.limits is not None) == is_transformed, "limits", "settings")
     return Calibration(
         probabilities=_read_probabilities(document.probability, formulation),
         reject_threshold=document.cut,
         decision_threshold=document.boundary,
         envelope=_read_envelope(document),
+        limits=document.limits,
     )
 
 

@@ -210,6 +210,7 @@ class ModelFile(_Strict, kw_only=True):
     `cut` is the reject threshold, and `boundary` is the decision threshold. `fills` has the value
     that replaces a missing value of each feature. `idf` has the weight of each feature of the
     table's text columns. `earliest` and `latest` have the limits of each date's elapsed days.
+    `limits` has the least and the greatest prediction under a `target_transform`.
     """
 
     format: Literal["usvm-model"]
@@ -231,5 +232,6 @@ class ModelFile(_Strict, kw_only=True):
     boundary: _Score | None = None
     envelope: Envelope | None = None
     kernel_range: KernelRange | None = None
+    limits: tuple[float, float] | None = None
     machines: list[Machine]
     support_vectors: list[Vector] | None

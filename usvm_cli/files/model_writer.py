@@ -77,7 +77,9 @@ def _calibration_fields(calibration: Calibration) -> dict[str, Any]:
     probabilities = calibration.probabilities
     fields = {"probability": None if probabilities is None else probabilities._asdict()}
     fields |= _without_none(
-        cut=calibration.reject_threshold, boundary=calibration.decision_threshold
+        cut=calibration.reject_threshold,
+        boundary=calibration.decision_threshold,
+        limits=calibration.limits,
     )
     if isinstance(calibration.envelope, KernelRange):
         fields["kernel_range"] = calibration.envelope._asdict()

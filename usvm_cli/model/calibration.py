@@ -1,4 +1,4 @@
-"""What held-out rows add to a rule: probabilities, a decision threshold, and a way to reject."""
+"""What is added to a rule: probabilities, a decision threshold, a way to reject, or limits."""
 
 from typing import NamedTuple, Self
 
@@ -32,12 +32,13 @@ class Reading(NamedTuple):
 
 
 class Calibration(NamedTuple):
-    """The corrections to a rule that were fitted on held-out rows. Each one is optional."""
+    """The corrections to a rule that were fitted after its machines. Each one is optional."""
 
     probabilities: Probabilities | None = None
     reject_threshold: float | None = None  # the confidence below which a row is rejected
     decision_threshold: float | None = None  # the f from which the greater class wins
     envelope: Envelope | KernelRange | None = None  # beyond it, a row is rejected
+    limits: tuple[float, float] | None = None  # the least and the greatest amount to predict
 
     @property
     def effective_threshold(self) -> float:
@@ -52,6 +53,8 @@ class Calibration(NamedTuple):
         A rejected row gets the class index that is one past the last.
         """
         classes, scores, log_probabilities = reading.decision
+        if self.limits:
+            scores = np.clip(scores, *self.limits)
         if self.probabilities and reading.margins is not None:
             log_probabilities = self.probabilities.log_probabilities(reading.margins)
             # The columns are searched in reverse, so that a tie goes to the greater class.

@@ -69,6 +69,8 @@ def _numeric_fields(model: Model) -> list[Any]:
         fields += calibration.probabilities
     if calibration.envelope:
         fields += calibration.envelope
+    if calibration.limits:
+        fields += calibration.limits
     if features.scaling:
         fields += [features.scaling.shift, features.scaling.factor]
         if features.scaling.bends:

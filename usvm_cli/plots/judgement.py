@@ -54,7 +54,7 @@ def draw_evaluation(judged: Evaluation) -> Figure:
         figure = _classification_figure(judged)
     else:
         figure = _regression_figure(judged)
-    figure.suptitle(judged.model.description, fontsize="medium")
+    figure.suptitle(judged.model.description, fontsize="medium", wrap=True)
     return figure
 
 

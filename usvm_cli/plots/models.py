@@ -43,7 +43,7 @@ def _draw_model(panel: SubFigure, model: Model, data: Dataset, is_planar: bool) 
     title = model.description
     if not is_planar and (omitted := omitted_classes(model)):
         title += f"\n{omitted}"
-    panel.suptitle(title, fontsize="medium")
+    panel.suptitle(title, fontsize="medium", wrap=True)
 
 
 def omissions(model: Model, data: Dataset) -> list[str]:

@@ -20,7 +20,7 @@ from usvm_cli.solvers import Plan
 from usvm_cli.studies.calibration_audit import calibration_errors
 from usvm_cli.studies.machine_audit import MachineAudit, audit_machine
 from usvm_cli.studies.primal_check import is_small
-from usvm_cli.targets import Role
+from usvm_cli.targets import Role, prediction_limits
 from usvm_cli.training import resolve, with_scaled_points
 
 # The greatest relative error of the weights that predict, against those of the multipliers.
@@ -136,6 +136,9 @@ def audit(
     if settings.hard_margin:
         shortfall = max(each.hard_shortfall for each in certificates)
         checks.append(Check.at_most("margin shortfall", shortfall, tolerance))
+    if model.calibration.limits:
+        is_wrong = model.calibration.limits != prediction_limits(training_rows, settings)
+        checks.append(Check.at_most("limits", float(is_wrong), 0))
     if settings.calibrates:
         for name, error in calibration_errors(model, training_rows, job).items():
             checks.append(Check.at_most(name, error, _CALIBRATION_LIMIT))

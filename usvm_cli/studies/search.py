@@ -142,10 +142,13 @@ class Search(ABC):
     @property
     def estimate(self) -> ConstantComparison:
         """What the winner should score on new rows, free of its luck on these."""
-        ranked = [candidate.held_out for candidate in self.ranking]
-        observed = ConstantComparison.of(ranked[0], self.metric)
-        optimism = cross_validation.optimism(self.metric, ranked)
-        return observed._replace(score=observed.score - optimism)
+        observed = ConstantComparison.of(self.ranking[0].held_out, self.metric)
+        return observed._replace(score=observed.score - self.optimism)
+
+    @property
+    def optimism(self) -> float:
+        """The part of the winner's score that it owes to being chosen on the same rows."""
+        return cross_validation.optimism(self.metric, [each.held_out for each in self.ranking])
 
     @property
     def is_useless(self) -> bool:

@@ -37,7 +37,11 @@ class Tuned(NamedTuple):
     def warnings(self) -> list[str]:
         warnings = []
         if self.search.ran_out_of_time:
-            warnings.append("[[time_limit]] cut the search short; it keeps the best so far.")
+            is_linear = self.trained.model.kernel.is_linear
+            warnings.append(
+                "[[time_limit]] cut the search short; it keeps the best so far"
+                + (", which is a linear model." if is_linear else ".")
+            )
         if not self.has_all_rows:
             warnings.append(
                 "[[time_limit]] passed before the winner was certified on all the rows, so the "
@@ -69,15 +73,25 @@ def tune(
     search = Exploration({None: sample}, requested, options, search_job).run()
     sample_rows = None if sample is data else int(np.count_nonzero(sample.labelled))
 
-    fallback = None
-    if sample_rows and math.isfinite(job.monitor.deadline):
-        fallback = _train_best(search, {None: sampled}, job)
-    try:
+    if not math.isfinite(job.monitor.deadline):
         return Tuned(search, _train_best(search, datasets, job), sample_rows, True)
-    except NotCertifiedError:
-        if fallback is None or not job.monitor.expired:
-            raise
-        return Tuned(search, fallback, sample_rows, False)
+
+    # Under a time limit, quicker models are trained first, so that there is one to fall back on.
+    winner = search.preferred
+    steps = [(search.best_linear or winner, sampled), (winner, sampled), (winner, data)]
+    tuned = None
+    for candidate, rows in dict.fromkeys(steps):
+        finished, search.preferred = search.preferred, candidate
+        try:
+            tuned = Tuned(search, _train_best(search, {None: rows}, job), sample_rows, rows is data)
+        except NotCertifiedError:
+            if tuned is None or not job.monitor.expired:
+                raise
+            search.preferred = finished
+            search.ran_out_of_time |= finished is not winner
+            break
+    assert tuned
+    return tuned
 
 
 def _explores(data: Dataset, requested: Requested, options: Options) -> bool:

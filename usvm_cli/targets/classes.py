@@ -32,6 +32,9 @@ MOST_CLASSES = 1000
 # More different labels than this, if some have decimals, are taken for regression targets.
 _MOST_FRACTIONAL_LABELS = 20
 
+# The same limit where the labels have fewer than two rows each, on average.
+_MOST_LONE_FRACTIONAL_LABELS = 5
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Classes(Target):
@@ -77,7 +80,9 @@ class Classes(Target):
         if len(classes) < 2:
             found = f"one class ({self.format(classes[0])})" if len(classes) else "no labelled row"
             raise InputError(f"the data have {found}; training needs at least two classes.")
-        if len(classes) > _MOST_FRACTIONAL_LABELS and (classes % 1).any():
+        are_lone = 2 * len(classes) > np.count_nonzero(data.labelled)
+        most_labels = _MOST_LONE_FRACTIONAL_LABELS if are_lone else _MOST_FRACTIONAL_LABELS
+        if len(classes) > most_labels and (classes % 1).any():
             raise AmountsError(
                 f"{len(classes):,} distinct labels, not all whole numbers, look like regression "
                 "targets; use [[model=svr]], or bin them into classes or ranks."

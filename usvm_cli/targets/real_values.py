@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 # A logarithm above this is taken back as this, so that the prediction stays finite.
 LARGEST_LOGARITHM = 300.0
 
+# A model of a logarithm predicts no more than this multiple of the greatest training target.
+_MOST_GROWTH = 2.0
+
 
 def transformed(targets: Floats, transform: str) -> Floats:
     """Return the targets as `target_transform` has them fitted, and refuse any that it cannot."""
@@ -40,6 +43,18 @@ def untransformed(scores: Floats, transform: str) -> Floats:
         return scores
     scores = np.minimum(scores, LARGEST_LOGARITHM)
     return np.exp(scores) if transform == "log" else np.expm1(scores)
+
+
+def prediction_limits(data: Dataset, settings: Settings) -> tuple[float, float] | None:
+    """Return the least and the greatest prediction of a model of a logarithm, or else None.
+
+    The exponential would turn one mistyped feature into an absurd amount, and `log1p` would give
+    amounts below 0 where there were none.
+    """
+    if settings.target_transform == "none":
+        return None
+    targets = data.labels[data.labelled & data.in_fit]
+    return min(float(targets.min()), 0.0), max(_MOST_GROWTH * float(targets.max()), 0.0)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -19,6 +19,7 @@ from usvm_cli.model import (
     Sigmoid,
 )
 from usvm_cli.settings import Settings
+from usvm_cli.targets import prediction_limits
 from usvm_cli.training import false_alarms
 from usvm_cli.training.envelope import fit_envelope, fit_kernel_range
 from usvm_cli.training.folds import class_sizes, independent_sizes, max_fold_count, stratified_folds
@@ -225,7 +226,8 @@ def _reject_threshold(
 def decide_across_folds(data: Dataset, settings: Settings, folds: list[Scored]) -> list[Decision]:
     """Return each fold's decisions, under a calibration that is fitted on the other folds."""
     if not settings.calibrates:
-        return [fold.reading.decision for fold in folds]
+        limited = Calibration(limits=prediction_limits(data, settings))
+        return [limited.decide(fold.reading) for fold in folds]
     is_far = np.zeros(len(data), bool)  # No envelope is fitted here.
     decisions = []
     for index, fold in enumerate(folds):

@@ -69,7 +69,7 @@ class OperatingPoint(NamedTuple):
         if merits.max() < 0:
             raise InputError(
                 f"no decision threshold gives the held-out rows a precision of {bound}; the most "
-                f"is {precision.max():.3g}. Lower [[operating_point]], or tune the model."
+                f"is {precision.max():.3g}. Lower [[operating_point]]."
             )
         return merits
 

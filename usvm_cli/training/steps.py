@@ -21,6 +21,7 @@ from usvm_cli.model import (
 )
 from usvm_cli.runtime import Job
 from usvm_cli.settings import Requested, Settings
+from usvm_cli.targets import prediction_limits
 from usvm_cli.training import balancing, calibration, false_alarms, regression_cost, universum_cost
 from usvm_cli.training.column_weights import workspace_for
 from usvm_cli.training.fitting import fit
@@ -194,7 +195,7 @@ def _calibrate(
     if settings.calibrates:
         calibrated = calibration.calibrate(data, settings, workspace, machines)
         return calibrated.calibration, calibrated.predictions
-    return Calibration(), None
+    return Calibration(limits=prediction_limits(data, settings)), None
 
 
 def _fraction_in_tube(fitted: _Fit) -> float:

@@ -45,9 +45,12 @@ def predictions(
     reading = _read(model.rule, scores)
     classes, values = reading.classes, reading.scores
     if (transform := model.settings.target_transform) != "none":
-        # The last term keeps the NaN of an invalid row, which ONNX's Min may drop.
-        powers = values.at_most(LARGEST_LOGARITHM).apply("Exp") + (values - values)
-        values = powers - 1 if transform == "log1p" else powers
+        assert calibration.limits
+        least, greatest = calibration.limits
+        powers = values.at_most(LARGEST_LOGARITHM).apply("Exp")
+        amounts = powers - 1 if transform == "log1p" else powers
+        # The last term keeps the NaN of an invalid row, which ONNX's Min and Max may drop.
+        values = amounts.at_least(least).at_most(greatest) + (values - values)
 
     log_probabilities = None
     if form := calibration.probabilities:
