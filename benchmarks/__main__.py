@@ -9,6 +9,8 @@ from benchmarks.library import Library
 
 SPEED = (
     "drawn",
+    "wide",
+    "cores",
     "beyond_classes",
     "rbf",
     "kernels",

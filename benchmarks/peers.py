@@ -28,9 +28,8 @@ class Timing(NamedTuple):
 
 def race(problem, against_the_rest, patience):
     """Of those that finish in time. A slower one may still be the fastest at predicting."""
-    settings = problem.estimator.get_params()
-    cost, linear = settings["cost"], settings["kernel"] == "linear"
-    shared = {"C": cost, "kernel": settings["kernel"], "gamma": settings["gamma"] or 1.0}
+    shared = _arguments(problem)
+    cost, linear = shared["C"], shared["kernel"] == "linear"
     peers = {"oneDAL": partial(m.onedal, **shared), "LIBSVM": partial(m.libsvm, **shared)}
     if against_the_rest:
         peers = {
@@ -45,6 +44,17 @@ def race(problem, against_the_rest, patience):
             found.append(timing)
             patience = min(patience, 1.3 * timing.fit + 0.1)
     return found
+
+
+def onedal_alone(problem, threads, patience):
+    """oneDAL's timing on so many threads, or None if it does not finish in time."""
+    make = partial(m.onedal, n_jobs=threads, **_arguments(problem))
+    return apart(partial(_time, problem, "oneDAL", make), patience)
+
+
+def _arguments(problem):
+    model = problem.estimator
+    return {"C": model.cost, "kernel": model.kernel, "gamma": model.gamma or 1.0}
 
 
 def apart(work, patience):

@@ -31,7 +31,7 @@ def concatenate(parts: Sequence[Any]) -> Any:
     return type(parts[0])(*map(concatenate, zip(*parts, strict=True)))
 
 
-def take_rows(source: Any, rows: Ints | Mask) -> Any:
+def take_rows(source: Any, rows: Ints | Mask | slice) -> Any:
     """Select rows of an array, or of a named tuple of arrays field by field. None stays None."""
     if source is None:
         return None

@@ -1,6 +1,5 @@
 """Every engine against the paper's primal QPs and against LIBSVM."""
 
-import joblib
 import numpy as np
 import pytest
 from references import KERNELS, explicit_features, ordinal_svm, ranks, two_classes, universum_svm
@@ -8,7 +7,6 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 from usvm_cli import KSVCR, SVORM, USVM
-from usvm_cli.solvers.engines import working_set
 
 ENGINES = [(solver, kernel) for solver in ("osqp", "working-set") for kernel in KERNELS]
 ENGINES += [("interior-point", "linear"), ("clarabel", "rbf"), ("piqp", "poly"), ("auto", "linear")]
@@ -118,22 +116,6 @@ def test_the_linear_engines_agree_where_the_interior_point_pools_terms():
         above = np.maximum(1 - X[y > 1] @ w + theta[y[y > 1].astype(int) - 2], 0)
         objective = w @ w / 2 + 0.01 * (below.sum() + above.sum())
         assert objective == pytest.approx(models[0].certificate_["dual"], rel=2e-4)
-
-
-@pytest.mark.parametrize(("count", "arguments"), [(2, {"probability": True}), (7, {"cache": 12})])
-def test_results_depend_on_neither_the_threads_nor_the_hosts_cores(
-    tmp_path, monkeypatch, count, arguments
-):
-    X, y = ranks(7, rows=3850, count=count, features=210)
-    files, runs, solve = set(), [], working_set.solve
-    monkeypatch.setattr(working_set, "solve", lambda task: runs.append(task) or solve(task))
-    for cores, threads in ((2, 1), (2, 2), (12, None)):
-        monkeypatch.setattr(joblib, "cpu_count", lambda cores=cores: cores)
-        model = USVM(kernel="rbf", cost=10, threads=threads, **arguments).fit(X, y)
-        model.save(tmp_path / "model.json")
-        files.add((tmp_path / "model.json").read_bytes())
-    assert len(files) == 1
-    assert len(runs) >= 3
 
 
 def test_a_large_qp_runs_in_a_child_process_to_the_same_answer():

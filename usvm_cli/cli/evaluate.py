@@ -84,6 +84,7 @@ class _Gate(NamedTuple):
 )
 @options.index_shift("DATA")
 @options.setting("threads")
+@options.setting("device")
 def evaluate(
     model_path: str,
     data: str,
@@ -96,6 +97,7 @@ def evaluate(
     weights: str | None,
     index_shift: int | None,
     threads: str | None,
+    device: str | None,
     report: Report,
 ) -> None:
     """Report how well the saved model MODEL predicts the labelled rows of DATA.
@@ -107,12 +109,11 @@ def evaluate(
     Example:
       usvm evaluate model.json test.txt --require 'recall>=0.9'
     """
-    from usvm_cli import settings
     from usvm_cli.cli import constant
     from usvm_cli.cli.census import census_lines
     from usvm_cli.features import Census
     from usvm_cli.files import model_reader, pictures
-    from usvm_cli.runtime import parallel
+    from usvm_cli.runtime import predicting
     from usvm_cli.studies.judging import Requirement
 
     requirements = [Requirement.parse(text) for text in requirement_texts]
@@ -130,7 +131,7 @@ def evaluate(
 
     census = Census()
     rereadable = streams.keeping(data) if baseline else nullcontext()  # Each model reads DATA.
-    with parallel.threads(settings.parse("threads", threads)), rereadable:
+    with predicting(threads, device), rereadable:
         judged = _judge(model_reader.read(model_path), model_path, source, positive, report, census)
         report.warn(judged.warnings)
         main_metric = judged.metric(None)

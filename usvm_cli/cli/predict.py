@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from usvm_cli import settings
 from usvm_cli.cli import options, row_options
 from usvm_cli.cli.foreign import foreign_flags
 from usvm_cli.cli.report import Report, describe_rejections
@@ -50,6 +49,7 @@ from usvm_cli.words import counted
 @row_options.flags("id", *row_options.FOR_PREDICTION)
 @options.index_shift("DATA")
 @options.setting("threads")
+@options.setting("device")
 @foreign_flags
 def predict(
     model_path: str,
@@ -60,6 +60,7 @@ def predict(
     row_flags: dict[str, Any],
     index_shift: int | None,
     threads: str | None,
+    device: str | None,
     report: Report,
     **column_switches: bool,
 ) -> None:
@@ -77,7 +78,7 @@ def predict(
     from usvm_cli.files import model_reader, outputs, predictions, streams
     from usvm_cli.loading import prediction_rows
     from usvm_cli.model import Predictor, Tally
-    from usvm_cli.runtime import parallel
+    from usvm_cli.runtime import predicting
 
     extra_columns = [name for name in predictions.COLUMNS if column_switches[name]]
     if min_accuracy is not None and not 0 <= min_accuracy <= 1:
@@ -92,7 +93,7 @@ def predict(
     separator, is_parquet = predictions.separator_for(output), predictions.is_parquet(output)
     options.check_outputs([output], [model_path, *source.paths], report)
 
-    with parallel.threads(settings.parse("threads", threads)), ExitStack() as stack:
+    with predicting(threads, device), ExitStack() as stack:
         with report.timing("read"):
             model = model_reader.read(model_path)
         predictions.check_columns(model, extra_columns)

@@ -44,6 +44,8 @@ def train_command(request: Request, winner: Candidate, model: Model, output: str
         if name in names and name not in ineffective:
             words += _setting_flags(name, values[name])
 
+    if request.resources.device != "cpu":  # It changes the rounding.
+        words += ["--device", request.resources.device]
     if os.path.isfile(DEFAULT_CONFIG):
         words.append("--no-config")
     return shlex.join([*words, "-o", output])

@@ -63,6 +63,7 @@ _SECTIONS = {
         "time_limit",
         "cache",
         "threads",
+        "device",
         "scheduler",
     ),
     "Settings file and output options": ("config", "no_config", "as_json", "quiet"),

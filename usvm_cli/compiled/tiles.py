@@ -119,19 +119,25 @@ def negative_distances(
 
 @summing_jit
 def squared_slopes(
-    influences: Floats, vectors: Columns, probes: Columns, is_l1: bool, out: Floats
+    influences: Floats,
+    totals: Floats,
+    vectors: Columns,
+    probes: Columns,
+    is_l1: bool,
+    first: int,
+    out: Floats,
 ) -> None:
-    """Set out[j] to the sum over the probes of (df/dx_j)^2, up to a constant factor.
+    """Set out[j - first] to the sum over the probes of (df/dx_j)^2, up to a constant factor.
 
     influences[v, i] is vector v's coefficient times its kernel value with probe i. The slope is
     then the sum over v of that influence times x_j - z_j, or with `is_l1` times its sign. The sum
-    starts as if every z_j were 0, and is corrected at each nonzero.
+    starts as if every z_j were 0, and is corrected at each nonzero. `totals` has the sum of each
+    probe's influences.
     """
     vector_starts, vector_rows, vector_values = vectors
     probe_starts, probe_rows, probe_values = probes
-    totals = influences.sum(axis=0)
     x, at_zero, slopes = np.empty_like(totals), np.empty_like(totals), np.empty_like(totals)
-    for feature in range(len(out)):
+    for feature in range(first, first + len(out)):
         x[:] = 0
         for entry in range(probe_starts[feature], probe_starts[feature + 1]):
             x[probe_rows[entry]] = probe_values[entry]
@@ -150,7 +156,7 @@ def squared_slopes(
         total = 0.0
         for i in range(len(x)):
             total += np.float64(slopes[i]) ** 2
-        out[feature] = total
+        out[feature - first] = total
 
 
 def exponentiate(values: Floats) -> None:
@@ -243,16 +249,18 @@ def transpose_into(table: Floats, first: int, tile: Floats) -> None:
 
 
 @jit
-def complete_block(block: Floats, known: Ints, new: Ints, corner: Floats) -> None:
-    """Fill the `new` rows of a symmetric block whose `known` rows are complete.
+def complete_block(
+    block: Floats, known: Ints, new: Ints, corner: Floats, first: int, stop: int
+) -> None:
+    """Fill the rows new[first:stop] of a symmetric block whose `known` rows are complete.
 
     `corner` holds the values that symmetry cannot supply, which are block[new][:, new].
     """
     # Work in strips of 16 rows, which stay in the CPU's first-level cache.
     for start in range(0, len(known), 16):
-        for i in new:
+        for i in new[first:stop]:
             for j in known[start : start + 16]:
                 block[i, j] = block[j, i]
-    for i in range(len(new)):
+    for i in range(first, stop):
         for j in range(len(new)):
             block[new[i], new[j]] = corner[i, j]

@@ -189,7 +189,10 @@ def column_variances(points: Points, means: Floats, weights: Floats | None = Non
     if weights is None:
         weights = np.ones(points.shape[0])
     if isinstance(points, np.ndarray):
-        total = sum(weights[rows] @ (points[rows] - means) ** 2 for rows in row_spans(points))
+        parts = parallel_map(
+            lambda rows: weights[rows] @ (points[rows] - means) ** 2, row_spans(points)
+        )
+        total = sum(parts)
     else:
         entry_weights = np.repeat(weights, np.diff(points.indptr))
         squares = entry_weights * (points.data - means[points.indices]) ** 2
@@ -248,12 +251,30 @@ def shifted(points: Points, origin: Floats) -> Points:
     if not origin.any():
         return points
     if isinstance(points, np.ndarray):
-        return points - origin
+        result = np.empty(points.shape)
+        parallel_map(
+            lambda rows: np.subtract(points[rows], origin, out=result[rows]), row_spans(points)
+        )
+        return result
     columns = np.flatnonzero(origin)
     row_count = points.shape[0]
     values = np.tile(origin[columns], row_count)
     counts = np.full(row_count, len(columns))
     return points - from_rows(values, np.tile(columns, row_count), counts, len(origin))
+
+
+def selected(points: Points, rows: Ints) -> Points:
+    """Return points[rows]. The threads share the copying of dense rows."""
+    if not isinstance(points, np.ndarray):
+        return points[rows]
+    result = np.empty((len(rows), points.shape[1]), points.dtype)
+
+    def copy(span: slice) -> None:
+        # Under any other mode, NumPy copies through a buffer.
+        points.take(rows[span], axis=0, out=result[span], mode="wrap")
+
+    parallel_map(copy, row_spans(result))
+    return result
 
 
 def stretched(points: Points, factors: Floats) -> Points:

@@ -24,7 +24,7 @@ from usvm_cli.files import model_reader, model_writer
 from usvm_cli.formulations import MARK_THE_UNIVERSUM, formulation_of, refuse_ineffective
 from usvm_cli.loading.prediction_rows import load_tables
 from usvm_cli.model import Model, Predictor
-from usvm_cli.runtime import Job, parallel
+from usvm_cli.runtime import Job, predicting
 from usvm_cli.settings import Requested
 
 # Each setting's default, by its name.
@@ -64,6 +64,7 @@ class Estimator(FittedAttributes, Persistent):
     time_limit: float | None = None
     cache: float | None = None
     threads: int | None = None
+    device: str = DEFAULTS["device"]
 
     def _parameters(self) -> dict[str, Any]:
         """Return the settings that the arguments give, not yet parsed."""
@@ -179,7 +180,7 @@ class Estimator(FittedAttributes, Persistent):
         """Check X, and return what `use` makes of its rows."""
         check_is_fitted(self)
         rows = self._function.against(X) if self._function else self._as_rows(X)
-        with parallel.threads(settings.parse("threads", self.threads)):
+        with predicting(self.threads, self.device):
             return use(self._predictor, rows)
 
     def _as_rows(self, X: Any) -> Dataset:

@@ -4,12 +4,12 @@ from typing import Self
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, Mask, Precision, distinct, spans
+from usvm_cli.arrays import Floats, Ints, Mask, Precision, distinct
 from usvm_cli.compiled import tile_loops
+from usvm_cli.kernels import stored
 from usvm_cli.kernels.matrix import Hints, KernelMatrix
 from usvm_cli.kernels.sums import TILE_COLUMNS
 from usvm_cli.kernels.tiled import TiledMatrix
-from usvm_cli.runtime import parallel_map
 
 # From this many fits on, keeping a whole small matrix of cheap values repays itself.
 MANY_FITS = 8
@@ -17,21 +17,11 @@ MANY_FITS = 8
 # The most points in a small matrix. A larger one needs three times as many fits.
 SMALL_MATRIX_POINTS = 8192
 
-# At most so many fits run in parallel and share the spare budget. The number cannot follow the
-# machine's cores, since the size of a cache changes the rounding of the fit that uses it.
-MAX_PARALLEL_FITS = 16
-
-# Gathering this many rows is enough work to hand to another thread.
-_ROWS_PER_TASK = 256
-
-# The fewest columns of a sum of rows that are worth handing to another thread.
-_MIN_COLUMNS_PER_TASK = 2048
-
-# Every parallel fit may take this fraction of the spare budget without dividing it.
-_NEGLIGIBLE_FRACTION = 1e-3
-
 # A shorter copy of the rows repays itself when at most this fraction of the points matter.
 _NARROW_FRACTION = 0.3
+
+# The same fraction where no later fit would use the long rows. It takes in a pair of three classes.
+_PAIR_FRACTION = 0.75
 
 
 class RowCache(KernelMatrix):
@@ -48,18 +38,15 @@ class RowCache(KernelMatrix):
         budget: float,
         fits: int = 1,
         subset: tuple[Ints, Self] | None = None,
-        problems: int = 1,
     ) -> None:
         """`budget` is in bytes, and about `fits` problems will use most of the points.
 
         A `subset` limits the cache to some points, and names a parent cache to copy rows from.
-        Up to `problems` may run in parallel, each with a cache of its own from `private`.
         """
         super().__init__(matrix.points, matrix.kernel, matrix.compiled)
         self.matrix = matrix
         self._budget = budget
         self._fits = fits
-        self._parallel_fits = min(problems, MAX_PARALLEL_FITS)
         self._columns: Ints = subset[0] if subset else np.arange(matrix.count)
         self._parent: RowCache | None = subset[1] if subset else None
         count = len(self._columns)
@@ -74,7 +61,7 @@ class RowCache(KernelMatrix):
         hints = self.hints
         if not isinstance(self.matrix, TiledMatrix) or not self.compiled:
             return False
-        if hints.has_fast_exact_matvec or hints.precision is not np.float32:
+        if hints.has_fast_exact_matvec or hints.is_on_a_device or hints.precision is not np.float32:
             return False
         holds_all = 4 * len(self._columns) ** 2 <= self._budget
         fits_needed = MANY_FITS if self.count <= SMALL_MATRIX_POINTS else 3 * MANY_FITS
@@ -111,7 +98,7 @@ class RowCache(KernelMatrix):
         self._gather(rows[kept], rows, kept, block)
         if len(missing):
             computed = self.matrix.block(rows[missing], precision)
-            tile_loops().complete_block(block, kept, missing, computed)
+            stored.complete_block(block, kept, missing, computed)
         return block
 
     def matvec(self, rows: Ints, weights: Floats, columns: Ints, precision: Precision) -> Floats:
@@ -119,32 +106,43 @@ class RowCache(KernelMatrix):
             return self.matrix.matvec(rows, weights, columns, precision)
         self.keep(rows)
         is_kept = self._has(rows)
-        slots, kept_weights = self._slot_of[rows[is_kept]], weights[is_kept]
-        sums = np.zeros(len(self._columns))
-
-        def add_rows(span: slice) -> None:
-            tile_loops().add_rows(self._table, slots, kept_weights, span.start, sums[span])
-
-        parallel_map(add_rows, spans(len(sums), max(_MIN_COLUMNS_PER_TASK, len(sums) // 4 + 1)))
+        sums = stored.sum_of_rows(self._table, self._slot_of[rows[is_kept]], weights[is_kept])
         scores = sums[self._column_of[columns]]
-        self._tiled.add_matvec(rows[~is_kept], weights[~is_kept], columns, precision, scores)
+        if not is_kept.all():
+            scores += self.matrix.matvec(rows[~is_kept], weights[~is_kept], columns, precision)
         return scores
 
     def narrowed(self, points: Ints) -> Self:
         """Return the cache to use while only `points` matter: this one, or one of shorter rows."""
-        if not len(self._table) or len(points) > _NARROW_FRACTION * len(self._columns):
-            return self
-        return self.private(points)
+        return self.private(points) if len(self._table) and self.narrows_for(len(points)) else self
+
+    def narrows_for(self, point_count: int) -> bool:
+        """Say whether a problem over so many points keeps its rows in a cache of its own."""
+        is_for_one_fit = self._fits == 1 and not self._used
+        fraction = _PAIR_FRACTION if is_for_one_fit else _NARROW_FRACTION
+        return point_count <= fraction * len(self._columns)
 
     def private(self, points: Ints) -> Self:
         """Return a cache over `points` that copies rows from this one and never changes it."""
-        budget = self._budget - 4 * self._used * len(self._columns)
-        if 4 * len(points) ** 2 >= _NEGLIGIBLE_FRACTION * budget:
-            budget /= self._parallel_fits
-        return type(self)(self.matrix, budget, self._fits, (points, self))
+        return type(self)(self.matrix, self.spare_bytes, self._fits, (points, self))
 
-    def freeze(self) -> bool:
-        """Fill the cache now if its fits would anyway, and say whether it will change no more."""
+    @property
+    def spare_bytes(self) -> float:
+        """The part of the budget that the kept rows leave."""
+        return self._budget - 4 * self._used * len(self._columns)
+
+    def private_bytes(self, point_count: int) -> float:
+        """Return the most memory that a problem over so many points takes for rows of its own."""
+        if not len(self._table):
+            return 0.0
+        count = point_count if self.narrows_for(point_count) else _NARROW_FRACTION * self.count
+        return min(4 * count**2, self.spare_bytes)
+
+    def settle(self) -> bool:
+        """Fill the cache now if its fits would anyway, and say whether it will change no more.
+
+        Fits that run at the same time may then share it.
+        """
         count = len(self._columns)
         if self._used == 0 and len(self._table) == count and self._fits >= MANY_FITS:
             self._tiled.fill_block(self._columns, self._table)
@@ -152,20 +150,26 @@ class RowCache(KernelMatrix):
             self._used = count
         return self._used == len(self._table)
 
+    def settle_for_folds(self) -> bool:
+        """As `settle`, but a cache that a fit has used takes no more rows for a few folds.
+
+        Their support vectors are mostly that fit's, so they gain more from running together.
+        """
+        if self._used > 0 and self._fits < MANY_FITS:
+            self._table = self._table[: self._used]
+        return self.settle()
+
     @property
     def has_cheap_blocks(self) -> bool:
         """Whether any block comes at about a nanosecond an entry."""
-        if self._is_complete or (self._parent is not None and self._parent._is_complete):
+        if self.is_complete or (self._parent is not None and self._parent.is_complete):
             return True
         return not self.hints.is_costly
 
     @property
-    def _is_complete(self) -> bool:
+    def is_complete(self) -> bool:
+        """Whether it has the row of every one of its points."""
         return self._used == len(self._columns)
-
-    def is_untouched_by(self, point_count: int) -> bool:
-        """Say whether a problem over that many points works on a narrowed cache from the start."""
-        return point_count <= _NARROW_FRACTION * len(self._columns)
 
     def keep(self, rows: Ints) -> bool:
         """Keep as many of the distinct `rows` as there is room for, and say whether all are."""
@@ -200,9 +204,4 @@ class RowCache(KernelMatrix):
 
     def _gather(self, rows: Ints, columns: Ints, targets: Ints, out: Floats) -> None:
         """Copy K[rows, columns], whose rows are all kept, into out[targets]."""
-        slots, table_columns = self._slot_of[rows], self._column_of[columns]
-
-        def copy(span: slice) -> None:
-            tile_loops().gather(self._table, slots[span], table_columns, targets[span], out)
-
-        parallel_map(copy, spans(len(rows), _ROWS_PER_TASK))
+        stored.gather(self._table, self._slot_of[rows], self._column_of[columns], targets, out)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -42,6 +42,14 @@ class ComputedKernel(Kernel):
     @abstractmethod
     def finish(self, values: Floats, compiled: bool) -> None:
         """Turn the sums into kernel values in place, with Numba's loops only if `compiled`."""
+
+    def finished(self, sums: Any, xp: Any) -> Any:
+        """Return the kernel values of sums on a device, whose array namespace is `xp`.
+
+        This default suits a `finish` that uses only Python's operators.
+        """
+        self.finish(sums, compiled=False)
+        return sums
 
     @abstractmethod
     def sizes(self, norms: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """Points that are prepared for a computed kernel, in training or in prediction."""
 
+import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,8 +22,8 @@ _FULL_RANK_LENGTH = 1000
 # The roundings in a kernel value, besides one for each product.
 _OTHER_ROUNDINGS = 12
 
-# The origin is chosen from about this many points.
-_ORIGIN_SAMPLE = 1000
+# Dense points with more features than this are wide: their products take most of the time.
+WIDE_FEATURES = 128
 
 
 class Embedding:
@@ -39,8 +41,17 @@ class Embedding:
         self.count, self.width = points.shape
         self.origin = _choose_origin(points, kernel) if origin is None else origin
         self.points = layout.shifted(points, self.origin)
-        # The points as `tiles` has laid them out, by precision and by whether they are sparse.
-        self.operands: dict[tuple[Precision, bool], Any] = {}
+        self._operands: dict[tuple[Callable[..., Any], Precision], Any] = {}
+        self._lock = threading.Lock()
+
+    def operand(
+        self, lay_out: Callable[["Embedding", Precision], Any], precision: Precision
+    ) -> Any:
+        """Return lay_out(self, precision), which is computed once, however many threads ask."""
+        with self._lock:
+            if (lay_out, precision) not in self._operands:
+                self._operands[lay_out, precision] = lay_out(self, precision)
+        return self._operands[lay_out, precision]
 
     @cached_property
     def squared_norms(self) -> Floats:
@@ -86,6 +97,10 @@ class Embedding:
         return layout.sparse_arrays(layout.as_sparse(self.points))
 
     @property
+    def is_wide(self) -> bool:
+        return _are_wide(self.points)
+
+    @property
     def is_very_sparse(self) -> bool:
         """Whether the rows have so few features in common that they barely interact."""
         return self.mean_length < self.width / 10
@@ -108,11 +123,22 @@ def centred_points(points: Points, kernel: Kernel) -> Points:
     return layout.shifted(points, _choose_origin(points, kernel))
 
 
+def _are_wide(points: Points) -> bool:
+    return isinstance(points, np.ndarray) and points.shape[1] > WIDE_FEATURES
+
+
 def _choose_origin(points: Points, kernel: Kernel) -> Floats:
-    """Return the mean in the columns where it dwarfs the spread, and 0 in the others."""
+    """Return the mean in the columns where it dwarfs the spread, and 0 in the others.
+
+    Wide dense points are centred in every column once their mean is as large as their spread, as
+    that of images and embeddings is. Their long products would lose too many of float32's digits.
+    """
     if not kernel.ignores_shifts or not points.shape[0]:
         return np.zeros(points.shape[1])
-    sample = points[:: max(1, points.shape[0] // _ORIGIN_SAMPLE)]
+    sample = points[layout.sample_of(points, np.arange(points.shape[0]))]
     with np.errstate(over="ignore", invalid="ignore"):  # `check_size` refuses such points later.
         means = layout.column_means(sample)
-        return np.where(layout.is_offset(means, layout.column_variances(sample, means)), means, 0.0)
+        variances = layout.column_variances(sample, means)
+        if _are_wide(points) and kernel.norm_power == 2 and means @ means > variances.sum():
+            return means
+        return np.where(layout.is_offset(means, variances), means, 0.0)

@@ -8,12 +8,13 @@ import numpy as np
 from usvm_cli.arrays import Floats, Ints, Precision
 from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
+from usvm_cli.kernels.device_values import DeviceValues
 from usvm_cli.kernels.embedding import Embedding
 from usvm_cli.kernels.matrix import ROUNDING_SAFETY, check_size
 from usvm_cli.kernels.scorer import ModelWeights, Scorer
 from usvm_cli.kernels.sums import WeightedSums
 from usvm_cli.kernels.tiles import each_tile, repays_compiling
-from usvm_cli.runtime import cached_property
+from usvm_cli.runtime import cached_property, devices
 
 if TYPE_CHECKING:
     from usvm_cli.kernels.computed import ComputedKernel
@@ -33,10 +34,14 @@ class _SupportVectors:
 
     def __init__(self, model: ModelWeights, kernel: "ComputedKernel", compiled: bool) -> None:
         self.embedding = Embedding(layout.arranged(model.vectors), kernel, compiled)
-        self._sums = WeightedSums(np.arange(self.embedding.count), model.coefficients, compiled)
+        self._vectors, self._coefficients = np.arange(self.embedding.count), model.coefficients
+        self._sums = WeightedSums(self._vectors, self._coefficients, compiled)
 
     def scores(self, points: Embedding, rows: Ints, precision: Precision) -> Floats:
         """Return the scores of these rows of `points`, with one column for each machine."""
+        if device := devices.current():
+            values = DeviceValues(points, self.embedding, device)
+            return values.sums(rows, self._vectors, self._coefficients, precision)
         return self._sums.at(partial(each_tile, self.embedding, points), rows, precision)
 
 
@@ -91,7 +96,10 @@ class ExpansionScorer(Scorer):
     def _support_vectors(self) -> _SupportVectors:
         """Return the vectors, laid out for Numba once enough rows have come to repay it."""
         count, width = self.model.vectors.shape
-        compiled = repays_compiling(self.expected_rows * count, width, self._kernel.norm_power)
+        values = self.expected_rows * count
+        compiled = not devices.current() and repays_compiling(
+            values, width, self._kernel.norm_power
+        )
         if compiled not in self._vectors_by_compiled:
             vectors = _SupportVectors(self.model, self._kernel, compiled)
             self._vectors_by_compiled[compiled] = vectors

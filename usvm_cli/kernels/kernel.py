@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from usvm_cli.arrays import Ints
 from usvm_cli.data import Dataset, Points
+from usvm_cli.data import points as layout
 from usvm_cli.kernels.matrix import KernelMatrix
 from usvm_cli.kernels.scorer import ModelWeights, Scorer
 from usvm_cli.runtime import load
@@ -58,7 +59,7 @@ class Kernel(ABC):
 
     def support_vectors(self, data: Dataset, rows: Ints) -> Points:
         """Return what a model must keep of these training rows for its scorer."""
-        return data.points[rows]
+        return layout.selected(data.points, rows)
 
     def anchored(self) -> "Kernel":
         """Return the kernel for a model that measures from the origin of the feature space."""

@@ -43,6 +43,9 @@ class Hints:
     # Whether `matvec` is exact and quick at any precision, which makes a row cache useless.
     has_fast_exact_matvec: bool = False
 
+    # Whether a GPU computes the values, which is quicker than fetching them from a row cache.
+    is_on_a_device: bool = False
+
     # Whether a block is gathered from scattered memory, so that small blocks are the quickest.
     prefers_small_blocks: bool = False
 

@@ -5,24 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, Precision, indices_in, spans
-from usvm_cli.compiled import tile_loops
+from usvm_cli.arrays import Floats, Ints, Precision, indices_in
 from usvm_cli.data import Dataset, Points
 from usvm_cli.data import points as layout
+from usvm_cli.kernels import stored
 from usvm_cli.kernels.kernel import Kernel
 from usvm_cli.kernels.linear import Linear
 from usvm_cli.kernels.matrix import Hints, KernelMatrix, fits_float32, storage_precision
 from usvm_cli.kernels.scorer import ModelWeights, Scorer, dot_product_work
-from usvm_cli.runtime import cached_property, parallel_map
-
-# Gathering this many rows is enough work to hand to another thread.
-_ROWS_PER_TASK = 256
-
-# A sum of whole rows is divided among this many tasks, by column.
-_SUM_TASKS = 4
-
-# The fewest columns that one such task takes.
-_MIN_COLUMNS_PER_TASK = 2048
+from usvm_cli.runtime import cached_property
 
 # A cache line holds up to this many values, so reading one column in so many reads whole rows.
 _VALUES_PER_CACHE_LINE = 16
@@ -97,28 +88,15 @@ class StoredMatrix(KernelMatrix):
         row_weights = weights[rows]
         if not self.compiled or _VALUES_PER_CACHE_LINE * len(columns) < self.width:
             return row_weights @ self._gather(rows, columns, np.float64)
-        sums = np.zeros(self.width)
-
-        def add_rows(span: slice) -> None:
-            tile_loops().add_rows(self._table, rows, row_weights, span.start, sums[span])
-
-        columns_per_task = max(self.width // _SUM_TASKS + 1, _MIN_COLUMNS_PER_TASK)
-        parallel_map(add_rows, spans(self.width, columns_per_task))
-        return sums[self._serials[columns]]
+        return stored.sum_of_rows(self._table, rows, row_weights)[self._serials[columns]]
 
     def _gather(self, rows: Ints, columns: Ints, precision: Precision) -> Floats:
         """Return a copy of K[rows, columns]."""
-        values = np.empty((len(rows), len(columns)), precision)
         table_columns = self._serials[columns]
-        targets = np.arange(len(rows))
-
-        def fill(span: slice) -> None:
-            if self.compiled:
-                tile_loops().gather(self._table, rows[span], table_columns, targets[span], values)
-            else:
-                values[span] = self._table[np.ix_(rows[span], table_columns)]
-
-        parallel_map(fill, spans(len(rows), _ROWS_PER_TASK))
+        if not self.compiled:
+            return self._table[np.ix_(rows, table_columns)].astype(precision, copy=False)
+        values = np.empty((len(rows), len(columns)), precision)
+        stored.gather(self._table, rows, table_columns, np.arange(len(rows)), values)
         return values
 
 

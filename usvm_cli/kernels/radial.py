@@ -1,6 +1,7 @@
 """What the kernels that fall off exponentially with a distance have in common."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,9 @@ class RadialKernel(ComputedKernel):
             tile_loops().exponentiate(values)
         else:
             np.exp(values, out=values)
+
+    def finished(self, sums: Any, xp: Any) -> Any:
+        return xp.exp(sums)
 
     def sizes(self, norms: Floats) -> Floats:
         """Return the scale of each point's rounding errors, which grows with the exponent."""

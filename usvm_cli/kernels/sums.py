@@ -13,9 +13,6 @@ from usvm_cli.runtime import parallel
 # The usual number of columns in a tile of kernel values.
 TILE_COLUMNS = 128
 
-# The entries that a tile should have at least. Smaller ones would be mostly Python's time.
-_TILE_ENTRIES = 2**17
-
 # The fraction of nonzero weights at which BLAS overtakes a sparse product.
 _DENSE_FROM = 0.07
 
@@ -37,7 +34,6 @@ class WeightedSums:
         self._vectors = vectors
         self._weights = weights.tocsc()
         self._compiled = compiled
-        self._width = max(_TILE_ENTRIES // (len(vectors) + 1) // TILE_COLUMNS, 1) * TILE_COLUMNS
         self._weights_by_span: dict[tuple[int, int], tuple[Ints | slice, Any]] = {}
 
     def at(self, each_tile: TileSource, rows: Ints, precision: Precision) -> Floats:
@@ -56,7 +52,7 @@ class WeightedSums:
                 sums[machines, across] += weights @ tile.astype(np.float64, copy=False)
 
         with parallel.serial():  # Every tile adds to the same sums.
-            each_tile(self._vectors, rows, precision, add, self._width)
+            each_tile(self._vectors, rows, precision, add, TILE_COLUMNS)
         return sums.T
 
     def _weights_of(self, vectors: slice) -> tuple[Ints | slice, Any]:

@@ -9,11 +9,18 @@ from usvm_cli.arrays import Floats, Ints, Precision, spans
 from usvm_cli.compiled import tile_loops
 from usvm_cli.kernels.matrix import KernelMatrix
 from usvm_cli.kernels.sums import TILE_COLUMNS, TileUser, WeightedSums
-from usvm_cli.runtime import parallel_map
+from usvm_cli.kernels.tiles import value_nanoseconds
+from usvm_cli.runtime import parallel_map, tasks
 
-# If kernel values are cheap to compute, a float32 block over up to this many points is computed as
-# one tile, since it stays in the CPU's cache.
-_ONE_TILE_POINTS = 1400
+# If kernel values are cheap to compute, a float32 block over up to this many points is computed
+# whole, since it stays in the CPU's cache.
+_WHOLE_SQUARE_POINTS = 1400
+
+# The stripes of a symmetric square gain TILE_COLUMNS in width for every so many points.
+_POINTS_PER_WIDENING = 1500
+
+# They are at most this many times TILE_COLUMNS wide.
+_MOST_WIDENING = 4
 
 # A symmetric product is added up in this many parts, whatever the number of threads, so that
 # its rounding does not depend on the machine.
@@ -33,7 +40,7 @@ class TiledMatrix(KernelMatrix):
         """Call use(down, across, K[rows[down], columns[across]]) for tiles that cover the whole.
 
         A tile is a C-ordered array of that precision. The slices have explicit ends, as `spans`
-        gives them, and `across` is `width` long or a multiple of that, except for the last.
+        gives them, and `across` is at least `width` long, except for the last.
         Threads may take different rows, but not different columns of the same rows.
         """
 
@@ -44,55 +51,60 @@ class TiledMatrix(KernelMatrix):
 
     def fill_block(self, rows: Ints, block: Floats) -> None:
         """Write K[rows, rows] into `block`, in the block's own precision."""
-        precision = block.dtype.type
+        if self.hints.is_costly:
+            whole_points = 2 * TILE_COLUMNS
+        else:
+            whole_points = _WHOLE_SQUARE_POINTS * 4 // block.itemsize
+        if len(rows) <= whole_points:
+            self.fill_whole(rows, block)
+            return
+
+        def fill_stripe(stripe: slice) -> None:
+            self.fill_mirrored(rows, block, slice(stripe.start, len(rows)), stripe)
+
+        parallel_map(fill_stripe, self._stripes(len(rows)))
+
+    def fill_whole(self, rows: Ints, block: Floats) -> None:
+        """As `fill_block`, with twice the arithmetic, but in a few long calls and no mirroring."""
 
         def store(down: slice, across: slice, tile: Floats) -> None:
             block[down, across] = tile
 
-        if self.hints.is_costly:
-            one_tile_points = 2 * TILE_COLUMNS
-        else:
-            one_tile_points = _ONE_TILE_POINTS * 4 // block.itemsize
-        if len(rows) <= one_tile_points:
-            # This is twice the arithmetic, but in a few long calls that no other thread holds up.
-            self.each_tile(rows, rows, precision, store, len(rows))
-            return
+        self.each_tile(rows, rows, block.dtype.type, store, len(rows))
 
-        def fill_stripe(across: slice) -> None:
-            def store_mirrored(down: slice, _: slice, tile: Floats) -> None:
-                down = slice(across.start + down.start, across.start + down.stop)
-                if self.compiled:
-                    tile_loops().transpose_into(block[across], down.start, tile)
-                else:
-                    block[across, down] = tile.T
-                block[down, across] = tile
+    def fill_mirrored(self, rows: Ints, block: Floats, below: slice, stripe: slice) -> None:
+        """Write block[below, stripe] of K[rows, rows], and its mirror image across the diagonal.
 
-            below = rows[across.start :]
-            self.each_tile(below, rows[across], precision, store_mirrored, TILE_COLUMNS)
+        `below` starts where `stripe` does, or after its end.
+        """
 
-        parallel_map(fill_stripe, spans(len(rows), TILE_COLUMNS))
+        def store(down: slice, across: slice, tile: Floats) -> None:
+            block[below, stripe][down, across] = tile
+            # The square on the diagonal has no mirror image.
+            first = max(below.start + down.start, stripe.stop)
+            beyond = tile[first - below.start - down.start :]
+            if self.compiled:
+                tile_loops().transpose_into(block[stripe][across], first, beyond)
+            else:
+                block[stripe][across, first : first + len(beyond)] = beyond.T
+
+        width = min(stripe.stop - stripe.start, _MOST_WIDENING * TILE_COLUMNS)
+        self.each_tile(rows[below], rows[stripe], block.dtype.type, store, width)
 
     def matvec(self, rows: Ints, weights: Floats, columns: Ints, precision: Precision) -> Floats:
         if not self.compiled:
             return self.exact_matvec(np.bincount(rows, weights, self.count), columns)
-        scores = np.zeros(len(columns))
-        self.add_matvec(rows, weights, columns, precision, scores)
-        return scores
-
-    def add_matvec(
-        self, rows: Ints, weights: Floats, columns: Ints, precision: Precision, scores: Floats
-    ) -> None:
-        """Add weights @ K[rows, columns] to `scores`, with Numba's loops."""
-
-        def add(down: slice, across: slice, tile: Floats) -> None:
-            tile_loops().add_dots(tile, weights[across], scores[down])
-
-        self.each_tile(columns, rows, precision, add, TILE_COLUMNS)
+        return self._rectangle_matvec(columns, rows, weights, precision)
 
     def matmat(
         self, rows: Ints, weights: sparse.csr_array, columns: Ints, precision: Precision
     ) -> Floats:
-        return WeightedSums(rows, weights, self.compiled).at(self.each_tile, columns, precision)
+        sums = WeightedSums(rows, weights, self.compiled)
+        batches = tasks(len(columns), self._nanoseconds(rows, columns, precision), TILE_COLUMNS)
+        scores = parallel_map(
+            lambda span: sums.at(self.each_tile, columns[span], precision), batches or [slice(0)]
+        )
+        return np.concatenate(scores)
 
     def exact_matvec(self, weights: Floats, columns: Ints) -> Floats:
         """Return weights @ K[:, columns] from float64 values.
@@ -105,38 +117,76 @@ class TiledMatrix(KernelMatrix):
         weighted = weights != 0
         scores = np.zeros(self.count)
 
-        def add_rectangle(targets: Ints, sources: Ints) -> None:
-            def add(down: slice, across: slice, tile: Floats) -> None:
-                scores[targets[down]] += tile @ weights[sources[across]]
-
-            self.each_tile(targets, sources, np.float64, add, TILE_COLUMNS)
-
         both = np.flatnonzero(wanted & weighted)
         scores[both] = self._symmetric_matvec(both, weights[both])
-        add_rectangle(both, np.flatnonzero(weighted & ~wanted))
-        add_rectangle(np.flatnonzero(wanted & ~weighted), np.flatnonzero(weighted))
+        for targets, sources in (
+            (both, np.flatnonzero(weighted & ~wanted)),
+            (np.flatnonzero(wanted & ~weighted), np.flatnonzero(weighted)),
+        ):
+            scores[targets] += self._rectangle_matvec(
+                targets, sources, weights[sources], np.float64
+            )
         return scores[columns]
+
+    def _rectangle_matvec(
+        self, rows: Ints, columns: Ints, weights: Floats, precision: Precision
+    ) -> Floats:
+        """Return K[rows, columns] @ weights. If the rows are few, threads share the columns too."""
+
+        def partial_sums(span: slice) -> Floats:
+            sums, span_weights = np.zeros(len(rows)), weights[span]
+
+            def add(down: slice, across: slice, tile: Floats) -> None:
+                if precision is np.float64:
+                    sums[down] += tile @ span_weights[across]
+                else:
+                    tile_loops().add_dots(tile, span_weights[across], sums[down])
+
+            self.each_tile(rows, columns[span], precision, add, TILE_COLUMNS)
+            return sums
+
+        # Parts that are narrow for their rows would add nothing for the threads but their sums.
+        nanoseconds = self._nanoseconds(rows, columns, precision)
+        parts = tasks(len(columns), nanoseconds, shortest=max(len(rows) // 4, TILE_COLUMNS))
+        return sum(parallel_map(partial_sums, parts), np.zeros(len(rows)))
 
     def _symmetric_matvec(self, rows: Ints, weights: Floats) -> Floats:
         """Return K[rows, rows] @ weights, computing only the lower half of the square."""
 
-        def add_stripe(sums: Floats, start: int) -> None:
-            stripe = slice(start, start + TILE_COLUMNS)
-            weights_below = weights[start:].copy()
-            weights_below[:TILE_COLUMNS] = 0  # The square on the diagonal counts only once.
+        def add_stripe(sums: Floats, stripe: slice) -> None:
+            width = stripe.stop - stripe.start
+            weights_below = weights[stripe.start :].copy()
+            weights_below[:width] = 0  # The square on the diagonal counts only once.
+            mirrored = {}
 
             def add(down: slice, _: slice, tile: Floats) -> None:
-                sums[start:][down] += tile @ weights[stripe]
-                sums[stripe] += weights_below[down] @ tile
+                sums[stripe.start :][down] += tile @ weights[stripe]
+                mirrored[down.start] = weights_below[down] @ tile
 
-            self.each_tile(rows[start:], rows[stripe], np.float64, add, TILE_COLUMNS)
+            self.each_tile(rows[stripe.start :], rows[stripe], np.float64, add, width)
+            sums[stripe] += sum(mirrored[start] for start in sorted(mirrored))
 
-        def add_stripes(starts: range) -> Floats:
+        def add_stripes(stripes: list[slice]) -> Floats:
             sums = np.zeros(len(rows))
-            for start in starts:
-                add_stripe(sums, start)
+            for stripe in stripes:
+                add_stripe(sums, stripe)
             return sums
 
-        starts = range(0, len(rows), TILE_COLUMNS)
-        parts = [starts[first::_PARTIAL_SUMS] for first in range(min(_PARTIAL_SUMS, len(starts)))]
+        stripes = self._stripes(len(rows))
+        parts = [stripes[first::_PARTIAL_SUMS] for first in range(min(_PARTIAL_SUMS, len(stripes)))]
         return sum(parallel_map(add_stripes, parts), np.zeros(len(rows)))
+
+    def _stripes(self, count: int) -> list[slice]:
+        """Cut the columns of a symmetric square into stripes, which are wider for long products.
+
+        A wide stripe repays gathering its rows, but wastes half of its square on the diagonal.
+        """
+        factor = (
+            np.clip(count // _POINTS_PER_WIDENING, 1, _MOST_WIDENING) if self.hints.is_costly else 1
+        )
+        return spans(count, int(factor) * TILE_COLUMNS)
+
+    def _nanoseconds(self, rows: Ints, columns: Ints, precision: Precision) -> float:
+        return (
+            len(rows) * len(columns) * value_nanoseconds(self.hints.products_per_value, precision)
+        )

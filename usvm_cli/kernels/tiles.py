@@ -1,5 +1,6 @@
 """The one routine that computes a kernel's values, in tiles that fit the CPU cache."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,9 +10,9 @@ from usvm_cli import compiled
 from usvm_cli.arrays import Floats, Ints, Precision, spans
 from usvm_cli.compiled import tile_loops
 from usvm_cli.data import points as layout
-from usvm_cli.kernels.embedding import Embedding
+from usvm_cli.kernels.embedding import WIDE_FEATURES, Embedding
 from usvm_cli.kernels.sums import TileUser
-from usvm_cli.runtime import parallel_map, scratch
+from usvm_cli.runtime import parallel_map, scratch, tasks
 
 # NumPy's time for one multiplication in a matrix product.
 NANOSECONDS_PER_PRODUCT = 0.022
@@ -23,16 +24,22 @@ _NANOSECONDS_PER_DIFFERENCE = 4
 # NumPy's time for one kernel value, apart from its products.
 _NANOSECONDS_PER_VALUE = 2
 
+# With Numba, finishing and using a kernel value takes as long as so many products.
+_PRODUCTS_PER_FINISH = 25
+
 # Beyond this much work in NumPy, loading Numba repays itself.
 _LOADING_NANOSECONDS = 1.5e9
 
 # The most rows in a tile.
 _TILE_ROWS = 4096
 
-# The most rows in a tile of wide dense points, which has four times the usual columns.
-_WIDE_TILE_ROWS = 512
+# A tile with fewer than half of so many entries is made wider.
+_TILE_ENTRIES = 2**18
 
-# The fewest rows that repay handing a tile to another thread.
+# The rows and the columns of a tile of wide dense points.
+_WIDE_TILE_SIDE = 512
+
+# The fewest rows in a tile that repay laying out its columns. Wide points need half as many.
 _MIN_TILE_ROWS = 256
 
 # About the fewest entries in a tile, however few its columns.
@@ -41,10 +48,7 @@ _MIN_TILE_ENTRIES = 2**14
 # The most columns that the sparse loop takes at once.
 _PANEL_COLUMNS = 64
 
-# Up to this many features, a copy of dense points costs less than two passes over each tile.
-_NARROW_FEATURES = 128
-
-# The most entries in such a copy, if it is in float64.
+# The most entries in a float64 copy of narrow points, which spares two passes over each tile.
 _SMALL_COPY_ENTRIES = 2**20
 
 # The most entries in a dense copy of sparse points that is made to avoid loading Numba.
@@ -67,6 +71,12 @@ def repays_compiling(values: float, features: int, norm_power: int = 2) -> bool:
     return compiled.is_loaded() or nanoseconds > _LOADING_NANOSECONDS
 
 
+def value_nanoseconds(products: float, precision: Precision) -> float:
+    """Estimate the time of one kernel value of so many products, once Numba is loaded."""
+    nanoseconds = NANOSECONDS_PER_PRODUCT * (products + _PRODUCTS_PER_FINISH)
+    return nanoseconds / 2 if precision is np.float32 else nanoseconds
+
+
 def each_tile(
     left: Embedding,
     right: Embedding,
@@ -84,42 +94,43 @@ def each_tile(
         return
     is_sparse = _needs_sparse_loops(left, right) or _needs_sparse_loops(right, left)
     has_products = left.kernel.norm_power == 2
-    is_wide = not is_sparse and has_products and left.width > _NARROW_FEATURES
+    is_wide = not is_sparse and has_products and left.width > WIDE_FEATURES
     make_filler = (
         _sparse_filler if is_sparse else _dense_filler if has_products else _distance_filler
     )
+    nanoseconds = len(rows) * len(columns) * value_nanoseconds(left.mean_length, precision)
+    shortest = _MIN_TILE_ROWS // 2 if is_wide else _MIN_TILE_ROWS
+    longest = max(_WIDE_TILE_SIDE if is_wide else _TILE_ROWS, _MIN_TILE_ENTRIES // len(columns))
+    row_spans = tasks(len(rows), nanoseconds, shortest, longest)
+    # A short tile is made wider, since each tile costs a few turns at the GIL.
+    height = row_spans[0].stop
+    width *= max(_TILE_ENTRIES // (height * width), 1)
+    if is_wide:
+        width = max(width, _WIDE_TILE_SIDE)
     stripes = [
         (across, make_filler(left, right, columns[across], precision))
-        for across in spans(len(columns), 4 * width if is_wide else width)
+        for across in spans(len(columns), width)
     ]
-    may_cancel = left.kernel.is_radial and (has_products or is_sparse)
-    cancels = may_cancel and left.largest_size * right.largest_size > _CANCELLING_SIZE
+    cancels = (has_products or is_sparse) and cancels_digits(left, right)
 
     def compute_tiles(down: slice) -> None:
+        tile_rows = rows[down]
+        buffer = scratch("tile", height * stripes[0][0].stop + _PANEL_COLUMNS, precision)
         for across, fill in stripes:
-            shape = (down.stop - down.start, across.stop - across.start)
-            buffer = scratch("tile", shape[0] * shape[1] + _PANEL_COLUMNS, precision)
-            tile = buffer[:-_PANEL_COLUMNS].reshape(shape)
-            fill(rows[down], tile, buffer)
+            values = buffer[: len(tile_rows) * (across.stop - across.start)]
+            tile = values.reshape(len(tile_rows), -1)
+            fill(tile_rows, tile, buffer)
             if cancels:
-                _recompute_near_pairs(tile, left, rows[down], right, columns[across])
-            left.kernel.finish(buffer[:-_PANEL_COLUMNS], is_sparse or right.compiled)
+                _recompute_near_pairs(tile, left, tile_rows, right, columns[across])
+            left.kernel.finish(values, is_sparse or right.compiled)
             use(down, across, tile)
 
-    height = _tile_height(len(rows), len(columns), width, is_wide)
-    parallel_map(compute_tiles, spans(len(rows), height))
+    parallel_map(compute_tiles, row_spans)
 
 
-def _tile_height(row_count: int, column_count: int, width: int, is_wide: bool) -> int:
-    """Return the number of rows in each tile."""
-    if not is_wide and column_count <= width and row_count <= _TILE_ROWS:
-        height = row_count
-    else:
-        # An even number of equal pieces keeps two threads, or more, busy to the end.
-        most_rows = _WIDE_TILE_ROWS if is_wide else _TILE_ROWS
-        pieces = 2 * -(-row_count // (2 * most_rows))
-        height = max(-(-row_count // pieces), _MIN_TILE_ROWS)
-    return max(height, _MIN_TILE_ENTRIES // 2 ** column_count.bit_length())
+def cancels_digits(left: Embedding, right: Embedding) -> bool:
+    """Say whether a distance that is computed from the points' norms may keep too few digits."""
+    return left.kernel.is_radial and left.largest_size * right.largest_size > _CANCELLING_SIZE
 
 
 def _needs_sparse_loops(embedding: Embedding, other: Embedding) -> bool:
@@ -133,18 +144,24 @@ def _needs_sparse_loops(embedding: Embedding, other: Embedding) -> bool:
 def _dense_filler(
     left: Embedding, right: Embedding, columns: Ints, precision: Precision
 ) -> _Filler:
-    """Return a filler that multiplies [x, addend, 1] by [scale * z, 1, addend] with BLAS."""
-    points = _dense_operand(left, precision)
+    """Return a filler that multiplies rows of `_dense_operand` with BLAS."""
+    points = left.operand(_dense_operand, precision)
     selected = _as_slice(columns)
-    others = np.ones((len(columns), right.width + 2), precision)
-    np.multiply(layout.as_dense(right.points[selected]), left.kernel.scale, out=others[:, :-2])
-    others[:, -1] = right.addends[selected]
+    is_bare = points.shape[1] == left.width
+    if is_bare:
+        others = layout.as_dense(right.points[selected]) * left.kernel.scale
+    elif right is left:
+        others = points[columns]
+    else:
+        others = _augmented(right, selected, np.empty((len(columns), right.width + 2), precision))
+    if not is_bare:
+        others[:, -2:] = others[:, :-3:-1]
 
     def fill(rows: Ints, tile: Floats, _: Floats) -> None:
-        np.matmul(points[_as_slice(rows)], others.T[: points.shape[1]], out=tile)
-        if points.shape[1] == left.width:  # The operand lacks the two extra columns.
+        np.matmul(points[_as_slice(rows)], others.T, out=tile)
+        if is_bare:
             tile += left.addends[rows, None]
-            tile += others[:, -1]
+            tile += right.addends[selected]
 
     return fill
 
@@ -153,7 +170,7 @@ def _distance_filler(
     left: Embedding, right: Embedding, columns: Ints, precision: Precision
 ) -> _Filler:
     """Return a filler of -scale * |x - z|_1 for dense points, which BLAS cannot compute."""
-    points, others = (_scaled_operand(each, precision) for each in (left, right))
+    points, others = (each.operand(_scaled_operand, precision) for each in (left, right))
 
     def fill(rows: Ints, tile: Floats, buffer: Floats) -> None:
         if left.compiled or right.compiled:
@@ -169,28 +186,31 @@ def _distance_filler(
 
 def _scaled_operand(embedding: Embedding, precision: Precision) -> Floats:
     """Return the dense points times the kernel's scale."""
-    if (precision, False) not in embedding.operands:
-        scaled = np.empty((embedding.count, embedding.width), precision)
-        np.multiply(layout.as_dense(embedding.points), embedding.kernel.scale, out=scaled)
-        embedding.operands[precision, False] = scaled
-    return embedding.operands[precision, False]
+    scaled = np.empty((embedding.count, embedding.width), precision)
+    return np.multiply(layout.as_dense(embedding.points), embedding.kernel.scale, out=scaled)
 
 
 def _dense_operand(embedding: Embedding, precision: Precision) -> Floats:
-    """Return the rows [x, addend, 1], or only x where a float64 copy would take much memory."""
-    operand = embedding.operands.get((precision, False))
-    if operand is None:
-        points = layout.as_dense(embedding.points)
-        is_small = embedding.width <= _NARROW_FEATURES and points.size <= _SMALL_COPY_ENTRIES
-        if precision is np.float32 or is_small:
-            operand = np.empty((embedding.count, embedding.width + 2), precision)
-            operand[:, :-2] = points
-            operand[:, -2] = embedding.addends
-            operand[:, -1] = 1
-        else:
-            operand = points
-        embedding.operands[precision, False] = operand
+    """Return the `_augmented` points, or the bare ones where a float64 copy would be large."""
+    entries = embedding.count * embedding.width
+    is_small = embedding.width <= WIDE_FEATURES and entries <= _SMALL_COPY_ENTRIES
+    if precision is np.float64 and not is_small:
+        return layout.as_dense(embedding.points)
+    operand = np.empty((embedding.count, embedding.width + 2), precision)
+    parallel_map(lambda rows: _augmented(embedding, rows, operand[rows]), layout.row_spans(operand))
     return operand
+
+
+def _augmented(embedding: Embedding, rows: Ints | slice, out: Floats) -> Floats:
+    """Write the rows [sqrt(scale) * x, addend, 1] into `out`, and return it.
+
+    The product of one such row and another with its last two entries swapped is the whole sum.
+    """
+    factor = math.sqrt(embedding.kernel.scale)
+    np.multiply(layout.as_dense(embedding.points[rows]), factor, out=out[:, :-2])
+    out[:, -2] = embedding.addends[rows]
+    out[:, -1] = 1
+    return out
 
 
 def _as_slice(rows: Ints) -> Ints | slice:
@@ -204,8 +224,8 @@ def _sparse_filler(
     left: Embedding, right: Embedding, columns: Ints, precision: Precision
 ) -> _Filler:
     """Return a filler that runs Numba's sparse loop, one dense panel of columns at a time."""
-    points = _sparse_operand(left, precision)
-    others = _sparse_operand(right, precision)
+    points = left.operand(_sparse_operand, precision)
+    others = right.operand(_sparse_operand, precision)
     loops = tile_loops()
     scale, is_l1 = precision(left.kernel.scale), left.kernel.norm_power == 1
     panel_rows = min(right.width, _PANEL_COLUMNS * right.longest_row) + loops.RESERVED_ROWS
@@ -220,12 +240,8 @@ def _sparse_filler(
 
 def _sparse_operand(embedding: Embedding, precision: Precision) -> Any:
     """Return the row starts, columns, values and addends, the last two in that precision."""
-    if (precision, True) not in embedding.operands:
-        starts, columns, values = embedding.sparse_arrays
-        values = np.asarray(values, precision)
-        addends = np.asarray(embedding.addends, precision)
-        embedding.operands[precision, True] = (starts, columns, values, addends)
-    return embedding.operands[precision, True]
+    starts, columns, values = embedding.sparse_arrays
+    return starts, columns, np.asarray(values, precision), np.asarray(embedding.addends, precision)
 
 
 def _recompute_near_pairs(

@@ -53,6 +53,4 @@ def score_offsets(matrix: KernelMatrix, table: sparse.csr_array) -> Floats:
     """
     if not isinstance(matrix, LinearMatrix) or not matrix.embedding.origin.any():
         return np.zeros(table.shape[0])
-    origin = matrix.embedding.origin
-    moved = np.flatnonzero(origin)
-    return layout.as_dense(table @ matrix.points[:, moved]) @ origin[moved]
+    return table @ (matrix.points @ matrix.embedding.origin)

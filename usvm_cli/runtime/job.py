@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from usvm_cli.runtime import memory, parallel
+from usvm_cli.runtime import devices, memory, parallel
 from usvm_cli.runtime.monitor import Listener, Monitor
-from usvm_cli.settings import Resources
+from usvm_cli.settings import Resources, parse
 
 # By default the kernel cache may take this fraction of the process's memory limit.
 _DEFAULT_CACHE_FRACTION = 0.25
@@ -32,8 +32,8 @@ class Job:
     def running(
         cls, resources: Resources, listener: Listener | None = None, expects_more_fits: bool = False
     ) -> Iterator[Self]:
-        """Start the clock, and yield a job that may use its threads until the block ends."""
-        with parallel.threads(resources.threads):
+        """Start the clock, and yield a job that may use its resources until the block ends."""
+        with parallel.threads(resources.threads), devices.using(resources.device):
             yield cls(resources, Monitor.start(resources.time_limit, listener), expects_more_fits)
 
     @property
@@ -50,3 +50,13 @@ class Job:
     def named(self, task: str) -> Self:
         """Return this job with its progress reported under the name `task`."""
         return replace(self, monitor=self.monitor.named(task))
+
+
+@contextmanager
+def predicting(threads: Any, device: Any) -> Iterator[None]:
+    """Use the threads and the device that a user gave, not yet parsed, inside the block."""
+    with (
+        parallel.threads(parse("threads", threads)),
+        devices.using(parse("device", device or "cpu")),
+    ):
+        yield

@@ -381,3 +381,7 @@ class Resources(msgspec.Struct, frozen=True, kw_only=True):
     threads: Annotated[
         _Count | None, _about("The most threads to use.", "N", default="one for each core")
     ] = None
+    device: Annotated[
+        Literal["cpu", "cuda"],
+        _about("Where to compute kernel values. cuda is an NVIDIA GPU, and needs the cuda extra."),
+    ] = "cpu"

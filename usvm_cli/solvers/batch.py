@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints, spans
-from usvm_cli.kernels import KernelMatrix
+from usvm_cli.arrays import Floats, Ints
+from usvm_cli.kernels import PartBlocks
 from usvm_cli.problem import Certificate, Goal, HingeProblem, assess
-from usvm_cli.runtime import Monitor, cached_property, load, parallel_map, scratch
+from usvm_cli.runtime import Monitor, cached_property, load, parallel_map, scratch, tasks
 
 # The most gradient updates in one round of SMO. A problem that needs more is stiff.
 _UPDATES_PER_ROUND = 3e7
@@ -13,8 +13,8 @@ _UPDATES_PER_ROUND = 3e7
 # The fixed cost of one SMO step, in gradient updates.
 _STEP_OVERHEAD = 150
 
-# This many kernel entries are enough work to hand to another thread.
-_ENTRIES_PER_TASK = 2e6
+# The least time that a problem takes for each entry of its kernel matrix.
+_NANOSECONDS_PER_ENTRY = 0.3
 
 # The fixed cost of one problem, in kernel entries.
 _PROBLEM_OVERHEAD = 3000
@@ -35,19 +35,18 @@ _VIOLATION_FRACTION = 0.2
 class BatchSolver:
     """Solves batches of problems over some points, whose kernel matrix it computes once."""
 
-    def __init__(self, matrix: KernelMatrix, points: Ints, approximate: bool) -> None:
-        """`approximate` allows a kernel matrix in float32."""
-        self._matrix = matrix
-        self._points = points
-        self._approximate = approximate
-        self._index_of = np.full(matrix.count, -1)  # each point's index in `points`
+    def __init__(self, blocks: PartBlocks, parts: list[Ints], point_count: int) -> None:
+        """The points are those of the `parts`, out of `point_count` in all."""
+        self._blocks = blocks
+        self._parts = parts
+        points = np.concatenate(parts)
+        self._index_of = np.full(point_count, -1)  # each point's index in `points`
         self._index_of[points] = np.arange(len(points))
         self._last: tuple[HingeProblem, Floats] | None = None
 
     @cached_property
     def _gram(self) -> Floats:
-        precision = self._matrix.hints.precision if self._approximate else np.float64
-        return self._matrix.block(self._points, precision)
+        return self._blocks.block(self._parts)
 
     def solve(
         self, batch: HingeProblem, goal: Goal, monitor: Monitor
@@ -82,8 +81,8 @@ class BatchSolver:
                 scores[problems],
             )
 
-        problems_per_task = int(_ENTRIES_PER_TASK / (width**2 + _PROBLEM_OVERHEAD)) + 1
-        parallel_map(run, spans(len(beta), problems_per_task))
+        nanoseconds = _NANOSECONDS_PER_ENTRY * len(beta) * (width**2 + _PROBLEM_OVERHEAD)
+        parallel_map(run, tasks(len(beta), nanoseconds))
         alpha = np.abs(beta)
         self._last = batch, alpha
         with np.errstate(all="ignore"):  # The certificate judges whatever comes of an overflow.

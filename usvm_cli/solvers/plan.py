@@ -29,6 +29,9 @@ _MAX_FACTORED_POINTS = 4000
 # tried first up to this stiffness, if there are more points than features.
 _MAX_STIFFNESS = 30
 
+# The same limit for wide dense rows, whose blocks BLAS computes quickly.
+_MAX_WIDE_STIFFNESS = 5
+
 # The same limit for very sparse rows, however many there are.
 _MAX_SPARSE_STIFFNESS = 10_000
 
@@ -44,9 +47,6 @@ _BATCH_TERMS = 1000
 # The same limit where several problems repay the batch's kernel matrix.
 _REPAID_BATCH_TERMS = 2000
 
-# Up to this many products for each value, even problems that share few rows repay it.
-_CHEAP_PRODUCTS = 200
-
 # About how many steps the interior point takes.
 _INTERIOR_POINT_STEPS = 30
 
@@ -61,6 +61,12 @@ _SLOW_NANOSECONDS = 1.2e8
 
 # That trial's work budget, as a fraction of the interior point's expected time.
 _TRIAL_FRACTION = 0.5
+
+# The memory that each point takes in an engine's vectors.
+_BYTES_PER_POINT = 400
+
+# Few blocks of the working-set engine have more terms than this.
+_USUAL_BLOCK = 2048
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,14 +89,12 @@ class Plan:
         """Plan a job that only computes that many kernel values."""
         return cls(repays_compiling(values, features, kernel.norm_power))
 
-    def batch_limit(self, matrix: KernelMatrix, shares_rows: bool) -> int:
-        """Return the most terms whose float64 kernel matrix is cheaper than an engine's set-up."""
+    @property
+    def batch_limit(self) -> int:
+        """The most terms whose float64 kernel matrix is cheaper than an engine's set-up."""
         if not self.compiled:
             return 0
-        is_cheap = matrix.hints.products_per_value <= _CHEAP_PRODUCTS
-        if self.problems > 1 and (shares_rows or is_cheap):
-            return _REPAID_BATCH_TERMS
-        return _BATCH_TERMS
+        return _REPAID_BATCH_TERMS if self.problems > 1 else _BATCH_TERMS
 
     def engines(self, problem: HingeProblem, solver: str) -> list[Engine]:
         """Return the engines for this problem, in the order to try them."""
@@ -103,6 +107,15 @@ class Plan:
             if len(problem.points) <= _MAX_FACTORED_POINTS:
                 engines.append(named("interior-point"))
         return engines if self.compiled else [named("osqp"), *engines]
+
+
+def engine_bytes(matrix: KernelMatrix, point_count: int) -> float:
+    """Estimate the memory that the engines take for a problem over so many points."""
+    size: float = _BYTES_PER_POINT * point_count + 8 * min(point_count, _USUAL_BLOCK) ** 2
+    if matrix.kernel.is_linear:  # Its engines copy the points, and may multiply them by themselves.
+        size += 24 * point_count * matrix.hints.products_per_value
+        size += 64 * matrix.width**2 * (matrix.width <= _MAX_INTERIOR_POINT_FEATURES)
+    return size
 
 
 def _linear_engines(problem: HingeProblem) -> list[Engine]:
@@ -133,7 +146,7 @@ def _suits_coordinate_descent(problem: HingeProblem) -> bool:
     if embedding.is_very_sparse:
         return stiffness <= _MAX_SPARSE_STIFFNESS
     if embedding.count > embedding.width:
-        return stiffness <= _MAX_STIFFNESS
+        return stiffness <= (_MAX_WIDE_STIFFNESS if embedding.is_wide else _MAX_STIFFNESS)
     return stiffness <= 0
 
 

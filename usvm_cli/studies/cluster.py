@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from usvm_cli import __version__
 from usvm_cli.data import Dataset
 from usvm_cli.errors import InputError, MissingExtraError, NotCertifiedError
-from usvm_cli.runtime import Job, Monitor, memory, parallel
+from usvm_cli.runtime import Job, Monitor, devices, memory, parallel
 from usvm_cli.studies.running import Runner
 from usvm_cli.training import Fold, Outcome
 
@@ -155,5 +155,5 @@ def _run_fold(fold: Fold, data: Dataset, job: Job, version: str) -> list[Outcome
         job.monitor,
         job.expects_more_fits,
     )
-    with parallel.threads(job.resources.threads or 1):
+    with parallel.threads(job.resources.threads or 1), devices.using(job.resources.device):
         return fold.run(data, job, None, job.monitor.counter(1))

@@ -12,6 +12,7 @@ from usvm_cli.arrays import Floats, Ints, concatenate
 from usvm_cli.data import Dataset
 from usvm_cli.formulations import Decision
 from usvm_cli.model import Difference, Metric, Predictions
+from usvm_cli.runtime import parallel_map
 from usvm_cli.settings import Settings
 from usvm_cli.training import predictions_for, stratified_folds
 
@@ -88,7 +89,9 @@ def optimism(metric: Metric, ranked: Sequence[Predictions]) -> float:
     counts = np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), samples)
 
     sign = -1 if metric.is_loss else 1
-    merits = sign * np.array([each.scores_resampled(metric, block_of, counts) for each in ranked])
+    merits = sign * np.array(
+        parallel_map(lambda each: each.scores_resampled(metric, block_of, counts), ranked)
+    )
     winners = np.nan_to_num(merits, nan=-np.inf).argmax(axis=0)
     excesses: Floats = np.zeros(samples)
     for winner in np.unique(winners[winners > 0]):

@@ -13,8 +13,8 @@ from usvm_cli.data import Dataset
 from usvm_cli.runtime import Job
 from usvm_cli.training import Fold, Outcome, Workspace, geometry, validation
 
-# How many geometries run at a time. More would add memory and no speed.
-_MOST_AT_ONCE = 4
+# The most geometries that run at a time. More would add memory and no speed.
+_MOST_AT_ONCE = 16
 
 # The bytes that a workspace takes for each entry of its float32 kernel matrix.
 _BYTES_PER_KERNEL_VALUE = 4

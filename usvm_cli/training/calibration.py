@@ -135,11 +135,12 @@ def _score_folds(
         for fold in folds_of(candidates(data, settings), fold_rows, STORED_GAP)
     ]
     readings = cross_validate(data, folds, workspace, "calibrating")
-    scored = concatenate(
-        [Scored(fold.scored, reading) for fold, (reading,) in zip(folds, readings, strict=True)]
-    )
-    is_held_out = np.concatenate([np.isin(fold.scored, fold.held_out) for fold in folds])
-    return take_rows(scored, is_held_out), take_rows(scored, ~is_held_out)
+    held_out, anchored = [], []
+    for fold, (reading,) in zip(folds, readings, strict=True):
+        scored, count = Scored(fold.scored, reading), len(fold.held_out)
+        held_out.append(take_rows(scored, slice(count)))
+        anchored.append(take_rows(scored, slice(count, None)))
+    return concatenate(held_out), concatenate(anchored)
 
 
 def _fit_envelope_or_range(

@@ -22,7 +22,7 @@ from usvm_cli.features import Features
 from usvm_cli.formulations import sides
 from usvm_cli.formulations.svr import target_spreads
 from usvm_cli.kernels import TiledMatrix, kernel_of
-from usvm_cli.runtime import Job
+from usvm_cli.runtime import Job, parallel_map, tasks
 from usvm_cli.settings import PLAIN, Settings
 from usvm_cli.training.fitting import fit_fold
 from usvm_cli.training.path import Trial
@@ -53,6 +53,9 @@ _MOST_ROBUST_SPREADS = 3
 # Its tolerance, and the duality gap within which a fit that stalls is still of use.
 _TOLERANCE = 0.02
 _USEFUL_GAP = 0.9
+
+# The time to add one vector's part to one probe's slope along one feature.
+_NANOSECONDS_PER_SLOPE_TERM = 0.05
 
 # No weight falls below this fraction of the greatest, so that the scaling can be undone.
 _LEAST_WEIGHT = 1e-4
@@ -105,7 +108,7 @@ def _learn(sample: Dataset, group_of: Ints, plain: Settings, job: Job) -> Floats
     weights = np.ones(len(spreads))
     if not 0 < spreads.sum() < np.inf or (sample.target.learns_classes and len(sample.classes) < 2):
         return weights
-    plain = plain.but(gamma=_GAMMA_FACTOR / spreads.sum())
+    plain = plain.but(gamma=_GAMMA_FACTOR / float(spreads.sum()))
     # Within a group, a feature counts by how many rows have it.
     counts = layout.nonzero_counts(sample.points) * (spreads > 0)
     group_counts = np.bincount(group_of, counts)
@@ -158,8 +161,16 @@ def _squared_slopes(rows: Dataset, plain: Settings, job: Job) -> Floats:
     assert isinstance(matrix, TiledMatrix)
     matrix.each_tile(support, probes, matrix.hints.precision, multiply, len(probes))
     squares = np.empty(matrix.width)
-    by_column = (_by_column(matrix.points[each]) for each in (support, probes))
-    tile_loops().squared_slopes(influences, *by_column, matrix.kernel.norm_power == 1, squares)
+    totals, is_l1 = influences.sum(axis=0), matrix.kernel.norm_power == 1
+    vectors, probed = parallel_map(lambda each: _by_column(matrix.points[each]), (support, probes))
+
+    def square(span: slice) -> None:
+        tile_loops().squared_slopes(
+            influences, totals, vectors, probed, is_l1, span.start, squares[span]
+        )
+
+    nanoseconds = _NANOSECONDS_PER_SLOPE_TERM * len(vectors[1]) * len(probes)
+    parallel_map(square, tasks(len(squares), nanoseconds))
     return np.nan_to_num(squares, posinf=0)
 
 

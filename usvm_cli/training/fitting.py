@@ -9,6 +9,7 @@ from usvm_cli.arrays import Ints
 from usvm_cli.data import Dataset
 from usvm_cli.errors import UsvmError
 from usvm_cli.formulations import ClassIndices, Rows
+from usvm_cli.kernels import PartBlocks
 from usvm_cli.model import Machines
 from usvm_cli.runtime import Progress, memory
 from usvm_cli.solvers import BatchSolver, Solver
@@ -56,21 +57,23 @@ def _fit_trials(
     data = workspace.data.holding_out(held_out)
     rows = [Rows(data, trial.settings) for trial in trials]
     machines = formulations[0].machines
-    limit = workspace.plan.batch_limit(workspace.matrix, formulations[0].machines_share_rows)
-    groups = groups_of(machines, formulations, rows[0], limit)
+    groups = groups_of(machines, formulations, rows[0], workspace.plan.batch_limit)
+    precision = workspace.matrix.hints.precision if solver.fold_gap else np.float64
+    blocks = PartBlocks(solver.cache, precision, [each.parts for each in groups if each.is_batch])
     failures: dict[int, UsvmError] = {}
     multiplier_counts: list[int] = []  # for each finished group, the mean over its machines
 
     def fit_group(group: Group) -> dict[int, Machines]:
         """Return the group's machines for each trial that has not failed, by the trial's index."""
-        path = _path_for(group, machines, solver)
+        path = _path_for(group, machines, solver, blocks)
         fitted = {}
         for index, trial in enumerate(trials):
+            # A trial that another group has failed is still a start for the next, so it is skipped
+            # only with all that follow. Otherwise the results would depend on the threads' timing.
+            if all(later in failures for later in range(index, len(trials))):
+                break
             try:
-                if index not in failures:
-                    fitted[index] = path.step(
-                        formulations[index], rows[index], trial.cost_multiplier
-                    )
+                fitted[index] = path.step(formulations[index], rows[index], trial.cost_multiplier)
             except UsvmError as error:
                 culprit = path.current_machine
                 failures[index] = _with_machine(error, culprit, machines, workspace.data)
@@ -95,10 +98,12 @@ def _fit_trials(
     return [failures.get(index) or machines_of(index) for index in range(len(trials))]
 
 
-def _path_for(group: Group, machines: list[ClassIndices], solver: Solver) -> Path:
+def _path_for(
+    group: Group, machines: list[ClassIndices], solver: Solver, blocks: PartBlocks
+) -> Path:
     """Return a path for the group's machines, with a cache that suits its points."""
     if group.is_batch:
-        batch_solver = BatchSolver(solver.cache, group.points, approximate=bool(solver.fold_gap))
+        batch_solver = BatchSolver(blocks, group.parts, solver.cache.count)
         cache = solver.cache.private(group.points)
     else:
         batch_solver = None

@@ -19,8 +19,12 @@ class Group(NamedTuple):
     """A batch of small machines, or one large machine, with the points that they use."""
 
     machines: list[int]  # their indices in the model
-    points: Ints
+    parts: list[Ints]  # of its points; any part is either in another group too or apart from it
     is_batch: bool
+
+    @property
+    def points(self) -> Ints:
+        return np.concatenate(self.parts)
 
 
 def groups_of(
@@ -46,7 +50,7 @@ def _groups_over_all_rows(
     is_batch = max(terms, len(points)) <= limit
     group_size = int(_BATCH_TERMS / terms) + 1 if is_batch else 1
     return [
-        Group(list(range(span.start, span.stop)), points, is_batch)
+        Group(list(range(span.start, span.stop)), [points], is_batch)
         for span in spans(machine_count, group_size)
     ]
 
@@ -63,17 +67,23 @@ def _groups_of_pairs(
     all_fit_one_batch = sizes.sum() + len(universum) <= min(limit, _BATCH_POINTS)
     room = min(2 * limit, _BATCH_POINTS) - len(universum)
     run_of_class = _runs_of_classes(sizes, np.inf if all_fit_one_batch else room / 2)
+    run_starts = np.flatnonzero(np.diff(run_of_class)) + 1
+    runs = np.split(np.concatenate(members), np.cumsum(sizes)[run_starts - 1])
 
     # Small machines between the same two runs share a key. Each large one has a key of its own.
     keys = np.where(is_small, run_of_class[pairs] @ [len(sizes), 1], -1 - np.arange(len(pairs)))
     order = keys.argsort(kind="stable")
     groups = []
     for indices in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
-        classes = distinct(pairs[indices].ravel())
-        points = np.concatenate([*(members[k] for k in classes), universum])
+        is_batch, classes = bool(is_small[indices[0]]), distinct(pairs[indices].ravel())
+        if is_batch:
+            parts = [runs[run] for run in distinct(run_of_class[classes])]
+        else:
+            parts = [members[index] for index in classes]
+        parts = [part for part in (*parts, universum) if len(part)]
         if all_fit_one_batch:  # In order, the points need no copy.
-            points = np.sort(points)
-        groups.append(Group(indices.tolist(), points, bool(is_small[indices[0]])))
+            parts = [np.sort(np.concatenate(parts))]
+        groups.append(Group(indices.tolist(), parts, is_batch))
     return sorted(groups, key=lambda group: (not group.is_batch, group.machines[0]))
 
 

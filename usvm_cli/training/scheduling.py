@@ -1,70 +1,67 @@
-"""Which fits may run in parallel: those that cannot change each other's rounding.
+"""Which fits run at once: those that fit in memory and cannot change each other's rounding.
 
-A fit's rounding depends on which kernel rows it finds in the cache, so fits run in parallel only
-if none of them adds to a cache that they share.
+A fit's rounding depends on which kernel rows it finds in the cache. So fits that add to a shared
+cache run in turn, each dividing its own work among the threads, until that cache is full.
 """
 
 from collections.abc import Callable, Sequence
 from operator import call
 from typing import TypeVar
 
-from usvm_cli.kernels import MAX_PARALLEL_FITS, SMALL_MATRIX_POINTS
-from usvm_cli.runtime import Job, core_count, parallel_map
+from usvm_cli.data import Dataset
+from usvm_cli.runtime import Job, parallel_map
+from usvm_cli.solvers import engine_bytes
 from usvm_cli.training.grouping import Group
 from usvm_cli.training.workspace import Workspace
 
 Result = TypeVar("Result")
 
+# Fits that run at the same time may take this much beyond the kernel cache's budget.
+_EXTRA_BYTES = 100 * 2**20
+
 # What a fold may take for each entry of its kernel matrix: float32, with narrowed copies beside it.
-_BYTES_PER_FOLD_VALUE = 8
+_BYTES_PER_FOLD_VALUE = 5
+
+# What a fold takes for each stored value of its points, which it scales and lays out.
+_BYTES_PER_POINT_VALUE = 36
 
 
 def each_group(
     fit: Callable[[Group], Result], groups: list[Group], shared: Workspace
 ) -> list[Result]:
-    """Call `fit` on each group of machines, and return the results in the same order.
-
-    A group is either a batch of small machines that are solved together, or one large machine.
-    The batches must come first in `groups`. They only read the cache, so they always run in
-    parallel. The large machines run in turn if they are few or would add to the shared cache, and
-    each then divides its own work among the threads.
-    """
-    batch_count = sum(group.is_batch for group in groups)
-    results = parallel_map(fit, groups[:batch_count], MAX_PARALLEL_FITS)
-    large = groups[batch_count:]
-    if not large:
-        return results
-    # `freeze` may fill the cache, and says whether it is full, so that no fit can add to it.
-    are_independent = shared.cache.freeze() or all(
-        shared.cache.is_untouched_by(len(group.points)) for group in large
-    )
-    fills_the_cores = shared.plan.compiled and len(large) > 1 and len(large) >= 2 * core_count()
-    if are_independent and fills_the_cores:
-        return results + parallel_map(fit, large, MAX_PARALLEL_FITS)
-    return results + [fit(group) for group in large]
+    """Call `fit` on each group of machines, and return the results in the same order."""
+    results = {}
+    for index, group in enumerate(groups):
+        adds_rows = not group.is_batch and not shared.cache.narrows_for(len(group.points))
+        if not shared.plan.compiled or (adds_rows and not shared.cache.settle()):
+            results[index] = fit(group)
+    # The largest go first, so that the threads finish together.
+    others = [index for index in range(len(groups)) if index not in results]
+    others.sort(key=lambda index: -len(groups[index].points))
+    if others:
+        share = _share(shared, len(groups[others[0]].points))
+        fitted = parallel_map(fit, [groups[index] for index in others], share)
+        results.update(zip(others, fitted, strict=True))
+    return [results[index] for index in range(len(groups))]
 
 
-def each_fold(
-    runs: Sequence[Callable[[], Result]],
-    shared: Sequence[Workspace | None],
-    row_count: int | None,
-    job: Job,
-) -> list[Result]:
-    """Return the result of each fold's run, given the workspace that each shares, or None.
-
-    A fold that shares no workspace makes its own, with a cache that may take all the memory. Such
-    folds run in parallel only as far as their whole matrices fit, which have up to `row_count`
-    rows. That is None if their engines may not let other threads run.
-    """
-    if not any(shared):
-        if row_count is None or row_count > SMALL_MATRIX_POINTS:
-            return [run() for run in runs]
-        that_fit = int(job.cache_bytes // (_BYTES_PER_FOLD_VALUE * row_count**2 + 1))
-        return parallel_map(call, runs, that_fit) if that_fit > 1 else [run() for run in runs]
-    are_independent = len(runs) > 1 and all(
-        workspace is not None and workspace.plan.compiled and workspace.cache.freeze()
-        for workspace in shared
-    )
-    if are_independent:
-        return parallel_map(call, runs, MAX_PARALLEL_FITS)
+def each_sharing_fold(runs: Sequence[Callable[[], Result]], shared: Workspace) -> list[Result]:
+    """Return the result of each run, for folds that share a workspace."""
+    if shared.plan.compiled and shared.cache.settle_for_folds():
+        return parallel_map(call, runs, _share(shared, shared.matrix.count))
     return [run() for run in runs]
+
+
+def fold_share(data: Dataset, keeps_rows: bool, job: Job) -> float:
+    """Return the fraction of the memory that a fold may take with a workspace of its own."""
+    size = (
+        _BYTES_PER_POINT_VALUE * data.points.size
+        + _BYTES_PER_FOLD_VALUE * keeps_rows * len(data) ** 2
+    )
+    return size / (job.cache_bytes + _EXTRA_BYTES)
+
+
+def _share(shared: Workspace, point_count: int) -> float:
+    """Return the fraction of the spare memory that a fit over so many points may take."""
+    size = shared.cache.private_bytes(point_count) + engine_bytes(shared.matrix, point_count)
+    return size / (shared.cache.spare_bytes + _EXTRA_BYTES)

@@ -7,7 +7,7 @@ from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import Dataset
 from usvm_cli.features import Features
 from usvm_cli.formulations import Formulation, formulation_for
-from usvm_cli.kernels import MANY_FITS, SMALL_MATRIX_POINTS, RowCache, kernel_of
+from usvm_cli.kernels import MANY_FITS, SMALL_MATRIX_POINTS, RowCache, kernel_of, training_matrix
 from usvm_cli.model import Machines, Reading, used_by_class
 from usvm_cli.runtime import Job, memory
 from usvm_cli.settings import Settings
@@ -39,20 +39,19 @@ class Workspace:
         problems = fits * len(formulation.machines)
         self.plan = Plan.for_fits(settings.solver, terms, problems, job.expects_more_fits)
 
-        self.matrix = kernel_of(settings).matrix(self.data, self.plan.compiled)
+        self.matrix = training_matrix(kernel_of(settings), self.data, self.plan.compiled)
         self.matrix.check_range()
         uses = self._expected_uses(formulation, terms, fits)
-        self.cache = RowCache(self.matrix, job.cache_bytes, uses, problems=problems)
+        self.cache = RowCache(self.matrix, job.cache_bytes, uses)
 
     def _expected_uses(self, formulation: Formulation, terms: float, fits: int) -> int:
         """Estimate how many problems will use most of the matrix, and so gain from a cache."""
         is_costly, count = self.matrix.hints.is_costly, self.matrix.count
         uses_most_rows = formulation.machines_share_rows and terms >= count / 2
         # A pair of classes uses few of the rows, and gains only from a small, costly matrix.
-        if uses_most_rows or (is_costly and count <= SMALL_MATRIX_POINTS):
-            uses = self.plan.problems
-        else:
-            uses = fits
+        problems = self.plan.problems
+        is_worth_filling = is_costly and count <= SMALL_MATRIX_POINTS and problems >= MANY_FITS
+        uses = problems if uses_most_rows or is_worth_filling else fits
         # Most rows of a regression are support vectors, so computing half of the symmetric matrix
         # at once costs less than computing their rows.
         return max(uses, MANY_FITS) if formulation.has_many_support_vectors and is_costly else uses

@@ -14,7 +14,7 @@ from scipy import sparse
 from usvm_cli.arrays import Floats, Ints, Mask
 from usvm_cli.data import points as layout
 from usvm_cli.problem import ZERO, HingeProblem, Solution, w_error_limit
-from usvm_cli.runtime import Monitor, memory, parallel_map
+from usvm_cli.runtime import Monitor, memory, parallel_map, tasks
 from usvm_cli.solvers.engines import Task
 from usvm_cli.solvers.engines.finishing import balanced, polished
 from usvm_cli.solvers.engines.mehrotra import minimise
@@ -39,6 +39,9 @@ _USABLE_GUIDE_GAP = 0.05
 
 # The number of pools for each threshold, sign, kind of margin and side of the margin.
 _POOLS_PER_KIND = 4
+
+# The fewest terms that repay the setting up of a sparse product for their pools.
+_MIN_TERMS_PER_TASK = 10_000
 
 # Neighbouring thresholds that differ by more than this have no slack between them.
 _DISTINCT_THRESHOLDS = 1e-6
@@ -184,6 +187,7 @@ def _pools(
         entries = (fractions[span], (pool_of[span], rows[span]))
         return layout.as_dense(sparse.csr_array(entries, (len(cost), matrix.count)) @ matrix.points)
 
-    halves = [slice(0, len(far) // 2), slice(len(far) // 2, None)]
-    first_half, second_half = parallel_map(weighted_sums, halves)
-    return pool_of, representatives, cost, first_half + second_half
+    # A product takes about a nanosecond here, since the points come from memory.
+    groups = tasks(len(far), len(far) * matrix.hints.products_per_value, _MIN_TERMS_PER_TASK)
+    first, *others = parallel_map(weighted_sums, groups)
+    return pool_of, representatives, cost, sum(others, first)

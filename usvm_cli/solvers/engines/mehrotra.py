@@ -1,12 +1,14 @@
 """Mehrotra's predictor-corrector interior-point method, for linear hinge problems."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve
 
 from usvm_cli.arrays import Floats, spans
-from usvm_cli.runtime import Monitor, parallel_map
+from usvm_cli.kernels import NANOSECONDS_PER_PRODUCT
+from usvm_cli.runtime import Monitor, parallel_map, tasks
 
 # The limit on iterations, which is five times what a hard problem takes.
 _MAX_STEPS = 200
@@ -43,12 +45,11 @@ _CHUNK_ENTRIES = 2**16
 # A chunk has at least this many rows, however wide they are.
 _MIN_CHUNK_ROWS = 512
 
-# The sum is divided among threads only if it takes more than this many multiplications.
-_MIN_PARALLEL_WORK = 1e7
+# The normal matrix is computed in stripes of so many columns.
+_STRIPE_COLUMNS = 256
 
-# It is then divided into at most this many partial sums. The number does not depend on the
-# threads, so neither does the result.
-_MAX_PARTIAL_SUMS = 4
+# Its partial sums, each of which takes the memory of the whole, times its stripes are at most this.
+_MOST_TASKS = 16
 
 
 class _Point(NamedTuple):
@@ -202,21 +203,29 @@ def _direction(
 
 
 def _weighted_gram(rows: Floats, weights: Floats) -> Floats:
-    """Return rows.T @ diag(weights) @ rows, for weights that are not negative."""
+    """Return the lower triangle of rows.T @ diag(weights) @ rows. No weight may be negative.
+
+    The threads share groups of rows, and where the rows are wide, stripes of the result.
+    """
     roots = np.sqrt(weights)
     width = rows.shape[1]
+    stripes = spans(width, _STRIPE_COLUMNS)
+    chunk_rows = max(_MIN_CHUNK_ROWS, _CHUNK_ENTRIES // width)
 
-    def partial_sum(chunks: list[slice]) -> Floats:
+    def partial_sum(group: slice) -> Floats:
         total = np.zeros((width, width))
-        for chunk in chunks:
-            scaled = rows[chunk] * roots[chunk, None]
-            total += scaled.T @ scaled
+        for chunk in spans(group.stop - group.start, chunk_rows):
+            scaled = rows[group][chunk] * roots[group][chunk, None]
+            parallel_map(partial(_add_stripe, total, scaled), stripes)
         return total
 
-    chunks = spans(len(rows), max(_MIN_CHUNK_ROWS, _CHUNK_ENTRIES // width))
-    sum_count = 1
-    if rows.size * width > _MIN_PARALLEL_WORK:
-        sum_count = min(_MAX_PARTIAL_SUMS, len(chunks))
-    groups = [chunks[start::sum_count] for start in range(sum_count)]
-    first, *others = parallel_map(partial_sum, groups)
+    nanoseconds = NANOSECONDS_PER_PRODUCT * rows.size * width / 2
+    shortest = max(chunk_rows, len(rows) * len(stripes) // _MOST_TASKS)
+    first, *others = parallel_map(partial_sum, tasks(len(rows), nanoseconds, shortest))
     return sum(others, first)
+
+
+def _add_stripe(total: Floats, rows: Floats, stripe: slice) -> None:
+    """Add some columns of rows.T @ rows to `total`, from the diagonal down."""
+    total[stripe, stripe] += rows[:, stripe].T @ rows[:, stripe]
+    total[stripe.stop :, stripe] += rows[:, stripe.stop :].T @ rows[:, stripe]
