@@ -1,5 +1,6 @@
 """How fits and searches gain from more threads, beside oneDAL on as many."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from statistics import geometric_mean
@@ -18,8 +19,11 @@ from usvm_cli import USVM, NotCertifiedError, tune
 # A job counts if it takes one thread longer than so many seconds.
 _LONG = 1.0
 
-# A job or a peer is given up after so many seconds.
-_TIME_LIMIT = 30
+# It is left out if all the threads take longer than so many.
+_TOO_LONG = 8.0
+
+# A peer on one thread is given up after so many seconds.
+_PATIENCE = 20
 
 # A search or a calibration is tried on problems of up to so many entries times rows.
 _MOST_FOLD_WORK = 2e10
@@ -31,7 +35,7 @@ _MANY_CORES = 16
 class Job(NamedTuple):
     description: str
     problem: Problem
-    run: Callable  # given the number of threads
+    run: Callable  # given the estimator's resources, such as threads
     has_peer: bool = False
 
     @property
@@ -44,13 +48,11 @@ def jobs(seed):
     problem = draw(seed)
     description, estimator, X, y, universum, _ = problem
 
-    def fit(threads, **settings):
-        model = clone(estimator).set_params(threads=threads, time_limit=_TIME_LIMIT, **settings)
-        model.fit(X, y, universum)
+    def fit(**settings):
+        clone(estimator).set_params(**settings).fit(X, y, universum)
 
-    def search(threads):
-        model = USVM(kernel=estimator.kernel, threads=threads, time_limit=_TIME_LIMIT)
-        tune(model, X, y)
+    def search(**resources):
+        tune(USVM(kernel=estimator.kernel, **resources), X, y)
 
     yield Job(description, problem, fit, has_peer=True)
     if isinstance(estimator, USVM) and universum is None and X.size * len(y) <= _MOST_FOLD_WORK:
@@ -67,7 +69,7 @@ def run(library):
     titles = [f"Gain on {count}" for count in counts[1:]]
     titles += [f"Simulated ceiling on {_MANY_CORES}"] * is_simulated
     m.header("Job", "One thread, s", *titles, "oneDAL's gain", f"Ratio on {cores}")
-    results = {"Kernels": [], "Linear": []}
+    results = defaultdict(list)
     for job in (job for seed in library.seeds for job in jobs(seed)):
         try:
             seconds = _seconds(job, counts)
@@ -77,25 +79,29 @@ def run(library):
             continue
         figures = [seconds[0] / each for each in seconds[1:]]
         if is_simulated:
-            figures.append(simulation.ceiling(partial(job.run, 1), _MANY_CORES))
+            figures.append(simulation.ceiling(partial(job.run, threads=1), _MANY_CORES))
         alone, together = (_peer_seconds(job, count) for count in (1, cores))
         figures += [alone / together, together / seconds[-1]]
         m.row(job.description, seconds[0], *map(_cell, figures))
-        results["Linear" if job.is_linear else "Kernels"].append(figures)
+        kernel = "Linear" if job.is_linear else "Kernels"
+        for name in ("All", kernel, f"{kernel}, single fits" if job.has_peer else None):
+            results[name].append(figures)
 
     print()
     m.header("Geometric mean", "Jobs", *titles, "oneDAL's gain", f"Ratio on {cores}")
-    for name, rows in results.items():
+    for name in sorted(filter(None, results)):
+        rows = results[name]
         columns = [[each for each in column if each > 0] for column in zip(*rows, strict=True)]
         m.row(name, len(rows), *(_cell(geometric_mean(each or [np.nan])) for each in columns))
 
 
 def _seconds(job, counts):
     """Return the job's time on each number of threads, or None if it is short or too long."""
-    first = m.timed(partial(job.run, None), runs=1)[0]  # This loads the compiled loops.
-    if not _LONG / counts[-1] < first < _TIME_LIMIT / 4:
+    # This loads the compiled loops. A search stops a little after half of its time limit.
+    first = m.timed(partial(job.run, time_limit=2 * _TOO_LONG), runs=1)[0]
+    if not _LONG / counts[-1] < first < _TOO_LONG:
         return None
-    seconds = [m.timed(partial(job.run, count), runs=3, enough=2.5)[0] for count in counts]
+    seconds = [m.timed(partial(job.run, threads=count), enough=2.5)[0] for count in counts]
     return seconds if seconds[0] > _LONG else None
 
 
@@ -103,7 +109,7 @@ def _peer_seconds(job, threads):
     """Return oneDAL's time, or NaN if it lacks the job or does not finish."""
     if not job.has_peer:
         return np.nan
-    timing = peers.onedal_alone(job.problem, threads, patience=_TIME_LIMIT / threads)
+    timing = peers.onedal_alone(job.problem, threads, patience=_PATIENCE / threads)
     return timing.fit if timing else np.nan
 
 

@@ -104,8 +104,8 @@ def report(races):
     )
     stiff = [one for one in races if one.excess > _FAR]
     races = [one for one in races if one.excess <= _FAR]
-    _fits("Fits that take the peer over 0.1 s", [r for r in races if r.fastest.fit > _SMALL])
-    _fits("Fits where LIBLINEAR stops over 1% above the optimum", stiff)
+    print_fits("Fits that take the peer over 0.1 s", [r for r in races if r.fastest.fit > _SMALL])
+    print_fits("Fits where LIBLINEAR stops over 1% above the optimum", stiff)
     small = [(r, r.ours.fit, r.fastest.fit) for r in races if r.fastest.fit <= _SMALL]
     _differences("Smaller fits", small, 1e-3)
     applied = [one for one in races if one.has_kernel and one.best("batch") > 0]
@@ -117,7 +117,7 @@ def report(races):
     _differences("One row", [(one, one.ours.row, one.best("row")) for one in applied], 1e-4)
 
 
-def _fits(title, races):
+def print_fits(title, races):
     m.header(f"{title} ({len(races)})", "usvm, s", "Peer", "Peer, s", "Ratio", "Same labels")
     for one in sorted(races, key=lambda one: one.ratio)[:_SHOWN]:
         peer = one.fastest

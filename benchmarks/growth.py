@@ -6,8 +6,10 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import psutil
+from sklearn.datasets import make_blobs
 
 from benchmarks import measuring as m
 from benchmarks.library import gaussian, rings, write
@@ -15,6 +17,12 @@ from usvm_cli import USVM
 
 _CACHE = 200
 _MEGABYTE = 2**20
+_MANY_THREADS = 16
+_PARALLEL_FITS = [
+    ("RBF, 40,000 x 200, 8 classes", 40_000, 200, 8, {}),
+    ("RBF, 12,000 x 20, 20 classes, probabilities", 12_000, 20, 20, {"probability": True}),
+    ("RBF, 20,000 x 800, 2 classes", 20_000, 800, 2, {}),
+]
 
 
 def run(library):
@@ -40,6 +48,11 @@ def run(library):
                 _CACHE + 3 * size + 300,
             )
     print(f"\nThe cache is {_CACHE} MB. A unit is a row times a support vector, or else a row.\n")
+    m.header(f"On {_MANY_THREADS} threads", "Peak, MB", "Bound, MB")
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        for title, *problem in _PARALLEL_FITS:
+            m.row(title, *pool.apply(_fit_on_many_threads, problem))
+    print()
     with tempfile.TemporaryDirectory() as folder:
         _commands(library, Path(folder))
 
@@ -50,6 +63,14 @@ def _fit(kernel, rows):
     model.fit(X[:5000], y[:5000])
     seconds, _ = m.timed(lambda: model.fit(X, y), runs=1)
     return len(model.support_), seconds, _peak(os.getpid()), X.nbytes // _MEGABYTE
+
+
+def _fit_on_many_threads(rows, width, classes, settings):
+    """Return the peak and its bound, with more threads than this machine may have cores."""
+    X, y = make_blobs(rows, width, centers=classes, cluster_std=4 * width**0.4, random_state=0)
+    with mock.patch("joblib.cpu_count", return_value=_MANY_THREADS):
+        USVM(kernel="rbf", cache=_CACHE, **settings).fit(X, y)
+    return _peak(os.getpid()), _CACHE + 3 * X.nbytes // _MEGABYTE + 300
 
 
 def _peak(pid):

@@ -1,15 +1,19 @@
 """The scheduler, and results that are the same bits on any number of cores."""
 
+import gc
 import threading
 import time
+import weakref
 
 import joblib
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from references import ranks
 
 from usvm_cli import USVM, tune
+from usvm_cli.kernels import RowCache
 from usvm_cli.runtime import parallel, parallel_map, tasks
 
 
@@ -122,3 +126,38 @@ def test_a_search_gives_the_same_bits(tmp_path, monkeypatch):
         lambda threads: tune(USVM(threads=threads), X, y), tmp_path / "model.json", monkeypatch
     )
     assert len(files) == 1
+
+
+def test_a_finished_map_keeps_nothing_alive():
+    """Without the garbage collector, or each fit's cache would outlive it."""
+    rows = np.ones(9)
+    reference = weakref.ref(rows)
+    gc.disable()
+    try:
+        with parallel.threads(4):
+            parallel_map(rows.__getitem__, range(9))
+        del rows
+        assert reference() is None
+    finally:
+        gc.enable()
+
+
+def test_no_two_threads_add_rows_to_one_cache(usvm, monkeypatch):
+    """One pair of uneven classes adds to the shared cache, and so do two paths of one search."""
+    compute, busy, overlaps = RowCache._compute, set(), []
+
+    def watched(cache, rows):
+        overlaps.append(cache in busy)
+        busy.add(cache)
+        time.sleep(0.002)
+        compute(cache, rows)
+        busy.discard(cache)
+
+    monkeypatch.setattr(RowCache, "_compute", watched)
+    X, _ = ranks(9, rows=4400, count=3, features=45)
+    y = np.digitize(X[:, 0], np.quantile(X[:, 0], [0.1, 0.55]))
+    USVM(kernel="rbf").fit(X, y)
+    usvm.write("x", X.round(2), y)
+    usvm("tune x -t rbf --grid multiclass=pairs,rest --folds 2 --exhaustive")
+    assert overlaps
+    assert not any(overlaps)

@@ -1,12 +1,13 @@
 """Operations on rows of numbers that work whether the rows are held dense or sparse."""
 
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from usvm_cli.arrays import Floats, Ints, Mask, spans
-from usvm_cli.runtime import parallel_map
+from usvm_cli.runtime import parallel_map, tasks
 
 Points: TypeAlias = Floats | sparse.csr_array
 
@@ -18,6 +19,9 @@ _LAYOUT_SAMPLE = 2**16
 
 # About this many entries are processed at once, so that their temporaries stay in the CPU's cache.
 ENTRIES_AT_ONCE = 2**18
+
+# The time to multiply one entry of dense points by a vector's.
+_NANOSECONDS_PER_ENTRY = 0.3
 
 # However long the rows are, a sample is not shortened below this many of them.
 _MIN_SAMPLE_ROWS = 50
@@ -179,9 +183,28 @@ def power_sums(points: Points, power: int) -> Floats:
     return np.concatenate([np.empty(0), *parallel_map(sums, row_spans(points))])
 
 
+def combination(weights: Floats, points: Points) -> Floats:
+    """Return weights @ points."""
+    first, *others = _by_rows(lambda rows, part: weights[rows] @ part, points)
+    return sum(others, first)
+
+
+def products(points: Points, vector: Floats) -> Floats:
+    """Return points @ vector."""
+    return np.concatenate(_by_rows(lambda _, part: part @ vector, points))
+
+
+def _by_rows(work: Callable[[slice, Points], Floats], points: Points) -> list[Floats]:
+    """Call `work` on spans of the rows with their points. Sparse ones would be slow to slice."""
+    nanoseconds = _NANOSECONDS_PER_ENTRY * points.size
+    if not isinstance(points, np.ndarray) or not nanoseconds:
+        return [work(slice(None), points)]
+    return parallel_map(lambda rows: work(rows, points[rows]), tasks(len(points), nanoseconds))
+
+
 def column_means(points: Points, weights: Floats | None = None) -> Floats:
     weights = np.ones(points.shape[0]) if weights is None else weights
-    return weights @ points / (weights.sum() or 1)
+    return combination(weights, points) / (weights.sum() or 1)
 
 
 def column_variances(points: Points, means: Floats, weights: Floats | None = None) -> Floats:

@@ -117,9 +117,11 @@ class RowCache(KernelMatrix):
         return self.private(points) if len(self._table) and self.narrows_for(len(points)) else self
 
     def narrows_for(self, point_count: int) -> bool:
-        """Say whether a problem over so many points keeps its rows in a cache of its own."""
-        is_for_one_fit = self._fits == 1 and not self._used
-        fraction = _PAIR_FRACTION if is_for_one_fit else _NARROW_FRACTION
+        """Say whether a problem over so many points keeps its rows in a cache of its own.
+
+        The answer never changes, since fits are run at the same time on the strength of it.
+        """
+        fraction = _PAIR_FRACTION if self._fits == 1 else _NARROW_FRACTION
         return point_count <= fraction * len(self._columns)
 
     def private(self, points: Ints) -> Self:

@@ -2,7 +2,6 @@
 
 import math
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,20 +9,17 @@ import numpy as np
 from scipy import sparse
 
 from usvm_cli.arrays import Floats, Ints, Precision, indices_in, spans
-from usvm_cli.data import Dataset, Points
+from usvm_cli.data import Dataset
 from usvm_cli.data import points as layout
 from usvm_cli.kernels.computed import ComputedKernel, ComputedMatrix
 from usvm_cli.kernels.kernel import Kernel
 from usvm_cli.kernels.matrix import KernelMatrix
 from usvm_cli.kernels.scorer import ModelWeights, Scorer, dot_product_work
-from usvm_cli.runtime import parallel_map, tasks
+from usvm_cli.runtime import parallel_map
 from usvm_cli.settings import rounded
 
 # This many products are enough work to hand to another thread.
 _PRODUCTS_PER_TASK = 1e6
-
-# The time to multiply one entry of dense points by a vector's.
-_NANOSECONDS_PER_ENTRY = 0.2
 
 # The most entries in all the machines' w together. Beyond it, the support vectors are smaller.
 _MAX_NORMAL_ENTRIES = 2**25
@@ -93,8 +89,8 @@ class LinearMatrix(ComputedMatrix):
         """Return w = weights @ points, given a weight for every point."""
         used = np.flatnonzero(weights)
         if self._are_few(used):
-            return _combination(weights[used], layout.selected(self.points, used))
-        return _combination(weights, self.points)
+            return layout.combination(weights[used], layout.selected(self.points, used))
+        return layout.combination(weights, self.points)
 
     def normals(self, weights: sparse.csr_array) -> Floats:
         """Return one w for each row of `weights`."""
@@ -112,31 +108,12 @@ class LinearMatrix(ComputedMatrix):
     def projections(self, w: Floats, rows: Ints) -> Floats:
         """Return points[rows] @ w."""
         if self._are_few(rows):
-            return _products(layout.selected(self.points, rows), w)
-        return _products(self.points, w)[rows]
+            return layout.products(layout.selected(self.points, rows), w)
+        return layout.products(self.points, w)[rows]
 
     def _are_few(self, rows: Ints) -> bool:
         """Say whether copying these rows costs less than a pass over all the points."""
         return 4 * len(rows) < self.count
-
-
-def _combination(weights: Floats, points: Points) -> Floats:
-    """Return weights @ points."""
-    first, *others = _by_rows(lambda rows, part: weights[rows] @ part, points)
-    return sum(others, first)
-
-
-def _products(points: Points, w: Floats) -> Floats:
-    """Return points @ w."""
-    return np.concatenate(_by_rows(lambda _, part: part @ w, points))
-
-
-def _by_rows(work: Callable[[slice, Points], Floats], points: Points) -> list[Any]:
-    """Call `work` on spans of the rows with their points. Sparse ones would be slow to slice."""
-    if not isinstance(points, np.ndarray) or not len(points):
-        return [work(slice(None), points)]
-    row_spans = tasks(len(points), _NANOSECONDS_PER_ENTRY * points.size)
-    return parallel_map(lambda rows: work(rows, points[rows]), row_spans)
 
 
 class NormalScorer(Scorer):

@@ -9,7 +9,7 @@ import numpy as np
 from usvm_cli.arrays import Floats, Ints, Precision
 from usvm_cli.kernels.cache import RowCache
 from usvm_cli.kernels.tiled import TiledMatrix
-from usvm_cli.runtime import parallel_map, scratch
+from usvm_cli.runtime import parallel_map
 
 
 class PartBlocks:
@@ -35,16 +35,18 @@ class PartBlocks:
         squares = parallel_map(lambda first: cache.block(parts[first], precision), shared)
         self._squares = dict(zip(shared, squares, strict=True))
 
-    def block(self, parts: Sequence[Ints]) -> Floats:
-        """Return the kernel matrix of the parts' points, in that order.
+    @property
+    def size(self) -> int:
+        """The bytes of the squares that it keeps."""
+        return sum(square.nbytes for square in self._squares.values())
 
-        It may be overwritten by this thread's next call.
-        """
+    def block(self, parts: Sequence[Ints]) -> Floats:
+        """Return the kernel matrix of the parts' points, in that order."""
         points, matrix = np.concatenate(parts), self._cache.matrix
         if not all(part[0] in self._squares for part in parts):
             return self._cache.block(points, self._precision)
         assert isinstance(matrix, TiledMatrix)
-        block = scratch("parts", len(points) ** 2, self._precision).reshape(len(points), -1)
+        block = np.empty((len(points), len(points)), self._precision)
         edges = accumulate(map(len, parts), initial=0)
         places = [slice(start, stop) for start, stop in pairwise(edges)]
         for part, place in zip(parts, places, strict=True):

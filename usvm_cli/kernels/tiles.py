@@ -11,7 +11,7 @@ from usvm_cli.arrays import Floats, Ints, Precision, spans
 from usvm_cli.compiled import tile_loops
 from usvm_cli.data import points as layout
 from usvm_cli.kernels.embedding import WIDE_FEATURES, Embedding
-from usvm_cli.kernels.sums import TileUser
+from usvm_cli.kernels.sums import TILE_COLUMNS, TileUser
 from usvm_cli.runtime import parallel_map, scratch, tasks
 
 # NumPy's time for one multiplication in a matrix product.
@@ -30,7 +30,7 @@ _PRODUCTS_PER_FINISH = 25
 # Beyond this much work in NumPy, loading Numba repays itself.
 _LOADING_NANOSECONDS = 1.5e9
 
-# The most rows in a tile.
+# The most rows in a tile of the usual width.
 _TILE_ROWS = 4096
 
 # A tile with fewer than half of so many entries is made wider.
@@ -100,8 +100,12 @@ def each_tile(
     )
     nanoseconds = len(rows) * len(columns) * value_nanoseconds(left.mean_length, precision)
     shortest = _MIN_TILE_ROWS // 2 if is_wide else _MIN_TILE_ROWS
-    longest = max(_WIDE_TILE_SIDE if is_wide else _TILE_ROWS, _MIN_TILE_ENTRIES // len(columns))
-    row_spans = tasks(len(rows), nanoseconds, shortest, longest)
+    most_rows = (
+        _WIDE_TILE_SIDE if is_wide else _TILE_ROWS * TILE_COLUMNS // max(width, TILE_COLUMNS)
+    )
+    row_spans = tasks(
+        len(rows), nanoseconds, shortest, max(most_rows, _MIN_TILE_ENTRIES // len(columns))
+    )
     # A short tile is made wider, since each tile costs a few turns at the GIL.
     height = row_spans[0].stop
     width *= max(_TILE_ENTRIES // (height * width), 1)

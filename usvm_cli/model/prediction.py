@@ -8,7 +8,7 @@ from usvm_cli.errors import InputError
 from usvm_cli.formulations import LARGEST_SCORE, Decision
 from usvm_cli.kernels import ModelWeights
 from usvm_cli.model.model import Model
-from usvm_cli.runtime import parallel_map
+from usvm_cli.runtime import parallel_map, tasks
 
 # The most scores in a batch, so that they stay in the CPU's cache.
 _SCORES_PER_BATCH = 2**18
@@ -21,6 +21,10 @@ _MIN_BATCH_ROWS = 64
 
 # The number of products that repays a second thread.
 _PARALLEL_WORK = 6e7
+
+# A product's time, as `tasks` is told it. It is a twentieth of the truth, since a batch has a far
+# higher fixed cost than a tile.
+_NANOSECONDS_PER_WORK = 5e-4
 
 
 class Predictor:
@@ -48,8 +52,7 @@ class Predictor:
         def decide_batch(rows: slice) -> Decision:
             return self._decide(data.part(rows), exact)
 
-        batches = spans(len(data), self._batch_rows(data)) or [slice(0, 0)]
-        decisions = parallel_map(decide_batch, batches)
+        decisions = parallel_map(decide_batch, self._batches(data))
         return concatenate(decisions) if len(decisions) > 1 else decisions[0]
 
     def scores(self, data: Dataset, exact: bool = True) -> Floats:
@@ -60,17 +63,18 @@ class Predictor:
             raise InputError(f"the {self.model.kernel.name} kernel overflows on these rows.")
         return scores
 
-    def _batch_rows(self, data: Dataset) -> int:
-        """Return the number of rows in each batch."""
+    def _batches(self, data: Dataset) -> list[slice]:
+        """Return the rows of each batch."""
         most_rows = max(_SCORES_PER_BATCH // len(self.model.machines), _MIN_BATCH_ROWS)
         if self._scorer.copies_rows:
             rows_that_fit = _ENTRIES_PER_BATCH * len(data) // (data.points.size + 1)
             most_rows = min(most_rows, max(rows_that_fit, _MIN_BATCH_ROWS))
-        if len(data) * self.row_work(data) <= _PARALLEL_WORK:
-            return most_rows
-        # An even number of equal batches keeps two threads, or more, busy to the end.
-        batches = 2 * -(-len(data) // (2 * most_rows))
-        return -(-len(data) // batches)
+        work = len(data) * self.row_work(data)
+        if work <= _PARALLEL_WORK:
+            return spans(len(data), most_rows) or [slice(0, 0)]
+        # Two batches repay a second thread. Any more must be long beside their fixed cost.
+        longest = min(most_rows, -(-len(data) // 2))
+        return tasks(len(data), _NANOSECONDS_PER_WORK * work, _MIN_BATCH_ROWS, longest)
 
     def _decide(self, data: Dataset, exact: bool) -> Decision:
         """Predict one batch, and reject the rows that lie far from the training data."""

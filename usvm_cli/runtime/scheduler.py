@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from operator import length_hint
+from queue import SimpleQueue
 from typing import Any
 
 from usvm_cli.runtime import blas
@@ -36,7 +37,6 @@ class _Map:
         self._parent = _current_map.get()
         # The context carries NumPy's errstate, so a helper warns as the caller would.
         self._context = copy_context()
-        self._context.run(_current_map.set, self)
 
     @property
     def unclaimed_count(self) -> int:
@@ -57,6 +57,8 @@ class _Map:
         self._context.copy().run(self._work_in_context)
 
     def _work_in_context(self) -> None:
+        # Only the copy names this map, or a cycle would keep the work's arrays after it is done.
+        _current_map.set(self)
         for index in self._unclaimed:
             try:
                 self._results[index] = self._work(self._items[index])
@@ -79,8 +81,7 @@ class _Sleeper:
 
     def __init__(self, own: _Map | None) -> None:
         self.own = own
-        self.alarm = threading.Lock()  # The thread waits for it, and another releases it.
-        self.alarm.acquire()
+        self.alarm: SimpleQueue[None] = SimpleQueue()  # The thread waits for an entry.
 
 
 class Scheduler:
@@ -111,13 +112,15 @@ class Scheduler:
         finally:
             with self._lock:
                 self._maps.remove(own)
+        if self._is_closed:
+            raise _Abandoned
         return own.results()
 
     def close(self) -> None:
         """End the threads. Any that are still at work stop at their next map."""
         with self._lock:
             self._is_closed = True
-            self._wake([each for each in self._sleepers if each.own is None])
+            self._wake(self._sleepers.copy())
         for thread in self._threads:
             thread.join()
 
@@ -137,14 +140,15 @@ class Scheduler:
         # If the system refuses to start another thread, go on with those that there are.
         with suppress(RuntimeError):
             for _ in range(min(count - len(eligible), unstarted)):
-                thread = threading.Thread(target=self._serve)
+                # As a daemon, it cannot hold up Python's exit after an interruption of `close`.
+                thread = threading.Thread(target=self._serve, daemon=True)
                 thread.start()
                 self._threads.append(thread)
 
     def _wake(self, sleepers: list[_Sleeper]) -> None:
         for sleeper in sleepers:
+            sleeper.alarm.put(None)
             self._sleepers.remove(sleeper)
-            sleeper.alarm.release()
 
     def _serve(self) -> None:
         blas.lower_in_this_thread()
@@ -155,13 +159,13 @@ class Scheduler:
         sleeper = _Sleeper(own)
         while True:
             with self._lock:
-                if self._is_closed if own is None else not own.helpers:
+                if self._is_closed or (own is not None and not own.helpers):
                     return
                 joined = self._join_a_map(own)
                 if joined is None:
                     self._sleepers.append(sleeper)
             if joined is None:
-                sleeper.alarm.acquire()
+                sleeper.alarm.get()
                 continue
             try:
                 joined.work()

@@ -5,7 +5,7 @@ import numpy as np
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.kernels import PartBlocks
 from usvm_cli.problem import Certificate, Goal, HingeProblem, assess
-from usvm_cli.runtime import Monitor, cached_property, load, parallel_map, scratch, tasks
+from usvm_cli.runtime import Monitor, cached_property, load, parallel_map, tasks
 
 # The most gradient updates in one round of SMO. A problem that needs more is stiff.
 _UPDATES_PER_ROUND = 3e7
@@ -65,7 +65,7 @@ class BatchSolver:
         steps = int(_UPDATES_PER_ROUND / (width + _STEP_OVERHEAD))
 
         def run(problems: slice) -> None:
-            block = scratch("block", width**2, batch.matrix.hints.storage_precision)
+            block = np.empty(width**2, batch.matrix.hints.storage_precision)
             if monitor.expired:
                 beta[problems] = 0  # Their scores are 0, and the two must agree.
                 return

@@ -65,6 +65,9 @@ _TRIAL_FRACTION = 0.5
 # The memory that each point takes in an engine's vectors.
 _BYTES_PER_POINT = 400
 
+# The memory for each entry of a block: its value, a copy in float32, and what the allocator keeps.
+_BYTES_PER_BLOCK_ENTRY = 16
+
 # Few blocks of the working-set engine have more terms than this.
 _USUAL_BLOCK = 2048
 
@@ -111,7 +114,10 @@ class Plan:
 
 def engine_bytes(matrix: KernelMatrix, point_count: int) -> float:
     """Estimate the memory that the engines take for a problem over so many points."""
-    size: float = _BYTES_PER_POINT * point_count + 8 * min(point_count, _USUAL_BLOCK) ** 2
+    size: float = (
+        _BYTES_PER_POINT * point_count
+        + _BYTES_PER_BLOCK_ENTRY * min(point_count, _USUAL_BLOCK) ** 2
+    )
     if matrix.kernel.is_linear:  # Its engines copy the points, and may multiply them by themselves.
         size += 24 * point_count * matrix.hints.products_per_value
         size += 64 * matrix.width**2 * (matrix.width <= _MAX_INTERIOR_POINT_FEATURES)

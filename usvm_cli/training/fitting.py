@@ -87,7 +87,7 @@ def _fit_trials(
             _require_memory(sum(multiplier_counts) / len(multiplier_counts), len(machines))
         return fitted
 
-    fitted_groups = each_group(fit_group, groups, workspace)
+    fitted_groups = each_group(fit_group, groups, workspace, blocks.size)
     order = np.concatenate([group.machines for group in groups]).argsort()
 
     def machines_of(index: int) -> Machines:

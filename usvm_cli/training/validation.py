@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +13,13 @@ from usvm_cli.errors import InputError, UsvmError
 from usvm_cli.formulations import Decision
 from usvm_cli.kernels import kernel_of
 from usvm_cli.model import Predictions, Reading
-from usvm_cli.runtime import Job, Progress, parallel_map
+from usvm_cli.runtime import Job, Progress
 from usvm_cli.solvers import Plan
 from usvm_cli.training.column_weights import workspace_for
 from usvm_cli.training.fitting import fit_fold
 from usvm_cli.training.path import Trial
 from usvm_cli.training.preparation import depends_on_rows
-from usvm_cli.training.scheduling import each_sharing_fold, fold_share
+from usvm_cli.training.scheduling import FoldRun, each_fold, fold_share, sharing_fold_share
 from usvm_cli.training.workspace import Workspace
 
 # A fit that stalls within this relative duality gap still tells a search which trial is best.
@@ -69,22 +68,19 @@ class Fold:
     # The rows to score, with the held-out rows first.
     scored: Ints
 
-    def is_compiled(self, data: Dataset, job: Job) -> bool:
-        """Return whether the fold will surely use Numba's loops, which let other threads run."""
-        settings = self.trials[0].settings
-        if settings.solver != "auto":
-            return False
-        terms = np.count_nonzero(data.labelled) / data.class_count
-        return Plan.for_fits(settings.solver, terms, self.fits, job.expects_more_fits).compiled
+    def memory_share(self, data: Dataset, job: Job, shared: Workspace | None) -> float:
+        """Return the fraction of the spare memory that the fold may take.
 
-    def memory_share(self, data: Dataset, job: Job) -> float:
-        """Return the fraction of the memory that it takes with a workspace of its own.
-
-        A fold that may not let other threads run is given it all, and so runs alone.
+        It is 1, so that the fold runs alone, unless it will surely use Numba's loops. Other
+        engines may not let threads run.
         """
-        if not self.is_compiled(data, job):
-            return 1.0
-        return fold_share(data, not kernel_of(self.trials[0].settings).is_linear, job)
+        if shared:
+            return sharing_fold_share(shared) if shared.plan.compiled else 1.0
+        settings = self.trials[0].settings
+        terms = np.count_nonzero(data.labelled) / data.class_count
+        plan = Plan.for_fits(settings.solver, terms, self.fits, job.expects_more_fits)
+        keeps_rows = not kernel_of(settings).is_linear
+        return fold_share(data, keeps_rows, job) if plan.compiled else 1.0
 
     def run(
         self, data: Dataset, job: Job, shared: Workspace | None, progress: Progress
@@ -134,21 +130,13 @@ def run_folds(
     Each item of `work` holds one geometry's data, its folds, and any workspace that they share.
     """
     progress = job.monitor.counter(sum(len(folds) for _, folds, _ in work))
-
-    def run_together(item: tuple[Dataset, list[Fold], Workspace | None]) -> list[list[Outcome]]:
-        data, folds, shared = item
-        runs = [partial(fold.run, data, job, shared, progress) for fold in folds]
-        if shared:
-            return each_sharing_fold(runs, shared)
-        return parallel_map(call, runs, folds[0].memory_share(data, job))
-
-    share = max(
-        (0 if shared else folds[0].memory_share(data, job) for data, folds, shared in work),
-        default=0,
-    )
-    if not all(folds[0].is_compiled(data, job) for data, folds, _ in work):
-        share = 1
-    return [outcomes for by_fold in parallel_map(run_together, work, share) for outcomes in by_fold]
+    runs = []
+    for data, folds, shared in work:
+        share = folds[0].memory_share(data, job, shared)
+        runs += [
+            FoldRun(partial(fold.run, data, job, shared, progress), shared, share) for fold in folds
+        ]
+    return each_fold(runs)
 
 
 def cross_validate(

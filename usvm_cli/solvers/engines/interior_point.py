@@ -148,7 +148,9 @@ def _solve_pooled(
     terms = np.concatenate([single, representatives])
     count = len(terms)
     rows = np.zeros((count + thresholds - 1, width + thresholds))
-    rows[: len(single), :width] = layout.as_dense(problem.matrix.points[problem.row[single]])
+    rows[: len(single), :width] = layout.as_dense(
+        layout.selected(problem.matrix.points, problem.row[single])
+    )
     rows[len(single) : count, :width] = pool_points
     rows[np.arange(count), width + problem.threshold[terms]] = -1
     rows[:count] *= problem.sign[terms, None]

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import cho_solve
 
 from usvm_cli.arrays import Floats, spans
+from usvm_cli.data import points as layout
 from usvm_cli.kernels import NANOSECONDS_PER_PRODUCT
 from usvm_cli.runtime import Monitor, parallel_map, tasks
 
@@ -172,15 +173,15 @@ def _direction(
     diagonal = normal.diagonal() * (1 + _RELATIVE_RIDGE) + curvature + _ABSOLUTE_RIDGE
     normal[np.diag_indices_from(normal)] = diagonal
     factor = np.linalg.cholesky(normal)
-    shortfall = margin - rows @ u
+    shortfall = margin - layout.products(rows, u)
 
     def newton_step(surplus_goal: Floats | float, loss_goal: Floats | float) -> _Point:
         """Return the step that would bring surplus and loss to these goals if alpha stayed."""
         residual = shortfall + surplus_goal - loss_goal
-        right_side = (alpha + row_weights * residual) @ rows - curvature * u
+        right_side = layout.combination(alpha + row_weights * residual, rows) - curvature * u
         right_side[-1] += total
         u_change = cho_solve((factor.T, False), right_side, check_finite=False)
-        alpha_change = row_weights * (residual - rows @ u_change)
+        alpha_change = row_weights * (residual - layout.products(rows, u_change))
         return _Point(
             u=u_change,
             alpha=alpha_change,

@@ -14,6 +14,9 @@ _MIN_FIRST_SIZE = 256
 # The most terms in the first block.
 _MAX_FIRST_SIZE = 1024
 
+# With more terms than this, choosing a block takes longer than solving it, so it starts larger.
+_MANY_TERMS = 100_000
+
 # The largest block size. Half as many again still fit the 4,096 terms that SMO can index.
 _MAX_SIZE = 2048
 
@@ -46,7 +49,8 @@ class Chooser:
         if cache.hints.prefers_small_blocks:
             self.size = _MIN_FIRST_SIZE
         else:
-            self.size = int(np.clip(term_count // 8, _MIN_FIRST_SIZE, _MAX_FIRST_SIZE))
+            most = _MAX_SIZE if term_count > _MANY_TERMS else _MAX_FIRST_SIZE
+            self.size = int(np.clip(term_count // 8, _MIN_FIRST_SIZE, most))
         self._single_block_limit = _MAX_SINGLE_BLOCK if cache.has_cheap_blocks else 0
         self._jitter = _JITTER_IF_COSTLY if cache.hints.is_costly else _JITTER
         self._free = np.empty(0, dtype=np.int64)  # the last block's free terms, oldest first

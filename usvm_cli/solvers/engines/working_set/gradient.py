@@ -28,7 +28,7 @@ class Gradient:
         self._all_terms = all_terms
         self._cache = cache
         self._active_cache = cache  # It may be narrowed to the active points.
-        self._sizes = problem.matrix.sizes[problem.row]
+        self._squared_sizes = problem.matrix.sizes[problem.row] ** 2
         self._block_terms = all_terms.terms[:0]
         self._gram = np.empty((0, 0))
         self.precision: Precision = problem.matrix.hints.precision
@@ -44,7 +44,7 @@ class Gradient:
             return 0.0
         if self._problem.matrix.hints.has_fast_exact_matvec:  # Only the blocks are rounded.
             return 1e-300
-        moved = float(np.linalg.norm((beta - self._exact_beta) * self._sizes**2))
+        moved = float(np.linalg.norm((beta - self._exact_beta) * self._squared_sizes))
         return _FLOAT32_ROUNDING * (moved + _SMO_ROUNDINGS)
 
     def gram(self, terms: Ints) -> Floats:
@@ -57,9 +57,7 @@ class Gradient:
 
     def update(self, active: ActiveSet, terms: Ints, block_change: Floats) -> None:
         """Update the active terms' values after beta[terms] has grown by `block_change`."""
-        change = np.zeros(len(self.values))
-        change[terms] = block_change
-        self.values[active.terms] -= self._scores(change, active, self._active_cache)
+        self.values[active.terms] -= self._scores(block_change, active, self._active_cache, terms)
 
     def narrow_cache(self, active: ActiveSet) -> None:
         """Switch to shorter kernel rows, once few terms are active."""
@@ -106,9 +104,11 @@ class Gradient:
         self.values = self._exact_values - self._scores(change, self._all_terms, self._cache)
         return True
 
-    def _scores(self, beta: Floats, selection: Selection, cache: RowCache) -> Floats:
-        """Return what `beta` adds to the scores of the selected terms."""
+    def _scores(
+        self, beta: Floats, selection: Selection, cache: RowCache, terms: Ints | slice = slice(None)
+    ) -> Floats:
+        """Return what `beta`, which belongs to `terms`, adds to the scores of the selection."""
         support = np.flatnonzero(beta != 0)
-        rows, row_index = np.unique(self._problem.row[support], return_inverse=True)
+        rows, row_index = np.unique(self._problem.row[terms][support], return_inverse=True)
         weights = np.bincount(row_index, beta[support], len(rows))
         return cache.matvec(rows, weights, selection.points, self.precision)[selection.point_index]
