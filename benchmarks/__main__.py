@@ -23,7 +23,7 @@ SPEED = (
     "laplace",
     "exported",
 )
-OTHERS = ("trees", "defaults", "growth", "universum", "classes", "outsiders", "hard")
+OTHERS = ("trees", "defaults", "growth", "universum", "classes", "outsiders", "hard", "gpu")
 
 
 @click.command()

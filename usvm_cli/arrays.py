@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from operator import itemgetter
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 # Floats are float64, except that kernel values may be float32.
-Floats: TypeAlias = NDArray[Any]
-Ints: TypeAlias = NDArray[Any]
-Mask: TypeAlias = NDArray[np.bool_]
-Precision: TypeAlias = type[np.float32] | type[np.float64]
+type Floats = NDArray[Any]
+type Ints = NDArray[Any]
+type Mask = NDArray[np.bool_]
+type Precision = type[np.float32] | type[np.float64]
 
 
 def spans(count: int, size: int) -> list[slice]:

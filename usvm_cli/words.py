@@ -5,7 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import TypeVar
 
 from usvm_cli.errors import printable
 
@@ -21,7 +20,6 @@ TRUTH_VALUES = {"true": 1, "false": 0, "yes": 1, "no": 0}
 # A number without an exponent, such as "007" or "-3.10".
 _DECIMAL = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?")
 
-Key = TypeVar("Key")
 
 # A whole number that was saved with decimals, such as 3.0. Three zeros may be thousands instead.
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)[.,]0{0,2}")
@@ -114,7 +112,7 @@ def _value_of(key: str) -> Decimal | None:
     return Decimal(key) if _DECIMAL.fullmatch(key) else None
 
 
-def _unique_indices(keys: Sequence[Key]) -> dict[Key, int]:
+def _unique_indices[Key](keys: Sequence[Key]) -> dict[Key, int]:
     """Return the index of each key that occurs only once."""
     counts = Counter(keys)
     return {key: index for index, key in enumerate(keys) if counts[key] == 1}

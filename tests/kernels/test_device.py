@@ -1,7 +1,12 @@
-"""The code for a GPU, on a stand-in that refuses any implicit copy to or from the host."""
+"""The code for a GPU, on a real one if there is one, and otherwise on a stand-in.
+
+The stand-in refuses any implicit copy to or from the host.
+"""
 
 import sys
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from importlib import import_module
 from types import SimpleNamespace
 
 import array_api_strict
@@ -17,6 +22,7 @@ from sklearn.svm import SVC
 
 from usvm_cli import USVM, InputError
 from usvm_cli.data.points import arranged
+from usvm_cli.errors import UsvmError
 from usvm_cli.kernels import device_values, kernel_of, tiles
 from usvm_cli.kernels.device import DeviceMatrix
 from usvm_cli.kernels.rbf import Gaussian
@@ -24,7 +30,18 @@ from usvm_cli.runtime import devices
 from usvm_cli.settings import Settings
 
 
+def real_device():
+    with suppress(UsvmError), devices.using("cuda"):
+        return devices.current()
+    return None
+
+
+GPU = real_device()
+
+
 def stand_in(free_bytes=1e9):
+    if GPU:
+        return replace(GPU, free_bytes=lambda: free_bytes)
     handles = map(array_api_strict.Device, ("device1", "CPU_DEVICE"))
     return devices.Device(array_api_strict, *handles, lambda: free_bytes)
 
@@ -138,6 +155,7 @@ def test_sparse_rows_that_would_not_fit_when_dense_are_refused(plug_in):
 def test_the_lack_of_the_extra_or_of_a_gpu_is_named(usvm, monkeypatch, line):
     usvm("train data/digits.txt")
     monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setattr(devices, "load", import_module)
     usvm.refuses(f"{line} --device cuda", "--device cuda", "'cuda' extra")
     torch = SimpleNamespace(cuda=SimpleNamespace(is_available=lambda: False))
     monkeypatch.setattr(devices, "load", lambda _: torch)

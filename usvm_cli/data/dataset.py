@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,6 @@ from usvm_cli.data import points as layout
 from usvm_cli.data.columns import Columns
 from usvm_cli.data.points import Points
 from usvm_cli.errors import InputError
-from usvm_cli.runtime import cached_property
 from usvm_cli.targets import Classes, Role, Roles, Target, roles_of_labels
 
 # The limit on a row's weight, in medians. Beside a heavier row the rest are lost in rounding.
@@ -199,7 +199,9 @@ class Dataset:
         points = layout.arranged(self.points)
         used = layout.nonzero_counts(points) > 0
         if not used.all():
-            points = layout.arranged(layout.moved(points, np.cumsum(used) * used - 1, used.sum()))
+            points = layout.arranged(
+                layout.moved(points, np.cumsum(used) * used - 1, int(used.sum()))
+            )
         return replace(self, points=points, features=self.features[used])
 
     def rows(self, chosen: Mask | Ints) -> "Dataset":

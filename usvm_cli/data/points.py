@@ -1,7 +1,6 @@
 """Operations on rows of numbers that work whether the rows are held dense or sparse."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +8,7 @@ from scipy import sparse
 from usvm_cli.arrays import Floats, Ints, Mask, spans
 from usvm_cli.runtime import parallel_map, tasks
 
-Points: TypeAlias = Floats | sparse.csr_array
+type Points = Floats | sparse.csr_array
 
 # Points are held dense from this fraction of nonzeros, at which BLAS overtakes the sparse loops.
 DENSE_FROM = 0.45
@@ -215,7 +214,7 @@ def column_variances(points: Points, means: Floats, weights: Floats | None = Non
         parts = parallel_map(
             lambda rows: weights[rows] @ (points[rows] - means) ** 2, row_spans(points)
         )
-        total = sum(parts)
+        total = sum(parts, np.zeros(len(means)))
     else:
         entry_weights = np.repeat(weights, np.diff(points.indptr))
         squares = entry_weights * (points.data - means[points.indices]) ** 2
@@ -255,10 +254,9 @@ def deviation_sums(points: Points, centres: Floats, group_of: Ints) -> tuple[Flo
 
 def column_ranges(points: Points) -> tuple[Floats, Floats]:
     """Return each column's least and greatest values, zeros included."""
-    least, most = points.min(axis=0), points.max(axis=0)
     if isinstance(points, np.ndarray):
-        return least, most
-    return least.toarray().ravel(), most.toarray().ravel()
+        return points.min(axis=0), points.max(axis=0)
+    return points.min(axis=0).toarray().ravel(), points.max(axis=0).toarray().ravel()
 
 
 def is_offset(means: Floats, variances: Floats) -> Mask:

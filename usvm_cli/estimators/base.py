@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from msgspec.structs import asdict
@@ -38,8 +38,6 @@ _PRECOMPUTED = ("precomputed", "4")
 
 # scikit-learn's word for a `y` that is not there to be checked.
 _NO_Y = "no_validation"
-
-Result = TypeVar("Result")
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -176,7 +174,7 @@ class Estimator(FittedAttributes, Persistent):
         self._support_vectors = None
         self._is_sparse = None
 
-    def _apply(self, X: Any, use: Callable[[Predictor, Dataset], Result]) -> Result:
+    def _apply[Result](self, X: Any, use: Callable[[Predictor, Dataset], Result]) -> Result:
         """Check X, and return what `use` makes of its rows."""
         check_is_fitted(self)
         rows = self._function.against(X) if self._function else self._as_rows(X)

@@ -3,11 +3,9 @@
 import inspect
 import textwrap
 from dataclasses import Field, fields
-from typing import Any, TypeVar
+from typing import Any
 
 from usvm_cli.settings import DECLARED
-
-Class = TypeVar("Class", bound=type)
 
 _WIDTH = 88
 _INDENT = " " * 4
@@ -37,7 +35,7 @@ _NOTES = {
 }
 
 
-def documented(estimator: Class) -> Class:
+def documented[Class: type](estimator: Class) -> Class:
     """Add a section on the parameters to the docstring of an estimator, which is a dataclass."""
     entries = [_entry(field) for field in fields(estimator)]
     summary = inspect.cleandoc(estimator.__doc__ or "")

@@ -1,7 +1,7 @@
 """`tune` for Python: the command's search, on an estimator and its arguments."""
 
 import warnings
-from typing import Any, TypeVar
+from typing import Any
 
 from sklearn.base import clone
 
@@ -15,10 +15,8 @@ from usvm_cli.studies import tuning
 from usvm_cli.studies.search import Options
 from usvm_cli.training import Trained
 
-Fitted = TypeVar("Fitted", bound=Estimator)
 
-
-def tune(
+def tune[Fitted: Estimator](
     estimator: Fitted,
     X: Any,
     y: Any,

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,7 +17,6 @@ from usvm_cli.kernels.matrix import Hints, KernelMatrix, storage_precision
 from usvm_cli.kernels.scorer import ModelWeights, Scorer
 from usvm_cli.kernels.sums import TileUser
 from usvm_cli.kernels.tiled import TiledMatrix
-from usvm_cli.runtime import cached_property
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A kernel matrix whose values a GPU computes. The engines and the certificate stay on the CPU."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +15,7 @@ from usvm_cli.kernels.kernel import Kernel
 from usvm_cli.kernels.linear import LinearMatrix
 from usvm_cli.kernels.matrix import Hints, KernelMatrix
 from usvm_cli.kernels.sums import TileUser
-from usvm_cli.runtime import cached_property, devices, memory
+from usvm_cli.runtime import devices, memory
 
 
 def training_matrix(kernel: Kernel, data: Dataset, compiled: bool) -> KernelMatrix:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from usvm_cli.data import Points
 from usvm_cli.data import points as layout
 from usvm_cli.kernels.kernel import Kernel
 from usvm_cli.kernels.matrix import fits_float32
-from usvm_cli.runtime import cached_property
 
 if TYPE_CHECKING:
     from usvm_cli.kernels.computed import ComputedKernel

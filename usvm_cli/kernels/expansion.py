@@ -1,6 +1,6 @@
 """The scorer for computed kernels, which sums kernel values over the support vectors."""
 
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +14,7 @@ from usvm_cli.kernels.matrix import ROUNDING_SAFETY, check_size
 from usvm_cli.kernels.scorer import ModelWeights, Scorer
 from usvm_cli.kernels.sums import WeightedSums
 from usvm_cli.kernels.tiles import each_tile, repays_compiling
-from usvm_cli.runtime import cached_property, devices
+from usvm_cli.runtime import devices
 
 if TYPE_CHECKING:
     from usvm_cli.kernels.computed import ComputedKernel

@@ -1,6 +1,7 @@
 """Kernel values that the user brings: row i holds k(x_i, x_j) for each training row j."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from usvm_cli.kernels.kernel import Kernel
 from usvm_cli.kernels.linear import Linear
 from usvm_cli.kernels.matrix import Hints, KernelMatrix, fits_float32, storage_precision
 from usvm_cli.kernels.scorer import ModelWeights, Scorer, dot_product_work
-from usvm_cli.runtime import cached_property
 
 # A cache line holds up to this many values, so reading one column in so many reads whole rows.
 _VALUES_PER_CACHE_LINE = 16

@@ -1,6 +1,7 @@
 """A trained model: its machines, the vectors that they share, and what it was trained on."""
 
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ from usvm_cli.model.envelope import KernelRange
 from usvm_cli.model.machines import Machines
 from usvm_cli.model.provenance import Provenance
 from usvm_cli.model.schema import Schema
-from usvm_cli.runtime import cached_property
 from usvm_cli.settings import Settings
 from usvm_cli.targets import Role, Target
 

@@ -164,7 +164,7 @@ def _draw_reliability(axes: Axes, judged: Evaluation) -> None:
     probabilities = np.exp(log_probabilities[rows, classes])
     bins = np.minimum(probabilities * _BINS, _BINS - 1).astype(int)
     sizes = np.bincount(bins)
-    kept = sizes >= min(_FEWEST_ROWS_IN_BIN, sizes.max())
+    kept = sizes >= min(_FEWEST_ROWS_IN_BIN, int(sizes.max()))
     predicted = np.bincount(bins, probabilities)[kept] / sizes[kept]
     observed = np.bincount(bins, truth[rows] == classes)[kept] / sizes[kept]
     errors = np.sqrt(predicted * (1 - predicted) / sizes[kept])

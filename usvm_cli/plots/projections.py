@@ -71,7 +71,7 @@ def _draw_ranks(panel: SubFigure, model: Model, data: Dataset) -> None:
         heights = np.histogram(scores[style.rows_of_class(data, label)].clip(least, most), bins)[0]
         name = "predicted correctly" if rank == 0 else None  # one legend entry serves all
         axes.fill_between(ends[rank : rank + 2], rank, rank + 1, color="0.9", lw=0, label=name)
-        tops = rank + 0.9 * heights / max(heights.max(), 1)
+        tops = rank + 0.9 * heights / heights.max(initial=1)
         axes.stairs(tops, bins, baseline=rank, fill=True, color=style.colour(model, rank))
     axes.vlines(thresholds, 0, count, label="threshold", color="black", linewidth=0.8)
     named = range(0, count, 1 + count // _MOST_PANELS)

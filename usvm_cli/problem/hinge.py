@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Mask, fields_of
 from usvm_cli.kernels import AnchoredLinear, KernelMatrix, Linear, LinearMatrix
-from usvm_cli.runtime import cached_property, load
+from usvm_cli.runtime import load
 
 # A sum counts as 0 within this fraction of the magnitudes that were added.
 ZERO = 1e-9

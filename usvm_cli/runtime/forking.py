@@ -7,11 +7,8 @@ would never be released in the child, so a fork first waits for every registered
 import functools
 import os
 import threading
-from contextlib import nullcontext
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeVar
-
-Lock = TypeVar("Lock")
+from typing import Any
 
 # The registered locks, in the order in which a fork takes them. To avoid deadlock, a thread that
 # holds one may go on to take only later ones.
@@ -21,7 +18,7 @@ _locks: list[Any] = []
 _taken = threading.local()
 
 
-def fork_safe(lock: Lock) -> Lock:
+def fork_safe[Lock](lock: Lock) -> Lock:
     """Make every fork wait until this re-entrant lock is free, and return the lock."""
     _locks.append(lock)
     return lock
@@ -35,18 +32,6 @@ def load(module: str) -> Any:
     """Import a slow module when it is first needed, in such a way that no fork interrupts it."""
     with _import_lock:
         return import_module(module)
-
-
-if TYPE_CHECKING:
-    from functools import cached_property as cached_property
-else:
-
-    class cached_property(functools.cached_property):
-        """A cached property without the lock that Python 3.11 shares among all instances."""
-
-        def __init__(self, function: Any) -> None:
-            super().__init__(function)
-            self.lock = nullcontext()
 
 
 def _take_locks() -> None:

@@ -9,15 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
 
 from usvm_cli.arrays import spans
 from usvm_cli.runtime import blas
 from usvm_cli.runtime.forking import load
 from usvm_cli.runtime.scheduler import Scheduler
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # About the least work that repays waking another thread and taking turns at the GIL.
 _TASK_NANOSECONDS = 200_000
@@ -61,7 +57,7 @@ def serial() -> AbstractContextManager[None]:
     return _using(None)
 
 
-def parallel_map(
+def parallel_map[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], share: float = 0
 ) -> list[Result]:
     """Return [work(item) for item in items], computed on this thread and any that are idle.

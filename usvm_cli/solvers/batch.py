@@ -1,11 +1,13 @@
 """Small problems, solved and certified many at a time, or Python's time would dwarf the work."""
 
+from functools import cached_property
+
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints
 from usvm_cli.kernels import PartBlocks
 from usvm_cli.problem import Certificate, Goal, HingeProblem, assess
-from usvm_cli.runtime import Monitor, cached_property, load, parallel_map, tasks
+from usvm_cli.runtime import Monitor, load, parallel_map, tasks
 
 # The most gradient updates in one round of SMO. A problem that needs more is stiff.
 _UPDATES_PER_ROUND = 3e7

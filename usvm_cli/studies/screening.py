@@ -26,7 +26,7 @@ def can_screen(split: CrossValidation, metric: Metric) -> bool:
     if data.groups is not None and len(np.unique(data.groups[rows])) < _BLOCKS:
         return False
     if metric.class_count and metric.name != "accuracy":
-        return len(rows) - np.bincount(data.class_of[rows]).max() >= _LEAST_RARE_ROWS
+        return len(rows) - int(np.bincount(data.class_of[rows]).max()) >= _LEAST_RARE_ROWS
     return True
 
 

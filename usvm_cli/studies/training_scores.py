@@ -46,7 +46,9 @@ def score_training(trained: Trained) -> TrainingScores | None:
     sample = data if len(rows) == len(data) else data.rows(rows)
     truth = model.target.truth(sample.labels, sample.roles)
     predictions = Predictions(truth, predictor.decide(sample, exact=False), weights)
-    return TrainingScores(predictions, are_held_out=False, is_sample=len(rows) < is_scored.sum())
+    return TrainingScores(
+        predictions, are_held_out=False, is_sample=len(rows) < int(is_scored.sum())
+    )
 
 
 def _stratified_sample(data: Dataset, rows: Ints, size: int) -> tuple[Ints, Floats]:

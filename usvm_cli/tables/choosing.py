@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,6 @@ from usvm_cli.features import (
     TableColumns,
     Time,
 )
-from usvm_cli.runtime import cached_property
 from usvm_cli.settings import Requested
 from usvm_cli.tables import cells, dates, ids, lists, numerals, survey, terms, times
 from usvm_cli.tables.batches import Batch

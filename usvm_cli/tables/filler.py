@@ -69,7 +69,8 @@ def opens_with_units(word_columns: Sequence[Cells], number_columns: Sequence[Flo
     odd_columns = 0
     for column in word_columns[:_COLUMNS_CHECKED_FOR_UNITS]:
         counts = np.bincount(cells.distinct(column.text())[1])
-        odd_columns += len(counts) > 1 and counts[0] == 1 and counts[1:].min() >= _COMMON_WORD_ROWS
+        if len(counts) > 1 and counts[0] == 1 and counts[1:].min() >= _COMMON_WORD_ROWS:
+            odd_columns += 1
     return odd_columns > 1
 
 

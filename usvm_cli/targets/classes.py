@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from usvm_cli.arrays import Floats, Ints, Mask
 from usvm_cli.errors import AmountsError, InputError, quote
-from usvm_cli.runtime import cached_property
 from usvm_cli.settings import Requested, Settings
 from usvm_cli.targets.numbers import as_numbers
 from usvm_cli.targets.roles import Role, Roles
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from usvm_cli.data import Dataset
 
 # A label of the user's that a model file can hold.
-Name: TypeAlias = str | bool | int | float
+type Name = str | bool | int | float
 
 # The prediction that means "none of the classes", where the classes are words.
 NO_CLASS = "none"

@@ -1,13 +1,13 @@
 """The part that each row of a data set plays."""
 
-from typing import Final, TypeAlias
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from usvm_cli.arrays import Floats
 
-Roles: TypeAlias = NDArray[np.int8]
+type Roles = NDArray[np.int8]
 
 
 class Role:

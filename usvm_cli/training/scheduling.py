@@ -7,15 +7,13 @@ cache run in turn, each dividing its own work among the threads, until that cach
 from collections import ChainMap
 from collections.abc import Callable, Sequence
 from operator import call
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from usvm_cli.data import Dataset
 from usvm_cli.runtime import Job, parallel_map
 from usvm_cli.solvers import engine_bytes
 from usvm_cli.training.grouping import Group
 from usvm_cli.training.workspace import Workspace
-
-Result = TypeVar("Result")
 
 # Fits that run at the same time may take this much beyond the kernel cache's budget.
 _EXTRA_BYTES = 2**25
@@ -30,7 +28,7 @@ _BYTES_PER_FOLD_POINT = 3000
 _BYTES_PER_POINT_VALUE = 36
 
 
-class FoldRun(NamedTuple, Generic[Result]):
+class FoldRun[Result](NamedTuple):
     """The work of one fold, and what it needs."""
 
     work: Callable[[], Result]
@@ -38,7 +36,7 @@ class FoldRun(NamedTuple, Generic[Result]):
     share: float  # the fraction of the spare memory that it may take; from 1 up, it runs alone
 
 
-def each_group(
+def each_group[Result](
     fit: Callable[[Group], Result], groups: list[Group], shared: Workspace, held_bytes: int
 ) -> list[Result]:
     """Call `fit` on each group of machines, and return the results in the same order.
@@ -61,7 +59,7 @@ def each_group(
     return [results[index] for index in range(len(groups))]
 
 
-def each_fold(runs: Sequence[FoldRun[Result]]) -> list[Result]:
+def each_fold[Result](runs: Sequence[FoldRun[Result]]) -> list[Result]:
     """Return the result of each fold's run, in order."""
     # One thread takes all the folds of a shared workspace, and decides whether others may help.
     teams: dict[Workspace | int, list[int]] = {}

@@ -12,4 +12,4 @@ from usvm_cli.features.kinds.dates import Date
 from usvm_cli.features.kinds.numbers import LONGEST_LIST, Number, NumberList, Time
 from usvm_cli.features.kinds.text import Text
 
-Column: TypeAlias = Number | Time | Date | NumberList | Category | Text
+type Column = Number | Time | Date | NumberList | Category | Text
