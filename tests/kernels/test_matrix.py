@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from references import KERNELS, two_classes
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.svm import SVC
 
+from usvm_cli import USVM
 from usvm_cli.data import Dataset
 from usvm_cli.data.points import arranged
 from usvm_cli.kernels.computed import ComputedMatrix
@@ -66,3 +68,21 @@ def test_a_large_offset_changes_nothing(usvm, options):
 def test_overflow_names_the_kernel(usvm, command):
     usvm.put("x", "1 1:1e10 / -1 1:-2e10 / 1 1:1 / -1 1:2")
     usvm.refuses(f"{command} x -t poly -d 40 -g 1", "poly kernel overflows")
+
+
+def test_a_narrow_kernel_is_computed_once_and_gives_libsvms_model(usvm, monkeypatch):
+    X, y, _ = two_classes(3, rows=1300, features=50)
+    counts, each_tile = [], ComputedMatrix.each_tile
+
+    def counted(matrix, rows, columns, *others):
+        counts.append(len(rows) * len(columns))
+        each_tile(matrix, rows, columns, *others)
+
+    monkeypatch.setattr(ComputedMatrix, "each_tile", counted)
+    model = USVM(kernel="rbf", gamma=0.1, cost=10).fit(X, y)
+    assert sum(counts) < 0.6 * len(X) ** 2
+    peer = SVC(gamma=0.1, C=10, tol=1e-6).fit(X, y)
+    assert model.decision_function(X) == pytest.approx(peer.decision_function(X), abs=2e-3)
+    model.save("model.json")
+    usvm.write("x", X, y)
+    usvm("dual-check x --model-file model.json")

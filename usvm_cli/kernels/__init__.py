@@ -18,3 +18,4 @@ from usvm_cli.kernels.precomputed import support_kernel_values
 from usvm_cli.kernels.scorer import ModelWeights, Scorer
 from usvm_cli.kernels.tiled import TiledMatrix
 from usvm_cli.kernels.tiles import NANOSECONDS_PER_PRODUCT, repays_compiling
+from usvm_cli.kernels.whole import whole_if_narrow

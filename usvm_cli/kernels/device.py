@@ -52,7 +52,7 @@ class DeviceMatrix(ComputedMatrix):
         return block
 
     def matvec(self, rows: Ints, weights: Floats, columns: Ints, precision: Precision) -> Floats:
-        return self.matmat(rows, sparse.csr_array(weights[None]), columns, precision)[:, 0]
+        return self._values.sums(columns, rows, weights[None], precision)[:, 0]
 
     def matmat(
         self, rows: Ints, weights: sparse.csr_array, columns: Ints, precision: Precision

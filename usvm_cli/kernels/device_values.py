@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from usvm_cli.arrays import Floats, Ints, Precision, spans
+from usvm_cli.data import Points
 from usvm_cli.data import points as layout
 from usvm_cli.kernels.embedding import Embedding
 from usvm_cli.kernels.sums import TileUser, WeightedSums
@@ -48,16 +48,14 @@ class DeviceValues:
             ):
                 use(down, across, self.device.download(tile))
 
-    def sums(
-        self, rows: Ints, columns: Ints, weights: sparse.csr_array, precision: Precision
-    ) -> Floats:
+    def sums(self, rows: Ints, columns: Ints, weights: Points, precision: Precision) -> Floats:
         """Return K[rows, columns] @ weights.T, for `weights` with one row for each machine."""
         device, xp = self.device, self.device.xp
         if weights.shape[0] > _MOST_DENSE_MACHINES:
             mirrored = DeviceValues(self.right, self.left, device)
             return WeightedSums(columns, weights, False).at(mirrored.each_tile, rows, precision)
         with device.lock:
-            factors = device.upload(weights.T.astype(precision).toarray())
+            factors = device.upload(layout.as_dense(weights).T.astype(precision))
             sums = xp.zeros((len(rows), weights.shape[0]), dtype=xp.float64, device=device.handle)
             for down, across, tile in self._tiles(rows, columns, precision, _TILE_ENTRIES):
                 sums[down, :] += xp.astype(tile @ factors[across, :], xp.float64)

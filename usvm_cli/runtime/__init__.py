@@ -1,4 +1,4 @@
-"""The machine that a job runs on: its threads, its memory and its clock."""
+"""The machine that a job runs on: its threads, any GPU, its memory and its clock."""
 
 from usvm_cli.runtime.forking import fork_safe, load
 from usvm_cli.runtime.job import Job, predicting

@@ -7,7 +7,14 @@ from usvm_cli.arrays import Floats, Ints
 from usvm_cli.data import Dataset
 from usvm_cli.features import Features
 from usvm_cli.formulations import Formulation, formulation_for
-from usvm_cli.kernels import MANY_FITS, SMALL_MATRIX_POINTS, RowCache, kernel_of, training_matrix
+from usvm_cli.kernels import (
+    MANY_FITS,
+    SMALL_MATRIX_POINTS,
+    RowCache,
+    kernel_of,
+    training_matrix,
+    whole_if_narrow,
+)
 from usvm_cli.model import Machines, Reading, used_by_class
 from usvm_cli.runtime import Job, memory
 from usvm_cli.settings import Settings
@@ -42,7 +49,13 @@ class Workspace:
         self.matrix = training_matrix(kernel_of(settings), self.data, self.plan.compiled)
         self.matrix.check_range()
         uses = self._expected_uses(formulation, terms, fits)
-        self.cache = RowCache(self.matrix, job.cache_bytes, uses)
+        # Batches have float64 values of their own, and many fits share a float32 matrix.
+        values, budget = self.matrix, job.cache_bytes
+        if terms > self.plan.batch_limit and uses < MANY_FITS:
+            values = whole_if_narrow(self.matrix, budget)
+        if values is not self.matrix:
+            budget -= values.points.nbytes
+        self.cache = RowCache(values, budget, uses)
 
     def _expected_uses(self, formulation: Formulation, terms: float, fits: int) -> int:
         """Estimate how many problems will use most of the matrix, and so gain from a cache."""
