@@ -19,8 +19,8 @@ from usvm_cli import USVM, NotCertifiedError, tune
 # A job counts if it takes one thread longer than so many seconds.
 _LONG = 1.0
 
-# It is left out if all the threads take longer than so many.
-_TOO_LONG = 8.0
+# It is left out if all the threads take longer than so many, over the square root of their number.
+_TOO_LONG = 10.0
 
 # A peer on one thread is given up after so many seconds.
 _PATIENCE = 20
@@ -64,7 +64,7 @@ def jobs(seed):
 
 def run(library):
     cores = joblib.cpu_count()
-    counts = sorted({1, 2, min(4, cores), min(8, cores), cores})
+    counts = sorted({1, 2, min(4, cores), cores})
     is_simulated = cores < _MANY_CORES
     titles = [f"Gain on {count}" for count in counts[1:]]
     titles += [f"Simulated ceiling on {_MANY_CORES}"] * is_simulated
@@ -98,11 +98,14 @@ def run(library):
 def _seconds(job, counts):
     """Return the job's time on each number of threads, or None if it is short or too long."""
     # This loads the compiled loops. A search stops a little after half of its time limit.
-    first = m.timed(partial(job.run, time_limit=2 * _TOO_LONG), runs=1)[0]
-    if not _LONG / counts[-1] < first < _TOO_LONG:
+    too_long = _TOO_LONG / counts[-1] ** 0.5
+    first = m.timed(partial(job.run, time_limit=1.7 * too_long), runs=1)[0]
+    if not _LONG / min(counts[-1], 8) < first < too_long:
         return None
-    seconds = [m.timed(partial(job.run, threads=count), enough=2.5)[0] for count in counts]
-    return seconds if seconds[0] > _LONG else None
+    alone = m.timed(partial(job.run, threads=1), enough=_LONG / 2)[0]
+    if alone < _LONG:
+        return None
+    return [alone, *(m.timed(partial(job.run, threads=count), enough=1)[0] for count in counts[1:])]
 
 
 def _peer_seconds(job, threads):

@@ -185,7 +185,8 @@ def probabilities_of(data: Dataset, settings: Settings, held_out: Scored) -> Pro
     """
     if settings.class_weight == "ranking":
         settings = settings.but(class_weight=None)
-    rows, reading = take_rows(held_out, data.labelled[held_out.rows])
+    is_labelled = data.labelled[held_out.rows]
+    rows, reading = take_rows(held_out, slice(None) if is_labelled.all() else is_labelled)
     weights = Rows(data, settings).weights[rows]
     scheme = formulation_for(data, settings).scheme
     return fit_probabilities(
