@@ -1,7 +1,5 @@
 """Operations on rows of numbers that work whether the rows are held dense or sparse."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import sparse
 
@@ -184,21 +182,24 @@ def power_sums(points: Points, power: int) -> Floats:
 
 def combination(weights: Floats, points: Points) -> Floats:
     """Return weights @ points."""
-    first, *others = _by_rows(lambda rows, part: weights[rows] @ part, points)
+    if len(row_spans := _product_spans(points)) < 2:
+        return weights @ points
+    first, *others = parallel_map(lambda rows: weights[rows] @ points[rows], row_spans)
     return sum(others, first)
 
 
 def products(points: Points, vector: Floats) -> Floats:
     """Return points @ vector."""
-    return np.concatenate(_by_rows(lambda _, part: part @ vector, points))
+    if len(row_spans := _product_spans(points)) < 2:
+        return points @ vector
+    return np.concatenate(parallel_map(lambda rows: points[rows] @ vector, row_spans))
 
 
-def _by_rows(work: Callable[[slice, Points], Floats], points: Points) -> list[Floats]:
-    """Call `work` on spans of the rows with their points. Sparse ones would be slow to slice."""
-    nanoseconds = _NANOSECONDS_PER_ENTRY * points.size
-    if not isinstance(points, np.ndarray) or not nanoseconds:
-        return [work(slice(None), points)]
-    return parallel_map(lambda rows: work(rows, points[rows]), tasks(len(points), nanoseconds))
+def _product_spans(points: Points) -> list[slice]:
+    """Return the rows that each thread multiplies, or none if the points are few or sparse."""
+    if not isinstance(points, np.ndarray) or points.size < 4 * ENTRIES_AT_ONCE:
+        return []
+    return tasks(len(points), _NANOSECONDS_PER_ENTRY * points.size)
 
 
 def column_means(points: Points, weights: Floats | None = None) -> Floats:

@@ -39,8 +39,11 @@ _TILE_ENTRIES = 2**18
 # The rows and the columns of a tile of wide dense points.
 _WIDE_TILE_SIDE = 512
 
-# The fewest rows in a tile that repay laying out its columns. Wide points need half as many.
-_MIN_TILE_ROWS = 256
+# The fewest rows in a tile that repay BLAS's laying out of its columns.
+_MIN_BLAS_TILE_ROWS = 192
+
+# The same number for Numba's loops, which take longer over it.
+_MIN_LOOP_TILE_ROWS = 1024
 
 # About the fewest entries in a tile, however few its columns.
 _MIN_TILE_ENTRIES = 2**14
@@ -99,7 +102,7 @@ def each_tile(
         _sparse_filler if is_sparse else _dense_filler if has_products else _distance_filler
     )
     nanoseconds = len(rows) * len(columns) * value_nanoseconds(left.mean_length, precision)
-    shortest = _MIN_TILE_ROWS // 2 if is_wide else _MIN_TILE_ROWS
+    shortest = _MIN_BLAS_TILE_ROWS if has_products and not is_sparse else _MIN_LOOP_TILE_ROWS
     most_rows = (
         _WIDE_TILE_SIDE if is_wide else _TILE_ROWS * TILE_COLUMNS // max(width, TILE_COLUMNS)
     )

@@ -79,6 +79,8 @@ def tasks(
     Their number is a power of two or a multiple of 16, which keeps the usual numbers of cores busy
     to the end. None is longer than `longest`, and only that makes them shorter than `shortest`.
     """
+    if _scheduler.get() is None:  # No other thread can help, whatever the machine.
+        nanoseconds = 0
     repaid = min(nanoseconds / _TASK_NANOSECONDS, _MOST_TASKS, count / shortest)
     pieces = 2 ** int(math.log2(max(repaid, 1)))
     while pieces * longest < count:

@@ -47,6 +47,12 @@ _BATCH_TERMS = 1000
 # The same limit where several problems repay the batch's kernel matrix.
 _REPAID_BATCH_TERMS = 2000
 
+# Up to this many products for each value, even problems that share few rows repay it.
+_CHEAP_PRODUCTS = 200
+
+# So do problems of this stiffness, for which an engine would often need float64 values anyway.
+_FLOAT64_STIFFNESS = 100
+
 # About how many steps the interior point takes.
 _INTERIOR_POINT_STEPS = 30
 
@@ -92,12 +98,15 @@ class Plan:
         """Plan a job that only computes that many kernel values."""
         return cls(repays_compiling(values, features, kernel.norm_power))
 
-    @property
-    def batch_limit(self) -> int:
-        """The most terms whose float64 kernel matrix is cheaper than an engine's set-up."""
+    def batch_limit(self, matrix: KernelMatrix, shares_rows: bool, cost: float) -> int:
+        """Return the most terms whose float64 kernel matrix is cheaper than an engine's work."""
         if not self.compiled:
             return 0
-        return _REPAID_BATCH_TERMS if self.problems > 1 else _BATCH_TERMS
+        is_cheap = matrix.hints.products_per_value <= _CHEAP_PRODUCTS
+        is_stiff = cost * matrix.sizes.max(initial=0) ** 2 >= _FLOAT64_STIFFNESS
+        if self.problems > 1 and (shares_rows or is_cheap or is_stiff):
+            return _REPAID_BATCH_TERMS
+        return _BATCH_TERMS
 
     def engines(self, problem: HingeProblem, solver: str) -> list[Engine]:
         """Return the engines for this problem, in the order to try them."""

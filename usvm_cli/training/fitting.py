@@ -57,7 +57,7 @@ def _fit_trials(
     data = workspace.data.holding_out(held_out)
     rows = [Rows(data, trial.settings) for trial in trials]
     machines = formulations[0].machines
-    groups = groups_of(machines, formulations, rows[0], workspace.plan.batch_limit)
+    groups = groups_of(machines, formulations, rows[0], workspace.batch_limit(trials[0].settings))
     precision = workspace.matrix.hints.precision if solver.fold_gap else np.float64
     blocks = PartBlocks(solver.cache, precision, [each.parts for each in groups if each.is_batch])
     failures: dict[int, UsvmError] = {}

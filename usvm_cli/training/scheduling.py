@@ -45,8 +45,10 @@ def each_group[Result](
     """
     results = {}
     for index, group in enumerate(groups):
-        adds_rows = not group.is_batch and not shared.cache.narrows_for(len(group.points))
-        if not shared.plan.compiled or (adds_rows and not shared.cache.settle()):
+        only_reads = (
+            group.is_batch or shared.cache.settle() or shared.cache.narrows_for(len(group.points))
+        )
+        if not (shared.plan.compiled and only_reads):
             results[index] = fit(group)
     # The largest go first, so that the threads finish together.
     others = [index for index in range(len(groups)) if index not in results]

@@ -51,7 +51,7 @@ class Workspace:
         uses = self._expected_uses(formulation, terms, fits)
         # Batches have float64 values of their own, and many fits share a float32 matrix.
         values, budget = self.matrix, job.cache_bytes
-        if terms > self.plan.batch_limit and uses < MANY_FITS:
+        if terms > self.batch_limit(settings) and uses < MANY_FITS:
             values = whole_if_narrow(self.matrix, budget)
         if values is not self.matrix:
             budget -= values.points.nbytes
@@ -71,6 +71,11 @@ class Workspace:
 
     def formulation(self, settings: Settings) -> Formulation:
         return formulation_for(self.data, settings)
+
+    def batch_limit(self, settings: Settings) -> int:
+        """Return the most terms in a machine that is solved in a batch."""
+        shares_rows = self.formulation(settings).machines_share_rows
+        return self.plan.batch_limit(self.matrix, shares_rows, settings.cost)
 
     def read(self, settings: Settings, machines: Machines, rows: Ints) -> Reading:
         """Return the machines' scores and decisions for some of this workspace's rows."""
