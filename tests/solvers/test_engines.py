@@ -89,19 +89,17 @@ def test_each_ksvcr_machine_has_the_other_classes_as_universum(solver, kernel):
 
 
 @pytest.mark.parametrize(("features", "fill"), [(5, 1.0), (150, 1.0), (400, 0.2), (3000, 0.004)])
-@pytest.mark.parametrize("cache", [None, 1])
-def test_thousands_of_rows_match_libsvm(features, fill, cache):
+def test_thousands_of_rows_match_libsvm(features, fill):
     """Large enough for rounds of blocks, for setting rows aside and, at 1 MB, for a full cache."""
     X, y, _ = two_classes(5, rows=3000, universum=0, features=features, fill=fill)
     y[::17] *= -1
     X = X if fill == 1 else sparse.csr_matrix(X)
     gamma = 0.5 / (features * fill)
-    model = USVM(kernel="rbf", gamma=gamma, cost=3, cache=cache, solver="working-set").fit(X, y)
-    peer = SVC(gamma=gamma, C=3).fit(X, y)
-    assert model.certificate_["kkt_violation"] <= 1e-3
-    assert model.decision_function(X[:300]) == pytest.approx(
-        peer.decision_function(X[:300]), abs=5e-3
-    )
+    expected = SVC(gamma=gamma, C=3).fit(X, y).decision_function(X[:300])
+    for cache in (None, 1):
+        model = USVM(kernel="rbf", gamma=gamma, cost=3, cache=cache, solver="working-set").fit(X, y)
+        assert model.certificate_["kkt_violation"] <= 1e-3
+        assert model.decision_function(X[:300]) == pytest.approx(expected, abs=5e-3)
 
 
 def test_the_linear_engines_agree_where_the_interior_point_pools_terms():

@@ -113,7 +113,8 @@ def test_the_result_is_the_same_also_when_its_workers_are_replaced(usvm, cluster
     assert all(worker.poll() is not None for worker in workers)
 
 
-def test_an_unreachable_scheduler_is_refused(usvm):
+def test_an_unreachable_scheduler_is_refused(usvm, monkeypatch):
+    monkeypatch.setattr("usvm_cli.studies.cluster._CONNECTION_TIMEOUT", 1)
     usvm.refuses(
         f"tune data/iris.txt --scheduler {free_address()}", "cannot reach a Dask scheduler"
     )
