@@ -50,6 +50,9 @@ _REPAID_BATCH_TERMS = 2000
 # Up to this many products for each value, even problems that share few rows repay it.
 _CHEAP_PRODUCTS = 200
 
+# So do problems over this many points in all, whatever their values cost.
+_FEW_POINTS = 4000
+
 # So do problems of this stiffness, for which an engine would often need float64 values anyway.
 _FLOAT64_STIFFNESS = 100
 
@@ -102,7 +105,7 @@ class Plan:
         """Return the most terms whose float64 kernel matrix is cheaper than an engine's work."""
         if not self.compiled:
             return 0
-        is_cheap = matrix.hints.products_per_value <= _CHEAP_PRODUCTS
+        is_cheap = matrix.hints.products_per_value <= _CHEAP_PRODUCTS or matrix.count <= _FEW_POINTS
         is_stiff = cost * matrix.sizes.max(initial=0) ** 2 >= _FLOAT64_STIFFNESS
         if self.problems > 1 and (shares_rows or is_cheap or is_stiff):
             return _REPAID_BATCH_TERMS
