@@ -17,7 +17,7 @@ class _Task:
     """Work on one thread. Each step is some seconds, and then a map that the task waits for."""
 
     steps: list = field(default_factory=list)
-    parent: "_Map | None" = None
+    parent: _Map | None = None
 
 
 @dataclass(eq=False)

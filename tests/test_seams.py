@@ -101,7 +101,7 @@ def answers(usvm, kind, path, X, columns):
     """None if the file is refused."""
     try:
         labels = kind.load(path).predict(X).tolist()
-    except (InputError, ValueError):
+    except InputError, ValueError:
         return None
     printed = usvm(f"predict {path} x {columns} --index-shift 0", status=None)
     if printed.exit_code == 2:

@@ -1,7 +1,5 @@
 """The `usvm compare` command, which scores several models against the plain SVM."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any

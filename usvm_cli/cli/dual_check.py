@@ -1,7 +1,5 @@
 """The `usvm dual-check` command, which recomputes a model's certificate from its training rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """The `usvm evaluate` command, which reports a model's metrics and applies pass-or-fail checks."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from contextlib import nullcontext

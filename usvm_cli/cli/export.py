@@ -1,7 +1,5 @@
 """The `usvm export` command, which converts a model to ONNX or to LIBSVM's format."""
 
-from __future__ import annotations
-
 import os
 from typing import TYPE_CHECKING
 

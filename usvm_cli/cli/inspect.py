@@ -1,7 +1,5 @@
 """The `usvm inspect` command, which describes a saved model."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import click

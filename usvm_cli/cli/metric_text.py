@@ -1,7 +1,5 @@
 """Formats the names and values of metrics, and the differences between two models' metrics."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """What a training command was asked for, gathered from its flags and its settings file."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """The `usvm tune` command, which searches for the best settings and saves that model."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack

@@ -1,7 +1,5 @@
 """What the columns of a data set are, and what the rest of the package may ask about them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 

@@ -75,7 +75,7 @@ class Dataset:
         return cls(points, features, labels, weights).compacted()
 
     @classmethod
-    def stacked(cls, parts: list["Dataset"]) -> "Dataset":
+    def stacked(cls, parts: list[Dataset]) -> Dataset:
         """Join the points, labels, roles and weights of the parts, with the first one's target."""
         first = parts[0]
         if len(parts) == 1:
@@ -146,7 +146,7 @@ class Dataset:
         """Return the data set with those rows as universum."""
         return replace(self, roles=np.where(rows, np.int8(Role.UNIVERSUM), self.roles))
 
-    def with_universum(self, universum: "Dataset") -> "Dataset":
+    def with_universum(self, universum: Dataset) -> Dataset:
         """Return these rows, followed by those of `universum` without their labels."""
         count = len(universum)
         universum = universum.relabelled(np.full(count, np.nan))
@@ -156,7 +156,7 @@ class Dataset:
             groups = np.append(groups, -1 - len(self) - np.arange(count))
         return replace(joined, appended=self.appended + count, groups=groups)
 
-    def for_training(self) -> "Dataset":
+    def for_training(self) -> Dataset:
         """Check the points, and give each row the role that it has in training."""
         self.columns.check_training_rows(self)
         return self.target.training_rows(self)
@@ -204,18 +204,18 @@ class Dataset:
             )
         return replace(self, points=points, features=self.features[used])
 
-    def rows(self, chosen: Mask | Ints) -> "Dataset":
+    def rows(self, chosen: Mask | Ints) -> Dataset:
         """Return some of the rows, with all that is known of them."""
         of_rows = {name: take_rows(getattr(self, name), chosen) for name in _ROW_FIELDS}
         return replace(self, points=self.points[chosen], appended=0, **of_rows).compacted()
 
-    def sample(self, among: Mask | None = None) -> "Dataset":
+    def sample(self, among: Mask | None = None) -> Dataset:
         """Return the points and labels of a few rows, spread evenly over those `among`."""
         rows = np.arange(len(self)) if among is None else np.flatnonzero(among)
         rows = layout.sample_of(self.points, rows)
         return Dataset(self.points[rows], self.features, self.labels[rows])
 
-    def part(self, rows: slice) -> "Dataset":
+    def part(self, rows: slice) -> Dataset:
         """Return the points and labels of consecutive rows, with every column kept."""
         if rows.stop - rows.start == len(self):
             return self

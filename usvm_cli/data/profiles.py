@@ -1,7 +1,5 @@
 """Summaries of the columns of some rows, which tell whether other rows belong with them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 

@@ -91,7 +91,7 @@ class Estimator(FittedAttributes, Persistent):
         if not callable(self.kernel) and not frames.has_types_of_a_table(X):
             try:  # a frame of plain numbers is taken as an array is, and gives the same model
                 return validate_data(self, X, y, **NUMBERS, **y_checks)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 if not frames.has_values_of_a_table(X):
                     raise
         validate_data(self, X, y, skip_check_array=True)

@@ -41,7 +41,7 @@ def has_values_of_a_table(X: Any) -> bool:
         return False
     try:
         check_array(X, **NUMBERS, ensure_min_samples=0, ensure_min_features=0)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return True
     return False
 

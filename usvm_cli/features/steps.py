@@ -3,8 +3,6 @@
 Like a scikit-learn transformer, a step is fitted on the rows of one fit, and then applied to any.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, cast

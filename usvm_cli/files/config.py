@@ -59,7 +59,7 @@ def read(path: str) -> dict[str, Any]:
         raise InputError(f"{file_name} is not UTF-8 text; save it as UTF-8.") from None
     except InputError as error:
         raise error.at(f"{file_name}, line {line}") from None
-    except (OverflowError, ValueError):  # PyYAML does not wrap these in an error of its own.
+    except OverflowError, ValueError:  # PyYAML does not wrap these in an error of its own.
         raise InputError(
             f"{file_name} has a \\U escape that is not a character; use single quotes."
         ) from None

@@ -27,7 +27,7 @@ def check(path: str | None) -> None:
         raise MissingExtraError("drawing", "matplotlib", "plot")
 
 
-def write(figure: "Figure", path: str) -> None:
+def write(figure: Figure, path: str) -> None:
     """Save `figure` in the format that the suffix of `path` names."""
     from matplotlib import rc_context
 

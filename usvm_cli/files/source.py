@@ -125,7 +125,7 @@ class Source(NamedTuple):
     # Whether the labels must show which rows are outliers, even if `outlier` is not given.
     needs_outliers: bool = False
 
-    def written_alike(self, path: str) -> "Source":
+    def written_alike(self, path: str) -> Source:
         """Return the source of another file, such as a universum, with the same format."""
         return Source(path, **{name: getattr(self, name) for name in FORMAT_OPTIONS})
 
@@ -218,6 +218,6 @@ def parse_format_option(name: str, text: str) -> Any:
 def _is_text_encoding(name: str) -> bool:
     try:
         io.TextIOWrapper(io.BytesIO(), name)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return False
     return True

@@ -34,7 +34,7 @@ class Embedding:
     """
 
     def __init__(
-        self, points: Points, kernel: "ComputedKernel", compiled: bool, origin: Floats | None = None
+        self, points: Points, kernel: ComputedKernel, compiled: bool, origin: Floats | None = None
     ) -> None:
         self.kernel = kernel
         self.compiled = compiled  # whether to use Numba's loops
@@ -44,9 +44,7 @@ class Embedding:
         self._operands: dict[tuple[Callable[..., Any], Precision], Any] = {}
         self._lock = threading.Lock()
 
-    def operand(
-        self, lay_out: Callable[["Embedding", Precision], Any], precision: Precision
-    ) -> Any:
+    def operand(self, lay_out: Callable[[Embedding, Precision], Any], precision: Precision) -> Any:
         """Return lay_out(self, precision), which is computed once, however many threads ask."""
         with self._lock:
             if (lay_out, precision) not in self._operands:

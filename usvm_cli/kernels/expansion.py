@@ -32,7 +32,7 @@ _CHECK_COST_PER_BATCH = 2e5
 class _SupportVectors:
     """A model's vectors and coefficients, laid out for NumPy or for Numba's loops."""
 
-    def __init__(self, model: ModelWeights, kernel: "ComputedKernel", compiled: bool) -> None:
+    def __init__(self, model: ModelWeights, kernel: ComputedKernel, compiled: bool) -> None:
         self.embedding = Embedding(layout.arranged(model.vectors), kernel, compiled)
         self._vectors, self._coefficients = np.arange(self.embedding.count), model.coefficients
         self._sums = WeightedSums(self._vectors, self._coefficients, compiled)
@@ -48,7 +48,7 @@ class _SupportVectors:
 class ExpansionScorer(Scorer):
     """Scores in float32 where that is quicker, and repeats the uncertain rows in float64."""
 
-    def __init__(self, model: ModelWeights, kernel: "ComputedKernel") -> None:
+    def __init__(self, model: ModelWeights, kernel: ComputedKernel) -> None:
         super().__init__(model)
         self._kernel = kernel
         self._vectors_by_compiled: dict[bool, _SupportVectors] = {}

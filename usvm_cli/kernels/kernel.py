@@ -61,7 +61,7 @@ class Kernel(ABC):
         """Return what a model must keep of these training rows for its scorer."""
         return layout.selected(data.points, rows)
 
-    def anchored(self) -> "Kernel":
+    def anchored(self) -> Kernel:
         """Return the kernel for a model that measures from the origin of the feature space."""
         return self
 

@@ -68,7 +68,7 @@ class KernelMatrix(ABC):
     defaults, which it may replace with quicker ones. Several threads may call it at once.
     """
 
-    def __init__(self, points: Points, kernel: "Kernel", compiled: bool) -> None:
+    def __init__(self, points: Points, kernel: Kernel, compiled: bool) -> None:
         """`compiled` says whether the job is large enough to repay loading Numba's loops."""
         self.points = points
         self.kernel = kernel
@@ -125,7 +125,7 @@ class KernelMatrix(ABC):
         check_size(float(self.sizes.max(initial=0)), self.kernel)
 
 
-def check_size(largest_size: float, kernel: "Kernel") -> None:
+def check_size(largest_size: float, kernel: Kernel) -> None:
     """Raise an InputError if a point of this size would overflow under the kernel."""
     if not largest_size < _LARGEST_SIZE:
         remedies = "".join(f", or lower [[{name}]]" for name in kernel.parameters)

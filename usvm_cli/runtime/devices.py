@@ -14,7 +14,7 @@ from usvm_cli.errors import InputError, MissingExtraError
 from usvm_cli.runtime.forking import load
 
 # The device of the job that this thread works for, or None for the CPU.
-_current: ContextVar["Device | None"] = ContextVar("device", default=None)
+_current: ContextVar[Device | None] = ContextVar("device", default=None)
 
 
 @dataclass(frozen=True, eq=False)

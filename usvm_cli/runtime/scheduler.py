@@ -16,7 +16,7 @@ from typing import Any
 from usvm_cli.runtime import blas
 
 # The map whose item this thread is working on, if any.
-_current_map: ContextVar["_Map | None"] = ContextVar("map", default=None)
+_current_map: ContextVar[_Map | None] = ContextVar("map", default=None)
 
 
 class _Abandoned(BaseException):
@@ -47,7 +47,7 @@ class _Map:
         """The fraction of the memory that it holds. Alone, its caller needs no reservation."""
         return self.share * (self.helpers + 1) if self.helpers else 0.0
 
-    def is_inside(self, other: "_Map | None") -> bool:
+    def is_inside(self, other: _Map | None) -> bool:
         """Say whether an item of `other` made this call, at any depth. All are inside None."""
         parent = self._parent
         return parent is other or (parent is not None and parent.is_inside(other))

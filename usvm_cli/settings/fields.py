@@ -358,7 +358,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         """Whether moving every point alike changes a linear model, as b cannot make up for it."""
         return self.model == "one-class"
 
-    def but(self, **changes: Any) -> "Settings":
+    def but(self, **changes: Any) -> Settings:
         return msgspec.structs.replace(self, **changes)
 
 

@@ -100,7 +100,7 @@ def parse(name: str, value: Any, shown_as: str | None = None) -> Any:
         if normalised in declared.open_words:
             return normalised
         return msgspec.convert(normalised, declared.kind)
-    except (msgspec.ValidationError, ValueError, TypeError, OverflowError):
+    except msgspec.ValidationError, ValueError, TypeError, OverflowError:
         shown_value = " ".join(map(str, value)) if isinstance(value, list | tuple) else value
         shown_as = shown_as or f"[[{name}]]"
         raise InputError(f'{shown_as} must be {declared.expects}, not "{shown_value}".') from None
@@ -149,7 +149,7 @@ def _parse_weights_allowing_words(texts: Iterable[str]) -> dict[float | str, flo
         weights = {
             _parse_label(label): parse("cost", weight) for label, _, weight in pairs if label
         }
-    except (ValueError, InputError):
+    except ValueError, InputError:
         return None
     has_missing_or_repeated_label = len(weights) < len(pairs)
     if has_missing_or_repeated_label or "auto" in weights.values():

@@ -37,14 +37,14 @@ class Requested:
         """Return whether the setting is absent, or is given as "auto"."""
         return self.given.get(name, "auto") == "auto"
 
-    def but(self, **changes: Any) -> "Requested":
+    def but(self, **changes: Any) -> Requested:
         return Requested({**self.given, **changes})
 
-    def without(self, names: Iterable[str]) -> "Requested":
+    def without(self, names: Iterable[str]) -> Requested:
         dropped = set(names)
         return Requested({name: self.given[name] for name in self.given if name not in dropped})
 
-    def with_defaults(self, **defaults: Any) -> "Requested":
+    def with_defaults(self, **defaults: Any) -> Requested:
         """Fill in those of these settings that are left open."""
         return self.but(**{name: defaults[name] for name in defaults if self.leaves_open(name)})
 

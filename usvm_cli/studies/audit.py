@@ -64,12 +64,12 @@ class Check(NamedTuple):
     passed: bool
 
     @classmethod
-    def at_most(cls, name: str, value: float, limit: float) -> "Check":
+    def at_most(cls, name: str, value: float, limit: float) -> Check:
         """Return a check that passes if the value is within the limit. NaN fails."""
         return cls(name, value, limit, bool(value <= limit))
 
     @classmethod
-    def of_digests(cls, name: str, computed: str, stored: str) -> "Check":
+    def of_digests(cls, name: str, computed: str, stored: str) -> Check:
         """Return a check that passes if the two digests are equal."""
         return cls(name, computed[:_DIGEST_LENGTH], stored[:_DIGEST_LENGTH], computed == stored)
 

@@ -125,7 +125,7 @@ class Evaluation:
             for index, label in enumerate(shown)
         ]
 
-    def with_predictions_of(self, other: "Evaluation") -> "Evaluation":
+    def with_predictions_of(self, other: Evaluation) -> Evaluation:
         """Return a copy that predicts the other model's classes, as indices among this model's.
 
         Classes are matched by name. The scores stay this model's, so the copy suits only a metric

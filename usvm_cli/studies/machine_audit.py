@@ -45,7 +45,7 @@ class MachineAudit:
     recoveries: list[Recovery]
     primal: PrimalCheck | None  # None when the problem is too large
 
-    def scaled(self, unit: float) -> "MachineAudit":
+    def scaled(self, unit: float) -> MachineAudit:
         """Return the audit for margins and costs that are `unit` times as large."""
         recoveries = [
             recovery._replace(range=(recovery.range[0] * unit, recovery.range[1] * unit))

@@ -42,7 +42,7 @@ class Batch:
     @classmethod
     def of(
         cls, table: pa.Table, header: Header, first_row: int = 1, separator: str | None = None
-    ) -> "Batch":
+    ) -> Batch:
         arrays = [cells.joined(column) for column in table.columns]
         return cls(arrays, header, first_row + np.arange(len(table)), separator)
 
@@ -52,7 +52,7 @@ class Batch:
     def __getitem__(self, index: int) -> Cells:
         return Cells(self.header.names[index], cells.plain(self.arrays[index]), self.row_numbers)
 
-    def keeping(self, rows: Mask) -> "Batch":
+    def keeping(self, rows: Mask) -> Batch:
         """Return the rows that the mask marks, which keep their numbers."""
         if rows.all():
             return self
@@ -112,6 +112,6 @@ def joined(batches: Iterator[Batch], name: str) -> Batch:
     tables = [pa.Table.from_arrays(part.arrays, numbers) for part in parts]
     try:
         whole = pa.concat_tables(tables, promote_options="permissive")
-    except (pa.ArrowTypeError, pa.ArrowInvalid):
+    except pa.ArrowTypeError, pa.ArrowInvalid:
         raise InputError(f"the parts of {name} give a column different types.") from None
     return Batch.of(whole, parts[0].header, separator=parts[0].separator)

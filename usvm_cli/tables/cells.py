@@ -34,7 +34,7 @@ class Cells(NamedTuple):
     def is_text(self) -> bool:
         return self.array.type == pa.string()
 
-    def keeping(self, rows: Mask) -> "Cells":
+    def keeping(self, rows: Mask) -> Cells:
         if rows.all():
             return self
         return Cells(self.name, self.array.filter(pa.array(rows)), self.row_numbers[rows])
@@ -51,7 +51,7 @@ class Cells(NamedTuple):
                 cells = getattr(array, "storage", array).to_pylist()
                 return pa.array([str(uuid.UUID(bytes=cell)) if cell else "" for cell in cells])
             return array.cast(pa.string()).fill_null("")
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        except pa.ArrowInvalid, pa.ArrowNotImplementedError:
             raise self.wrong_type("words") from None
 
     def wrong_type(self, wanted: str) -> ColumnError:

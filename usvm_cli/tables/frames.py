@@ -134,7 +134,7 @@ def _as_batch(frame: Any, keys: Mapping[str, Any]) -> Batch:
 def _as_array(column: Any) -> pa.Array:
     try:
         array = column.to_arrow() if hasattr(column, "to_arrow") else pa.array(column)  # Polars
-    except (pa.ArrowException, TypeError, OverflowError):  # such as words and numbers together
+    except pa.ArrowException, TypeError, OverflowError:  # such as words and numbers together
         return _as_text(column)
     if isinstance(array, pa.ChunkedArray):
         array = cells.joined(array)

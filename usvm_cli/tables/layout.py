@@ -228,7 +228,11 @@ def _refuse_data_as_header(split: _Split, expected: Expected) -> None:
     advice = _NO_HEADER.format(lines=header.lines_above)
     for row in split.rows[: split.header_index]:
         is_full = len(row.cells) == split.width and 2 * row.filled_count > split.width
-        if is_full and split.width > 1 and not any(map(_is_a_name, row.cells, _columns(body))):
+        if (
+            is_full
+            and split.width > 1
+            and not any(map(_is_a_name, row.cells, _columns(body), strict=False))
+        ):
             raise InputError(
                 f"line {header.lines_above + 1} has the names that were asked for, but line "
                 f"{row.lines_above + 1} above it looks like a row of data. {advice}"
@@ -247,7 +251,7 @@ def _columns(rows: list[list[str]]) -> Iterator[list[str]]:
 
 def _looks_like_data(cells: list[str], body: list[list[str]]) -> bool:
     """Return whether a row has cells like those below it, and none that can only be a name."""
-    if any(map(_is_a_name, cells, _columns(body))):
+    if any(map(_is_a_name, cells, _columns(body), strict=False)):
         return False
     words = [cell.strip() for cell in cells if not _FIGURES.fullmatch(cell.strip())]
     for cell, column in zip(cells, _columns(body), strict=True):

@@ -148,7 +148,7 @@ class _Field(NamedTuple):
     is_absent: Mask
 
     @classmethod
-    def of(cls, text: pa.Array) -> "_Field":
+    def of(cls, text: pa.Array) -> _Field:
         words, word_of = cells.distinct(text)
         fields = [
             (

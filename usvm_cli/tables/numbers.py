@@ -88,9 +88,7 @@ class NumberReader:
                 read.append(Numbers(values, column.wrong_type("numbers")))
         return read
 
-    def _settle(
-        self, column: Cells, known: Number, parsed: "_Parsed", learns_units: bool
-    ) -> Numbers:
+    def _settle(self, column: Cells, known: Number, parsed: _Parsed, learns_units: bool) -> Numbers:
         cell = parsed.numerals
         agrees = self._given is None or parsed.marks <= {self._given}
         if parsed.is_simple and agrees and known.unit != "%":
@@ -111,7 +109,7 @@ class NumberReader:
             return numbers._replace(error=error)
         return _finite(numbers, column, known)
 
-    def _read_open_marks(self, column: Cells, known: Number, parsed: "_Parsed") -> None:
+    def _read_open_marks(self, column: Cells, known: Number, parsed: _Parsed) -> None:
         """Multiply by 1000 each ambiguous cell whose mark separates thousands."""
         cell = parsed.numerals
         is_open = cell.open_mark > 0
@@ -127,7 +125,7 @@ class NumberReader:
         if is_doubtful.any():
             raise column.error_at(is_doubtful, fault, _NAME_THE_MARK)
 
-    def _mark_for(self, parsed: "_Parsed") -> int | None:
+    def _mark_for(self, parsed: _Parsed) -> int | None:
         """Return the decimal mark of a column, or None if nothing tells."""
         if marks := parsed.marks or self._shown:
             return next(iter(marks)) if len(marks) == 1 else None

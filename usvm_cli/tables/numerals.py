@@ -61,7 +61,7 @@ class Numerals(NamedTuple):
     has_leading_zero: Mask  # as "007" has
     units: list[str]  # the first is "", for no unit
 
-    def split(self, count: int) -> list["Numerals"]:
+    def split(self, count: int) -> list[Numerals]:
         """Cut the cells into that many columns of equal length."""
         matrices = [field.reshape(count, -1) for field in self[:-1]]
         return [Numerals(*fields, self.units) for fields in zip(*matrices, strict=True)]  # type: ignore[call-arg]

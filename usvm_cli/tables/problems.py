@@ -51,7 +51,7 @@ class ColumnError(Exception):
         self.remedies = remedies
 
     @classmethod
-    def about(cls, column: str, predicate: str, *remedies: str) -> "ColumnError":
+    def about(cls, column: str, predicate: str, *remedies: str) -> ColumnError:
         """Return an error about the column as a whole, given a phrase such as "is an id"."""
         return cls(column, f"column {quote(column)} {predicate}", *remedies)
 

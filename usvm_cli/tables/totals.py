@@ -65,7 +65,7 @@ class _Sums(NamedTuple):
     largest: Floats  # the greatest magnitude
 
     @classmethod
-    def of(cls, values: Floats) -> "_Sums":
+    def of(cls, values: Floats) -> _Sums:
         is_present = ~np.isnan(values)
         values = np.where(is_present, values, 0)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -73,7 +73,7 @@ class _Sums(NamedTuple):
         largest = np.maximum(values.max(axis=1), -values.min(axis=1))
         return cls(*(each[:, None] for each in (is_present.sum(axis=1), sums, squares, largest)))
 
-    def joined(self, other: "_Sums") -> "_Sums":
+    def joined(self, other: _Sums) -> _Sums:
         with np.errstate(over="ignore", invalid="ignore"):
             sums, squares = self.sums + other.sums, self.squares + other.squares
         largest = np.maximum(self.largest, other.largest)

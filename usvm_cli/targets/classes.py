@@ -1,7 +1,5 @@
 """The target of a classifier: classes, or ranks, which are classes in an order."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property

@@ -23,7 +23,7 @@ class Coding(NamedTuple):
     @classmethod
     def of(
         cls, y: np.ndarray, order: list[Any] | None, universum: Any, ranked: bool
-    ) -> tuple["Coding", Floats]:
+    ) -> tuple[Coding, Floats]:
         """Return a coding of the labels `y`, and each row's number, which is NaN in the universum.
 
         Labels that are or spell numbers keep them. Others are numbered in their declared `order`,
@@ -58,12 +58,12 @@ class Coding(NamedTuple):
         return coding, labels
 
     @classmethod
-    def restored(cls, target: Classes) -> "Coding":
+    def restored(cls, target: Classes) -> Coding:
         """Return the coding of a model that was read from a file."""
         try:
             with np.errstate(all="raise"):
                 classes = np.array(target.shown[: len(target.classes)], dtype=target.dtype)
-        except (ValueError, TypeError, ArithmeticError):
+        except ValueError, TypeError, ArithmeticError:
             raise InputError(f"the model's labels cannot be of its type, {target.dtype}.") from None
         number = target.universum_label
         universum = None if number is None else target.decode(number)
@@ -86,7 +86,7 @@ class Coding(NamedTuple):
         labels = list(self.classes) if self.classes.dtype.kind == "M" else self.classes.tolist()
         return dict(zip(self.numbers.tolist(), labels, strict=True))
 
-    def only(self, numbers: Floats) -> "Coding":
+    def only(self, numbers: Floats) -> Coding:
         """Return the coding without any class that training left out."""
         kept = np.isin(self.numbers, numbers)
         return self._replace(classes=self.classes[kept], numbers=self.numbers[kept])

@@ -15,7 +15,7 @@ def as_numbers(labels: Sequence[Any]) -> Floats | None:
     """Return the numbers that the labels are or spell. Return None unless each has its own."""
     try:
         numbers = np.array([float(label) for label in labels])
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
     are_exact = (np.abs(numbers) <= LARGEST_LABEL).all()
     are_distinct = len(np.unique(numbers)) == len(labels)

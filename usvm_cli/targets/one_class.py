@@ -1,7 +1,5 @@
 """The target of a one-class model: 1 for a row like the training rows, and -1 for an outlier."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar

@@ -1,7 +1,5 @@
 """The target of a regression. Each row's label is the value to predict."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 

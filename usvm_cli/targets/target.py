@@ -1,7 +1,5 @@
 """What the rest of the package may ask about the thing that a model predicts."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -44,18 +44,18 @@ class Graph:
             names.append(name)
         return names
 
-    def input(self, name: str, dtype: type, *shape: int) -> "Tensor":
+    def input(self, name: str, dtype: type, *shape: int) -> Tensor:
         """Declare an input of shape (rows, *shape), and return it."""
         self._inputs.append(_declaration(name, dtype, shape))
         return Tensor(self, name, dtype)
 
-    def output(self, name: str, tensor: "Tensor", *shape: int) -> None:
+    def output(self, name: str, tensor: Tensor, *shape: int) -> None:
         """Declare `tensor` as an output of shape (rows, *shape)."""
         assert name in _OUTPUTS
         self._nodes.append(helper.make_node("Identity", [tensor.name], [name]))
         self._outputs.append(_declaration(name, tensor.dtype, shape))
 
-    def constant(self, values: Any, dtype: type) -> "Tensor":
+    def constant(self, values: Any, dtype: type) -> Tensor:
         """Store `values` in the graph, and return their tensor. A tensor is returned as it is."""
         if isinstance(values, Tensor):
             return values
@@ -71,9 +71,7 @@ class Graph:
         if self._bytes + size > _MOST_BYTES:
             raise InputError("written out densely, this model is over ONNX's limit of 2 GB.")
 
-    def node(
-        self, operator: str, inputs: list["Tensor"], dtype: type, **attributes: Any
-    ) -> "Tensor":
+    def node(self, operator: str, inputs: list[Tensor], dtype: type, **attributes: Any) -> Tensor:
         """Add a node with a single output of type `dtype`, and return that output."""
         name = f"usvm/{len(self._nodes)}"
         self._nodes.append(
@@ -111,7 +109,7 @@ def _arithmetic(operator: str, reverse: bool = False, dtype: type | None = None)
     With `reverse`, the tensor is the right operand. The result has its type, unless `dtype` is set.
     """
 
-    def method(self: "Tensor", other: Any) -> "Tensor":
+    def method(self: Tensor, other: Any) -> Tensor:
         operand = self.graph.constant(other, self.dtype)
         operands = [operand, self] if reverse else [self, operand]
         return self.graph.node(operator, operands, dtype or self.dtype)
@@ -142,25 +140,25 @@ class Tensor:
     at_least = _arithmetic("Max")
     at_most = _arithmetic("Min")
 
-    def __floordiv__(self, divisor: float) -> "Tensor":
+    def __floordiv__(self, divisor: float) -> Tensor:
         return (self / divisor).apply("Floor")
 
-    def __mod__(self, divisor: float) -> "Tensor":
+    def __mod__(self, divisor: float) -> Tensor:
         return self - self // divisor * divisor
 
-    def apply(self, operator: str, *others: "Tensor", **attributes: Any) -> "Tensor":
+    def apply(self, operator: str, *others: Tensor, **attributes: Any) -> Tensor:
         """Apply an ONNX operator whose result has this tensor's type."""
         return self.graph.node(operator, [self, *others], self.dtype, **attributes)
 
-    def cast(self, dtype: type) -> "Tensor":
+    def cast(self, dtype: type) -> Tensor:
         if dtype is self.dtype:
             return self
         return self.graph.node("Cast", [self], dtype, to=_type_code(dtype))
 
-    def take(self, indices: Any, axis: int = 0) -> "Tensor":
+    def take(self, indices: Any, axis: int = 0) -> Tensor:
         return self.apply("Gather", self.graph.constant(indices, np.int64), axis=axis)
 
-    def copied(self, row_count: int) -> "Tensor":
+    def copied(self, row_count: int) -> Tensor:
         """Return the same values, in a form that is safe to multiply by a matrix.
 
         Up to version 1.25, ONNX Runtime merges a MatMul with a transposition or a scaling before
@@ -168,21 +166,21 @@ class Tensor:
         """
         return self.take(np.arange(row_count))
 
-    def reduce(self, reduction: str, axis: int = 0, keep: bool = False) -> "Tensor":
+    def reduce(self, reduction: str, axis: int = 0, keep: bool = False) -> Tensor:
         """Apply ONNX's Reduce<reduction> along an axis, which stays with length 1 if `keep`."""
         return self.apply(
             f"Reduce{reduction}", self.graph.constant([axis], np.int64), keepdims=int(keep)
         )
 
-    def widened(self, axis: int = 0) -> "Tensor":
+    def widened(self, axis: int = 0) -> Tensor:
         """Return the tensor with a new axis of length 1."""
         return self.apply("Unsqueeze", self.graph.constant([axis], np.int64))
 
-    def argmax(self, last: bool = False) -> "Tensor":
+    def argmax(self, last: bool = False) -> Tensor:
         """Return the index of the greatest value along axis 0: in a tie the first, or `last`."""
         return self.graph.node("ArgMax", [self], np.int64, keepdims=0, select_last_index=int(last))
 
-    def choose(self, if_true: "Tensor", if_false: Any) -> "Tensor":
+    def choose(self, if_true: Tensor, if_false: Any) -> Tensor:
         """Return the equivalent of np.where(self, if_true, if_false)."""
         otherwise = self.graph.constant(if_false, if_true.dtype)
         return self.graph.node("Where", [self, if_true, otherwise], if_true.dtype)

@@ -1,7 +1,5 @@
 """What every kind of column has, and the types through which it is read and exported."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Protocol
 
 import msgspec

@@ -1,7 +1,5 @@
 """Columns of categories, which are words or codes."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec

@@ -1,7 +1,5 @@
 """Columns of dates, which give the elapsed time and the place in the week, the year and the day."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
 import msgspec

@@ -1,7 +1,5 @@
 """Columns of numbers, of times and of lists of numbers."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import msgspec

@@ -1,7 +1,5 @@
 """Columns of free text, whose features count its terms: words, pairs and fragments of words."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import msgspec

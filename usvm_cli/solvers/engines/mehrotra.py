@@ -66,11 +66,11 @@ class _Point(NamedTuple):
     spare: Floats  # How far each multiplier is below its cost.
     loss: Floats  # How far each term falls short of its margin.
 
-    def plus(self, length: float, direction: "_Point") -> "_Point":
+    def plus(self, length: float, direction: _Point) -> _Point:
         """Return this point plus `length` times `direction`."""
         return _Point(*(value + length * step for value, step in zip(self, direction, strict=True)))
 
-    def longest_step(self, direction: "_Point") -> float:
+    def longest_step(self, direction: _Point) -> float:
         """Return the step length at which the first of the positive variables reaches 0."""
         steepest = min(
             (step / value).min() for value, step in zip(self[1:], direction[1:], strict=True)

@@ -56,7 +56,7 @@ class ActiveSet(Selection):
             gradient[self.terms], beta[self.terms], self.lower, self.upper, self.edges, slack
         )
 
-    def shrink(self, violation: Floats, beta: Floats) -> "ActiveSet":
+    def shrink(self, violation: Floats, beta: Floats) -> ActiveSet:
         """Return the set without the terms that press against a bound, if there are enough.
 
         `violation` has the greater of each active term's two `violations`, and `beta` has an entry
