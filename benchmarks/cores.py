@@ -22,7 +22,7 @@ _LONG = 1.0
 # It is left out if all the threads take longer than so many, over the square root of their number.
 _TOO_LONG = 10.0
 
-# A peer on one thread is given up after so many seconds.
+# A peer is given up after so many seconds, over the square root of the number of threads.
 _PATIENCE = 20
 
 # A search or a calibration is tried on problems of up to so many entries times rows.
@@ -81,7 +81,9 @@ def run(library):
         if is_simulated:
             figures.append(simulation.ceiling(partial(job.run, threads=1), _MANY_CORES))
         alone, together = (_peer_seconds(job, count) for count in (1, cores))
-        figures += [alone / together, together / seconds[-1]]
+        # A peer that was stopped counts as having taken just that long.
+        at_least = np.fmin(together, _PATIENCE / cores**0.5) if job.has_peer else np.nan
+        figures += [alone / together, at_least / seconds[-1]]
         m.row(job.description, seconds[0], *map(_cell, figures))
         kernel = "Linear" if job.is_linear else "Kernels"
         for name in ("All", kernel, f"{kernel}, single fits" if job.has_peer else None):
@@ -112,7 +114,7 @@ def _peer_seconds(job, threads):
     """Return oneDAL's time, or NaN if it lacks the job or does not finish."""
     if not job.has_peer:
         return np.nan
-    timing = peers.onedal_alone(job.problem, threads, patience=_PATIENCE / threads)
+    timing = peers.onedal_alone(job.problem, threads, patience=_PATIENCE / threads**0.5)
     return timing.fit if timing else np.nan
 
 
