@@ -49,9 +49,10 @@ class Workspace:
         self.matrix = training_matrix(kernel_of(settings), self.data, self.plan.compiled)
         self.matrix.check_range()
         uses = self._expected_uses(formulation, terms, fits)
-        # Batches have float64 values of their own, and many fits share a float32 matrix.
+        # Batches have float64 values of their own. Folds keep to float32, by which their memory
+        # is planned.
         values, budget = self.matrix, job.cache_bytes
-        if terms > self.batch_limit(settings) and uses < MANY_FITS:
+        if fits == 1 and uses < MANY_FITS and terms > self.batch_limit(settings):
             values = whole_if_narrow(self.matrix, budget)
         if values is not self.matrix:
             budget -= values.points.nbytes
@@ -61,8 +62,8 @@ class Workspace:
         """Estimate how many problems will use most of the matrix, and so gain from a cache."""
         is_costly, count = self.matrix.hints.is_costly, self.matrix.count
         uses_most_rows = formulation.machines_share_rows and terms >= count / 2
-        # A pair of classes uses few of the rows, and gains only from a small, costly matrix.
         problems = self.plan.problems
+        # A pair of classes uses few of the rows, and gains only from a small, costly matrix.
         is_worth_filling = is_costly and count <= SMALL_MATRIX_POINTS and problems >= MANY_FITS
         uses = problems if uses_most_rows or is_worth_filling else fits
         # Most rows of a regression are support vectors, so computing half of the symmetric matrix
