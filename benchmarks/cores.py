@@ -82,7 +82,7 @@ def run(library):
             figures.append(simulation.ceiling(partial(job.run, threads=1), _MANY_CORES))
         alone, together = (_peer_seconds(job, count) for count in (1, cores))
         # A peer that was stopped counts as having taken just that long.
-        at_least = np.fmin(together, _PATIENCE / cores**0.5) if job.has_peer else np.nan
+        at_least = np.fmin(together, _for_threads(_PATIENCE, cores)) if job.has_peer else np.nan
         figures += [alone / together, at_least / seconds[-1]]
         m.row(job.description, seconds[0], *map(_cell, figures))
         kernel = "Linear" if job.is_linear else "Kernels"
@@ -99,8 +99,8 @@ def run(library):
 
 def _seconds(job, counts):
     """Return the job's time on each number of threads, or None if it is short or too long."""
+    too_long = _for_threads(_TOO_LONG, counts[-1])
     # This loads the compiled loops. A search stops a little after half of its time limit.
-    too_long = _TOO_LONG / counts[-1] ** 0.5
     first = m.timed(partial(job.run, time_limit=1.7 * too_long), runs=1)[0]
     if not _LONG / min(counts[-1], 8) < first < too_long:
         return None
@@ -114,8 +114,13 @@ def _peer_seconds(job, threads):
     """Return oneDAL's time, or NaN if it lacks the job or does not finish."""
     if not job.has_peer:
         return np.nan
-    timing = peers.onedal_alone(job.problem, threads, patience=_PATIENCE / threads**0.5)
+    timing = peers.onedal_alone(job.problem, threads, patience=_for_threads(_PATIENCE, threads))
     return timing.fit if timing else np.nan
+
+
+def _for_threads(seconds, threads):
+    """Shorten a limit by the square root of the number of threads."""
+    return seconds / threads**0.5
 
 
 def _cell(ratio):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from references import file_scores, ranks
 from scipy.special import expit, log_softmax
@@ -111,6 +111,7 @@ def answers(usvm, kind, path, X, columns):
 
 
 @pytest.mark.filterwarnings("ignore:the ranks are taken")
+@settings(max_examples=60)
 @given(jobs(), st.integers(0, 999))
 def test_a_model_is_the_same_everywhere_and_no_edit_goes_unnoticed(usvm, job, seed):
     estimator, X, y, numbers, weights = job

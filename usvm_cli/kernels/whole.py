@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from usvm_cli.arrays import Floats, Ints
+from usvm_cli.arrays import Floats, Ints, distinct
 from usvm_cli.data import points as layout
 from usvm_cli.kernels.matrix import Hints, KernelMatrix
 from usvm_cli.kernels.precomputed import StoredMatrix
@@ -32,7 +32,7 @@ def whole_if_narrow(matrix: KernelMatrix, budget: float) -> KernelMatrix:
     has_room = matrix.count <= _MOST_POINTS and 8 * matrix.count**2 <= budget
     if not (may_repay and has_room and matrix.compiled):
         return matrix
-    sample = np.unique(layout.spread_sample(every_row, _SAMPLE_ROWS))
+    sample = distinct(layout.spread_sample(every_row, _SAMPLE_ROWS))
     sums = matrix.matvec(every_row, np.ones(matrix.count), sample, hints.precision)
     return WholeMatrix(matrix) if np.median(sums) - 1 < _FEW_NEIGHBOURS else matrix
 
